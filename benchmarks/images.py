@@ -18,9 +18,8 @@ from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 
-from slipway.sandbox import example
-from slipway.sandbox.rehearsal import base_image, packages
-from slipway.sandbox.rehearsal.engine import Engine
+from slipway.rehearsal.engine import Engine
+from slipway.sandbox import base_image, example, packages
 from slipway.sandbox.toolchain import tool
 from slipway.spec import Stack
 from slipway.workflows import files_of

@@ -5,53 +5,162 @@ their checks are required. Pulumi deletes last and in reverse, so taking somethi
 """
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import pulumi
 
-from slipway.workflows.needs import PinnedImage, RepositoryUrl, RoleArn, Setting, Variable
+from slipway.names import Types
+from slipway.observe.observed import ObservedRepo, Organization
+from slipway.spec import Repo
+from slipway.spec.stack import Staging
+from slipway.workflows.derived import DerivedRepo
+from slipway.workflows.requirements import PinnedImage, RepositoryUrl, RoleArn, Setting, Variable
 
-from .branches import Branches
-from .oidc import GitHubIdentity, Trust
-from .protection import Protection, RequiredChecks
-from .repository import Repository
-from .secrets import Secrets
-from .settings import Settings
-from .site import Site
-from .staging import StagingRegistry
+from .component import Component
+from .config import StackConfig
+from .github.branches import Branches, BranchesArgs
+from .github.protection import Protection, ProtectionArgs, RequiredChecks, RequiredChecksArgs
+from .github.repository import Repository, RepositoryArgs, TeamArgs
+from .github.secrets import EnvironmentArgs, SecretArgs, Secrets, SecretsArgs
+from .oidc import TrustedRepo
+from .staging import StagingRegistry, StagingRegistryArgs, StagingRoleArgs
 
 
-class Library(pulumi.ComponentResource):
-    def __init__(
-        self,
-        site: Site,
-        settings: Settings,
-        pinned_images: Mapping[str, str],
-        identity: GitHubIdentity | None,
-        opts: pulumi.ResourceOptions,
-    ) -> None:
+@dataclass(frozen=True, kw_only=True)
+class LibraryArgs:
+    deployment: str
+    name: str
+    """The repo's name on GitHub."""
+    spec: Repo
+    deploy_app: int
+    staging: Staging
+    derived: DerivedRepo
+    observed: ObservedRepo
+    organization: Organization
+    pinned_images: Mapping[str, str]
+    config: StackConfig
+    oidc_provider_arn: pulumi.Input[str] | None
+
+
+class Library(Component):
+    def __init__(self, key: str, args: LibraryArgs, opts: pulumi.ResourceOptions) -> None:
         # Each component here is named by the key, and each resource's name starts with it, so all follow this alias.
-        aliases = [pulumi.Alias(name=site.spec.renamed_from)] if site.spec.renamed_from else None
-        super().__init__("slipway:index:Library", site.key, opts=opts.merge(pulumi.ResourceOptions(aliases=aliases)))
-        self._site, self._settings, self._pinned_images = site, settings, pinned_images
-        child = pulumi.ResourceOptions(parent=self)
+        aliases = [pulumi.Alias(name=args.spec.renamed_from)] if args.spec.renamed_from else None
+        super().__init__(Types.LIBRARY, key, opts.merge(pulumi.ResourceOptions(aliases=aliases)))
+        self._key, self._args = key, args
 
-        repository = Repository(site, child)
-        self.repo = repo = repository.repo
+        self.repository = Repository(key, self._repository_args(), self._child())
         self.staging = None
-        if identity and site.needs.roles:
-            self.staging = StagingRegistry(site, Trust(identity.arn, site.organization, repo.name, repo.repo_id), child)
-        guards = [repository.token, *repository.teams, *Protection(site, repo, child).rulesets]
-        secrets = Secrets(site, repo.name, settings, self._value_of, guards, child)
-        branches = Branches(site, repo, [*guards, *secrets.resources], child)
-        RequiredChecks(site, repo, branches.resources, child)
-        self.register_outputs({"url": repo.html_url})
+        if args.derived.requirements.roles:
+            self.staging = StagingRegistry(key, self._staging_args(), self._child())
+        protection = Protection(key, self._protection_args(), self._child())
+        guards = [self.repository.workflow_token, *self.repository.teams.values(), *protection.rulesets.values()]
+        secrets = Secrets(key, self._secrets_args(), self._child(*guards))
+        branches = Branches(key, self._branches_args(), self._child(*guards, *secrets.resources))
+        RequiredChecks(key, self._required_checks_args(), self._child(*branches.resources))
+
+        self.required_checks = [*(gate.check for gate in args.derived.requirements.gates), *args.spec.outside_checks]
+        self.register_outputs({"url": self.repository.repository.html_url})
+
+    def _repository_args(self) -> RepositoryArgs:
+        args, team_ids = self._args, self._args.organization.team_ids
+        former_slugs = args.observed.former_team_slugs
+        teams = {
+            slug: TeamArgs(id=team_ids[slug], permission=permission, renamed_from=former_slugs.get(team_ids[slug]))
+            for slug, permission in args.spec.teams.items()
+        }
+        return RepositoryArgs(
+            name=args.name,
+            description=args.spec.description,
+            visibility=args.spec.visibility,
+            teams=teams,
+            adopt=args.observed.needs_import,
+        )
+
+    def _staging_args(self) -> StagingRegistryArgs:
+        args, repository = self._args, self.repository.repository
+        assert args.oidc_provider_arn is not None
+        return StagingRegistryArgs(
+            deployment=args.deployment,
+            repo=TrustedRepo(
+                oidc_provider_arn=args.oidc_provider_arn,
+                owner=args.organization.login,
+                owner_id=args.organization.id,
+                name=repository.name,
+                id=repository.repo_id,
+            ),
+            roles={
+                role.name: StagingRoleArgs(subjects=role.subjects, push=role.push, pull=role.pull)
+                for role in args.derived.requirements.roles
+            },
+            namespace=args.staging.name,
+            keep_days=args.staging.keep_days,
+            keep_aws_names=bool(args.spec.renamed_from),
+        )
+
+    def _protection_args(self) -> ProtectionArgs:
+        args = self._args
+        return ProtectionArgs(
+            deployment=args.deployment,
+            repository=self.repository.repository.name,
+            branches=args.spec.protected,
+            reviews=args.spec.reviews,
+            bypass_app=args.deploy_app,
+            imports=args.observed.ruleset_imports,
+        )
+
+    def _secrets_args(self) -> SecretsArgs:
+        args, required = self._args, self._args.derived.requirements
+        environments = {
+            each.name: EnvironmentArgs(
+                branches=each.branches,
+                tags=each.tags,
+                reviewer_team_ids=[args.organization.team_ids[slug] for slug in each.reviewers],
+            )
+            for each in required.environments
+        }
+        return SecretsArgs(
+            repository=self.repository.repository.name,
+            environments=environments,
+            secrets=[
+                SecretArgs(name=each.name, value=args.config.get(each.value, self._key), environment=each.environment)
+                for each in required.secrets
+            ],
+            variables={variable.name: self._value_of(variable) for variable in required.variables},
+            observed=args.observed.secrets,
+        )
+
+    def _branches_args(self) -> BranchesArgs:
+        args, repository = self._args, self.repository.repository
+        # A new repo's first branch has the name that the organization chose. The SDK's own attribute would warn.
+        first_branch = pulumi.get(repository, "default_branch")
+        return BranchesArgs(
+            repository=repository.name,
+            branches=args.spec.branches,
+            default_branch=args.spec.default_branch,
+            source_branch=args.observed.default_branch or first_branch,
+            files={
+                name: args.derived.files for name in args.spec.branches if name not in args.observed.blocked_branches
+            },
+        )
+
+    def _required_checks_args(self) -> RequiredChecksArgs:
+        args, observed = self._args, self._args.observed
+        gates = args.derived.requirements.gates
+        return RequiredChecksArgs(
+            rules=self._protection_args(),
+            gates={gate.check: observed.branches_without_gate.get(gate.check, frozenset()) for gate in gates},
+            outside_checks={name: check.app for name, check in args.spec.outside_checks.items()},
+            merge_queue=args.spec.merge_queue,
+            without_merge_queue=observed.blocked_branches,
+        )
 
     def _value_of(self, variable: Variable) -> pulumi.Input[str]:
         match variable.value:
             case Setting() as setting:
-                return self._settings.get(setting, self._site.key)
+                return self._args.config.get(setting, self._key)
             case PinnedImage(reference):
-                return self._pinned_images[reference]
+                return self._args.pinned_images[reference]
             case RoleArn(role):
                 assert self.staging
                 return self.staging.role_arns[role]

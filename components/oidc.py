@@ -1,89 +1,60 @@
 """Lets GitHub Actions jobs assume AWS roles."""
 
-import hashlib
-import json
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
 
-from slipway.errors import UserError
-from slipway.live.tracked import Tracked
-from slipway.workflows.needs import AUDIENCE, ISSUER
+from slipway import names
+from slipway.workflows.requirements import AUDIENCE, ISSUER
 
-from .site import Organization
+from . import iam
+from .component import Component
 
 
-class GitHubIdentity(pulumi.ComponentResource):
+class GitHubIdentity(Component):
     """An account holds one provider for an issuer. Others may rely on it, so it is never changed or deleted."""
 
-    def __init__(self, tracked: Tracked, opts: pulumi.ResourceOptions) -> None:
-        super().__init__("slipway:index:GitHubIdentity", "github-oidc", opts=opts)
-        provider = aws.iam.OpenIdConnectProvider(
-            "github-oidc",
+    def __init__(self, existing_arn: str | None, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(names.Types.GITHUB_IDENTITY, names.OIDC_PROVIDER, opts)
+        self.provider = aws.iam.OpenIdConnectProvider(
+            names.OIDC_PROVIDER,
             url=f"https://{ISSUER}",
             client_id_lists=[AUDIENCE],
-            opts=pulumi.ResourceOptions(
-                parent=self,
-                import_=None if tracked.of("OpenIdConnectProvider", "github-oidc") else self._existing(),
+            opts=self._child(
+                import_=existing_arn,  # Pulumi imports nothing if the state has this ARN already.
                 retain_on_delete=True,
                 ignore_changes=["client_id_lists", "thumbprint_lists", "tags", "tags_all"],
             ),
         )
-        self.arn = provider.arn
-        self.register_outputs({"arn": self.arn})
-
-    def _existing(self) -> str | None:
-        try:
-            found = aws.iam.get_open_id_connect_provider(
-                url=f"https://{ISSUER}", opts=pulumi.InvokeOptions(parent=self)
-            )
-        except Exception as error:  # the SDK raises nothing narrower
-            if re.search(r"not found|empty result|couldn't find|no matching", str(error), re.IGNORECASE):
-                return None
-            raise UserError(f"cannot look for the account's OIDC provider: {error}") from None
-        if AUDIENCE not in found.client_id_lists:
-            pulumi.log.warn(
-                f"jobs cannot assume their roles until you run: aws iam add-client-id-to-open-id-connect-provider "
-                f"--open-id-connect-provider-arn {found.arn} --client-id {AUDIENCE}"
-            )
-        return found.arn
+        self.register_outputs({"arn": self.provider.arn})
 
 
-@dataclass(frozen=True)
-class Trust:
-    """Which repo's jobs may assume a role."""
+@dataclass(frozen=True, kw_only=True)
+class TrustedRepo:
+    """The repo whose jobs may assume a role."""
 
-    provider_arn: pulumi.Input[str]
-    organization: Organization
-    repo_name: pulumi.Input[str]
-    repo_id: pulumi.Input[int]
-
-    def policy(self, subjects: Sequence[str]) -> pulumi.Output[str]:
-        """`subjects` are what follows the repo in a token, such as `environment:staging`."""
-
-        def document(provider: str, name: str, repo_id: int) -> str:
-            owner = self.organization
-            # GitHub names newer and renamed repos with their ids, and older ones without.
-            repos = (f"{owner.login}/{name}", f"{owner.login}@{owner.id}/{name}@{int(repo_id)}")
-            condition: dict[str, dict[str, object]] = {"StringEquals": {f"{ISSUER}:aud": AUDIENCE}}
-            test = "StringLike" if any("*" in subject for subject in subjects) else "StringEquals"
-            condition.setdefault(test, {})[f"{ISSUER}:sub"] = [f"repo:{r}:{s}" for s in sorted(subjects) for r in repos]
-            grant = {"Principal": {"Federated": provider}, "Action": "sts:AssumeRoleWithWebIdentity"}
-            return allow({**grant, "Condition": condition})
-
-        return pulumi.Output.all(self.provider_arn, self.repo_name, self.repo_id).apply(lambda known: document(*known))
+    oidc_provider_arn: pulumi.Input[str]
+    """The account's OIDC provider for token.actions.githubusercontent.com."""
+    owner: pulumi.Input[str]
+    """The organization's name, as GitHub spells it."""
+    owner_id: pulumi.Input[int]
+    name: pulumi.Input[str]
+    id: pulumi.Input[int]
 
 
-def allow(*statements: Mapping[str, object]) -> str:
-    return json.dumps({"Version": "2012-10-17", "Statement": [{"Effect": "Allow", **item} for item in statements]})
+def trust_in_repo(repo: TrustedRepo, subjects: Sequence[str]) -> pulumi.Output[str]:
+    """Return a role's trust policy. `subjects` are what follows the repo in a token, such as `environment:staging`."""
 
+    def full_subjects(owner: str, owner_id: int, name: str, repo_id: int) -> list[str]:
+        # GitHub names newer and renamed repos with their ids, and older ones without.
+        forms = (f"{owner}/{name}", f"{owner}@{int(owner_id)}/{name}@{int(repo_id)}")
+        return [f"repo:{form}:{subject}" for subject in sorted(subjects) for form in forms]
 
-def aws_name(text: str, limit: int) -> str:
-    """`text` if IAM and ECR both allow it. Otherwise the nearest that they do, kept distinct by a hash."""
-    plain = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
-    if plain == text and len(text) <= limit:
-        return text
-    return f"{plain[: limit - 9].rstrip('-')}-{hashlib.sha256(text.encode()).hexdigest()[:8]}".lstrip("-")
+    parts = pulumi.Output.all(repo.owner, repo.owner_id, repo.name, repo.id)
+    condition: dict[str, dict[str, object]] = {"StringEquals": {f"{ISSUER}:aud": AUDIENCE}}
+    operator = "StringLike" if any("*" in subject for subject in subjects) else "StringEquals"
+    condition.setdefault(operator, {})[f"{ISSUER}:sub"] = parts.apply(lambda known: full_subjects(*known))
+    federated = {"Federated": repo.oidc_provider_arn}
+    return iam.policy(iam.allow("sts:AssumeRoleWithWebIdentity", condition=condition, principal=federated))

@@ -1,49 +1,46 @@
-"""The whole platform of the selected stack."""
+"""The Pulumi program: load, derive, observe, declare."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pulumi
 
 from slipway.errors import UserError
+from slipway.observe.stack import observe
+from slipway.spec.folder import Folder
+from slipway.spec.load import Source, read_stack
+from slipway.spec.problems import Problem, SpecError
+from slipway.workflows import derive
 
-from .library import Library
-from .oidc import GitHubIdentity
-from .preflight import Cleared, preflight
-from .previews import Previews
+from .config import StackConfig
+from .providers import docker_provider
+from .stack import Platform, declare
 
 
-def declare_platform() -> None:
-    """Declare what `stacks/<stack>.yaml` describes. Call it from the project's `__main__.py`."""
+def declare_platform() -> Platform:
+    """Declare what `stacks/<stack>.yaml` describes, and return it. Call this once, from the project's `__main__.py`.
+
+    If anything is wrong with the stack file, its config, the credentials or what is live, the program stops here
+    with every problem, and nothing has been written.
+    """
+    project = Path.cwd()
     try:
-        _declare(preflight(Path.cwd()))
+        source = read_stack(Folder(project), pulumi.get_stack())
+        config = StackConfig(source.stack)
+        _stop_on(source, config.problems())
+
+        derived = derive(source.stack)
+
+        observed = observe(project, derived, docker_provider() if source.stack.outside_images else None)
+        _stop_on(source, observed.problems)
+        for warning in observed.warnings:
+            pulumi.log.warn(warning)
+
+        return declare(derived, observed, config)
     except UserError as error:
         raise pulumi.RunError(str(error)) from None
 
 
-def _declare(cleared: Cleared) -> None:
-    stack = cleared.stack
-    opts = pulumi.ResourceOptions(providers=cleared.providers)
-    identity = GitHubIdentity(cleared.tracked, opts) if cleared.needs_identity else None
-    libraries = {
-        site.key: Library(site, cleared.settings, cleared.pinned_images, identity, opts) for site in cleared.sites
-    }
-    if cleared.hardware:
-        from .runners import Runners  # loads much of the AWS SDK, which takes a second
-
-        served = {
-            key: libraries[key] for key, repo in stack.repos.items() if any(leg.pool for leg in repo.tests.values())
-        }
-        registries = [library.staging for library in served.values() if library.staging]
-        Runners(
-            "runners",
-            stack=stack,
-            hardware=cleared.hardware,
-            tracked=cleared.tracked,
-            repos={key: library.repo for key, library in served.items()},
-            pull_arns=[repository.arn for registry in registries for repository in registry.repositories.values()],
-            settings=cleared.settings,
-            opts=opts,
-        )
-    if cleared.previews:
-        Previews(stack, cleared.previews, libraries, identity, opts)
-    pulumi.export("repos", {key: library.repo.html_url for key, library in libraries.items()})
+def _stop_on(source: Source, problems: Iterable[Problem]) -> None:
+    if located := [*source.problems, *source.trace(problems)]:
+        raise SpecError(located)

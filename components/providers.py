@@ -2,38 +2,42 @@
 
 import os
 
-import pulumi
 import pulumi_aws as aws
+import pulumi_docker as docker
 import pulumi_github as github
 
-from slipway.spec import Stack
-from slipway.spec.problems import Problem
+from slipway import names
+from slipway.controller.config import STACK_TAG
+from slipway.observe.images import registry_mirror
+from slipway.spec.stack import Aws
 
 
-def github_provider(stack: Stack) -> github.Provider:
+def github_provider(owner: str) -> github.Provider:
     # The SDK would copy GITHUB_TOKEN into the provider's inputs, and so into the state, from which a later
     # refresh would use the expired token. The plugin is another process, and still sees the variable.
     token = os.environ.pop("GITHUB_TOKEN", None)
     try:
-        return github.Provider("github", owner=stack.github.owner)
+        return github.Provider(names.GITHUB_PROVIDER, owner=owner)
     finally:
         if token is not None:
             os.environ["GITHUB_TOKEN"] = token
 
 
-def aws_provider(stack: Stack) -> tuple[aws.Provider, list[Problem]]:
-    """Signs in at once, so that wrong credentials stop an update before it has written to GitHub."""
-    assert stack.aws, "the spec's checks require this section wherever AWS is used"
-    provider = aws.Provider(
-        "aws",
-        region=stack.aws.region,
-        allowed_account_ids=[stack.aws.account],
-        default_tags=aws.ProviderDefaultTagsArgs(tags={"slipway:stack": stack.name}),
+def aws_provider(where: Aws, stack_name: str) -> aws.Provider:
+    return aws.Provider(
+        names.AWS_PROVIDER,
+        region=where.region,
+        allowed_account_ids=[where.account],
+        default_tags=aws.ProviderDefaultTagsArgs(tags={STACK_TAG: stack_name}),
     )
-    try:
-        aws.get_caller_identity(opts=pulumi.InvokeOptions(provider=provider))
-    except Exception as error:  # the SDK raises nothing narrower
-        reason = " ".join(str(error).rpartition("returned an error: ")[2].split())
-        message = f"cannot sign in to {stack.aws.account} ({reason}). Check AWS_PROFILE, or your other AWS_ variables"
-        return provider, [Problem(("aws", "account"), message)]
-    return provider, []
+
+
+def docker_provider() -> docker.Provider:
+    """This one only asks registries for digests. It has no credentials, so none can go to a host in a stack file."""
+    mirror = registry_mirror()
+    return docker.Provider(
+        names.DOCKER_PROVIDER,
+        host="unix:///dev/null",  # It asks no engine, but without a host the SDK would copy DOCKER_HOST into the state.
+        disable_docker_daemon_check=True,
+        registry_auth=[docker.ProviderRegistryAuthArgs(address=mirror, auth_disabled=True)] if mirror else None,
+    )

@@ -1,76 +1,104 @@
-"""One repo's side of the staging registry in ECR, and the roles by which its jobs reach it."""
+"""One repo's staging registry in ECR, and the roles by which its jobs reach it."""
 
-from __future__ import annotations  # evaluating one would load a module of the AWS SDK
+from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
 
 import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import get_args
 
 import pulumi
 import pulumi_aws as aws
 
-from slipway.workflows.needs import Role, Side
+from slipway.names import AwsNames, RepoResources, Types
+from slipway.workflows.requirements import Side
 
-from .oidc import Trust, allow, aws_name
-from .site import Site
-
-_PULL = ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]
-_PUSH = ["ecr:CompleteLayerUpload", "ecr:InitiateLayerUpload", "ecr:PutImage", "ecr:UploadLayerPart"]
+from . import iam
+from .component import Component
+from .oidc import TrustedRepo, trust_in_repo
 
 
-class StagingRegistry(pulumi.ComponentResource):
-    def __init__(self, site: Site, trust: Trust, opts: pulumi.ResourceOptions) -> None:
-        super().__init__("slipway:index:StagingRegistry", site.key, opts=opts)
-        self._site = site
-        # A new name means a replacement. Pulumi 3.125 corrupts its state if that comes in the same update as the
-        # alias of a rename, so the old names last for as long as `renamed_from` does.
-        self._named = pulumi.ResourceOptions(parent=self, ignore_changes=["name"] if site.spec.renamed_from else None)
+@dataclass(frozen=True, kw_only=True)
+class StagingRoleArgs:
+    subjects: Sequence[str]
+    """The jobs that may assume the role: what follows `repo:OWNER/REPO:` in their tokens, such as `environment:ci`."""
+    push: Sequence[Side] = ()
+    """The sides, "pr" or "trusted", that the role may push to. It may also pull from those."""
+    pull: Sequence[Side] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StagingRegistryArgs:
+    deployment: str
+    """A short name, such as the stack's, that goes into every AWS name."""
+    repo: TrustedRepo
+    roles: Mapping[str, StagingRoleArgs]
+    namespace: str = "ci-staging"
+    """The repositories are called `<namespace>/<deployment>/<the component's name>/<side>`."""
+    keep_days: int = 14
+    """An image is deleted this many days after it was pushed."""
+    keep_aws_names: bool = False
+    """Set this for the update that renames the component. Pulumi 3.125 corrupts its state if a resource is replaced
+    in the same update as its alias, and a new AWS name means a replacement."""
+
+
+class StagingRegistry(Component):
+    """Two ECR repositories whose images expire, and roles that a repo's jobs assume by OIDC to use them.
+
+    ECR cannot limit writes by tag. So pull requests push to the "pr" side, and what is released comes from "trusted".
+    """
+
+    repositories: Mapping[Side, aws.ecr.Repository]
+    roles: Mapping[str, aws.iam.Role]
+    role_arns: Mapping[str, pulumi.Output[str]]
+    """The ARN of each role. It resolves only once the role has its rights."""
+
+    def __init__(self, name: str, args: StagingRegistryArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        super().__init__(Types.STAGING_REGISTRY, name, opts)
+        self._names, self._aws_names, self._args = RepoResources(name), AwsNames(args.deployment), args
+        self._kept = ["name"] if args.keep_aws_names else None
         self.repositories = {side: self._repository(side) for side in get_args(Side)}
-        self.role_arns = {role.name: self._role(role, trust) for role in site.needs.roles}
-        self.register_outputs({side: repository.repository_url for side, repository in self.repositories.items()})
+        self.roles = {key: self._role(key, role) for key, role in args.roles.items()}
+        self.role_arns = {key: self._grant(key, role) for key, role in args.roles.items()}
+        addresses = {side: repository.repository_url for side, repository in self.repositories.items()}
+        self.outputs = {"repositories": addresses, "roles": self.role_arns}
+        self.register_outputs(self.outputs)
 
     def _repository(self, side: Side) -> aws.ecr.Repository:
-        stack, key = self._site.stack, self._site.key
         repository = aws.ecr.Repository(
-            f"{key}/staging/{side}",
-            name=f"{stack.staging.name}/{aws_name(stack.name, 24)}/{aws_name(key, 100)}/{side}",
-            force_delete=True,  # it holds nothing that a build cannot make again
-            opts=self._named,
+            self._names.staging_repository(side),
+            name=self._aws_names.staging_repository(self._args.namespace, self._names.key, side),
+            force_delete=True,  # It holds nothing that a build cannot make again.
+            opts=self._child(ignore_changes=self._kept),
         )
         old = {"tagStatus": "any", "countType": "sinceImagePushed", "countUnit": "days"}
-        rule = {"selection": {**old, "countNumber": stack.staging.keep_days}, "action": {"type": "expire"}}
+        rule = {"selection": {**old, "countNumber": self._args.keep_days}, "action": {"type": "expire"}}
         aws.ecr.LifecyclePolicy(
-            f"{key}/staging/{side}",
+            self._names.staging_repository(side),
             repository=repository.name,
             policy=json.dumps({"rules": [{"rulePriority": 1, **rule}]}),
-            opts=pulumi.ResourceOptions(parent=self),
+            opts=self._child(),
         )
         return repository
 
-    def _role(self, wanted: Role, trust: Trust) -> pulumi.Output[str]:
-        """The role's ARN, known only once the role has its rights."""
-        site, prefix = self._site, self._site.stack.aws_prefix
-        name = f"{site.key}/staging/roles/{wanted.name}"
-        role = aws.iam.Role(
-            name,
-            name=f"{prefix}_{aws_name(site.key, 62 - len(prefix + wanted.name))}_{wanted.name}",
-            description=f"GitHub Actions jobs of {site.stack.full_name(site.key)}",
-            assume_role_policy=trust.policy(wanted.subjects),
-            opts=self._named,
+    def _role(self, key: str, wanted: StagingRoleArgs) -> aws.iam.Role:
+        repo = self._args.repo
+        return aws.iam.Role(
+            self._names.staging_role(key),
+            name=self._aws_names.staging_role(self._names.key, key),
+            description=pulumi.Output.format("GitHub Actions jobs of {0}/{1}", repo.owner, repo.name),
+            assume_role_policy=trust_in_repo(repo, wanted.subjects),
+            opts=self._child(ignore_changes=self._kept),
         )
 
-        def document(arns: dict[str, str]) -> str:
-            grants = [(_PULL, {*wanted.pull, *wanted.push}), (_PUSH, set(wanted.push))]
-            return allow(
-                {"Action": "ecr:GetAuthorizationToken", "Resource": "*"},  # this action takes no resource
-                *(
-                    {"Action": actions, "Resource": sorted(arns[s] for s in sides)}
-                    for actions, sides in grants
-                    if sides
-                ),
-            )
-
-        arns = pulumi.Output.all(**{side: repository.arn for side, repository in self.repositories.items()})
-        policy = aws.iam.RolePolicy(
-            name, name="staging", role=role.name, policy=arns.apply(document), opts=pulumi.ResourceOptions(parent=self)
+    def _grant(self, key: str, wanted: StagingRoleArgs) -> pulumi.Output[str]:
+        pull = [self.repositories[side].arn for side in sorted({*wanted.pull, *wanted.push})]
+        push = [self.repositories[side].arn for side in sorted(wanted.push)]
+        rights = aws.iam.RolePolicy(
+            self._names.staging_role(key),
+            name="staging",
+            role=self.roles[key].name,
+            policy=iam.policy(*iam.ecr_access(pull=pull, push=push)),
+            opts=self._child(),
         )
-        return policy.id.apply(lambda _: role.arn)
+        return rights.id.apply(lambda _: self.roles[key].arn)

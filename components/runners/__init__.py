@@ -1,68 +1,94 @@
 """GPU and EFA runners: a network, the pools, and the controller that launches into them."""
 
-from collections.abc import Mapping, Sequence
+from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
+
+from collections.abc import Mapping
 
 import pulumi
-import pulumi_github as github
+import pulumi_aws as aws
 
-from slipway.hardware import Hardware
-from slipway.live.tracked import Tracked
-from slipway.spec import Stack
+from slipway import names
+from slipway.observe.observed import ObservedPools
+from slipway.spec.problems import suggest
 
-from ..settings import Settings
-from . import network
+from ..component import Component
+from .args import RunnersArgs
 from .controller import Controller
-from .pool import NodePool
+from .network import Network, NetworkArgs, Subnets
+from .pool import NodePool, NodePoolArgs
 
 
-class Runners(pulumi.ComponentResource):
-    def __init__(
-        self,
-        name: str,
-        *,
-        stack: Stack,
-        hardware: Hardware,
-        tracked: Tracked,
-        repos: Mapping[str, github.Repository],
-        pull_arns: Sequence[pulumi.Input[str]],
-        settings: Settings,
-        opts: pulumi.ResourceOptions,
-    ) -> None:
-        super().__init__("slipway:runners:Runners", name, None, opts)
-        assert stack.aws, "the spec's checks require this section wherever AWS is used"
-        assert stack.runners
-        child = pulumi.ResourceOptions(parent=self)
+class Runners(Component):
+    """EC2 machines that start for one GitHub Actions job each, under a cap on nodes and a monthly budget.
 
-        if stack.runners.network:
-            subnets = network.Subnets(stack.runners.network.vpc, hardware.subnets, public=False)
-        else:
-            subnets = self._network(name, stack.aws_prefix, stack.aws.region, hardware)
+    A job asks for them by its `runs-on` label. It needs an AWS provider and a GitHub provider.
+    """
+
+    vpc_id: pulumi.Input[str]
+    subnet_ids: Mapping[str, pulumi.Input[str]]
+    """The id of the nodes' subnet in each zone."""
+    node_roles: Mapping[str, aws.iam.Role]
+    """Each pool's role. Every job on the pool can use what you attach to it, an approved fork's too."""
+    security_groups: Mapping[str, aws.ec2.SecurityGroup]
+    alarm_topic: aws.sns.Topic
+    ledger: aws.dynamodb.Table
+
+    def __init__(self, name: str, args: RunnersArgs, opts: pulumi.ResourceOptions | None = None) -> None:
+        _refuse_unknown_pools(name, args)
+        super().__init__(names.Types.RUNNERS, name, opts)
+        observed = args.pools
+        subnets = self._subnets(name, observed)
         pools = {
             key: NodePool(
-                f"{name}.{key}",
-                key=key,
-                pool=pool,
-                machines=hardware.machines[key],
-                prefix=stack.aws_prefix,
-                where=stack.aws,
-                subnets=subnets,
-                pull_arns=pull_arns,
-                opts=child,
-            ).launchable
-            for key, pool in stack.pools.items()
+                names.runner_resource(name, key),
+                NodePoolArgs(
+                    deployment=observed.deployment,
+                    where=observed.aws,
+                    key=key,
+                    pool=pool,
+                    machines=observed.hardware.machines[key],
+                    subnets=subnets,
+                    pull_from=args.pull_from,
+                ),
+                self._child(),
+            )
+            for key, pool in observed.pools.items()
         }
-        Controller(name, stack=stack, tracked=tracked, repos=repos, settings=settings, pools=pools, opts=child)
-        self.register_outputs({"vpc": subnets.vpc_id})
+        controller = Controller(name, args, {key: pool.launchable for key, pool in pools.items()}, self._child())
 
-    def _network(self, name: str, prefix: str, region: str, hardware: Hardware) -> network.Subnets:
-        every = [machine for pool in hardware.machines.values() for machine in pool]
+        self.vpc_id, self.subnet_ids = subnets.vpc_id, subnets.by_zone
+        self.node_roles = {key: pool.role for key, pool in pools.items()}
+        self.security_groups = {key: pool.security_group for key, pool in pools.items()}
+        self.alarm_topic, self.ledger = controller.alarm_topic, controller.ledger
+        self.outputs = {
+            "vpc": self.vpc_id,
+            "subnets": self.subnet_ids,
+            "node_roles": {key: role.arn for key, role in self.node_roles.items()},
+            "security_groups": {key: group.id for key, group in self.security_groups.items()},
+            "alarm_topic": self.alarm_topic.arn,
+            "ledger": self.ledger.name,
+        }
+        self.register_outputs(self.outputs)
+
+    def _subnets(self, name: str, observed: ObservedPools) -> Subnets:
+        hardware = observed.hardware
+        if observed.network:
+            return Subnets(observed.network.vpc, hardware.subnets, public=False)
+        machines = [machine for pool in hardware.machines.values() for machine in pool]
         # EC2 gives no public address to an instance with several interfaces.
-        needs_nat = any(len(machine.layout.interfaces) > 1 for machine in every)
-        return network.Network(
-            name,
-            prefix=prefix,
-            region=region,
-            zones={zone for machine in every for zone in machine.zones},
+        needs_nat = any(len(machine.layout.interfaces) > 1 for machine in machines)
+        args = NetworkArgs(
+            deployment=observed.deployment,
+            region=observed.aws.region,
+            zones={zone for machine in machines for zone in machine.zones},
             nat_zone=hardware.zones[0] if needs_nat else None,
-            opts=pulumi.ResourceOptions(parent=self),
-        ).subnets
+        )
+        return Network(name, args, self._child()).subnets
+
+
+def _refuse_unknown_pools(name: str, args: RunnersArgs) -> None:
+    for key, repo in args.repos.items():
+        for pool in repo.pools:
+            if pool not in args.pools.pools:
+                hint = suggest(pool, args.pools.pools) or " Pass it to observe_pools."
+                raise pulumi.RunError(f'{name}: repos.{key}.pools: no pool "{pool}".{hint}')

@@ -1,5 +1,7 @@
 """The runner controller: its functions, what wakes them, and what they read."""
 
+from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
+
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -9,78 +11,80 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_github as github
 
-from slipway import plan
 from slipway.controller import config, ledger
-from slipway.live.tracked import Tracked
-from slipway.spec import Stack
+from slipway.names import AwsNames, Types, runner_resource
 
-from ..settings import Settings
+from .. import iam
+from ..component import Component
+from .args import RunnersArgs
 from .controller_alarms import Alarms
-from .controller_function import ControllerFunction
+from .controller_function import ControllerFunction, FunctionArgs
 from .controller_package import write_package
-from .controller_policy import Policies, Statement, document
+from .controller_policy import Policies
 from .launch import Launchable
-from .ledger import ledger_table
 
 
-class Controller(pulumi.ComponentResource):
+class Controller(Component):
     def __init__(
-        self,
-        name: str,
-        *,
-        stack: Stack,
-        tracked: Tracked,
-        repos: Mapping[str, github.Repository],
-        settings: Settings,
-        pools: Mapping[str, Launchable],
-        opts: pulumi.ResourceOptions,
+        self, name: str, args: RunnersArgs, pools: Mapping[str, Launchable], opts: pulumi.ResourceOptions
     ) -> None:
-        super().__init__("slipway:runners:Controller", name, None, opts)
-        assert stack.aws
-        assert stack.runners
-        self._name, self._stack, self._settings = name, stack, settings
-        self._names = config.Names(stack.name, stack.aws_prefix)
-        self._policies = Policies(stack.aws, self._names)
+        super().__init__(Types.CONTROLLER, name, opts)
+        self._name, self._args, self._names = name, args, AwsNames(args.pools.deployment)
+        self._policies = Policies(args.pools.aws, self._names)
         self._package = write_package()
 
-        table = ledger_table(name, self._names.table, tracked, self)
+        self.ledger = self._ledger()
         queue = self._queue()
         # A destroy undoes this in reverse: passes stop, the config goes, then every pool's machines are ended.
-        drains = self._drains(pools, table)
-        stored = self._config(table, pools, drains)
+        drains = self._drains(pools, self.ledger)
+        stored = self._config(self.ledger, pools, drains)
         self._reconciler(queue, pools, stored)
         self._schedule(queue)
-        url = self._webhooks(queue, repos)
-        Alarms(name, names=self._names, email=stack.runners.alarm_email, opts=self._after())
+        url = self._webhooks(queue)
+        self.alarm_topic = Alarms(name, names=self._names, email=args.alarm_email, opts=self._child()).topic
         self.register_outputs({"webhook": url})
 
-    def _after(self, *resources: pulumi.Resource) -> pulumi.ResourceOptions:
-        return pulumi.ResourceOptions(parent=self, depends_on=resources)
+    def _ledger(self) -> aws.dynamodb.Table:
+        """The month's cap rests on this table. So Pulumi never deletes it, and one that was left is taken up again."""
+        return aws.dynamodb.Table(
+            self._name,
+            name=self._names.ledger,
+            billing_mode="PAY_PER_REQUEST",
+            hash_key="kind",
+            range_key="id",
+            attributes=[aws.dynamodb.TableAttributeArgs(name=key, type="S") for key in ("id", "kind")],
+            point_in_time_recovery=aws.dynamodb.TablePointInTimeRecoveryArgs(enabled=True),
+            # Pulumi imports nothing if the state has this table already.
+            opts=self._child(
+                import_=self._names.ledger if self._args.pools.ledger_exists else None, retain_on_delete=True
+            ),
+        )
 
     def _function(
         self,
         key: str,
         handler: str,
-        timeout: int,
-        statements: pulumi.Input[Sequence[Statement]],
+        timeout_seconds: int,
+        statements: Sequence[iam.Statement],
         opts: pulumi.ResourceOptions,
         **environment: pulumi.Input[str],
     ) -> aws.lambda_.Function:
-        return ControllerFunction(
-            f"{self._name}.{key}",
-            aws_name=f"{self._names.prefix}-{key}",
+        args = FunctionArgs(
+            names=self._names,
+            key=key,
             package=self._package,
             handler=handler,
-            timeout=timeout,
-            environment={"SLIPWAY_STACK": self._names.stack, "SLIPWAY_PREFIX": self._names.prefix, **environment},
-            policies=self._policies,
-            statements=statements,
-            opts=opts,
-        ).function
+            timeout_seconds=timeout_seconds,
+            environment=environment,
+            statements=[*statements, self._policies.logs(self._names.log_group(key))],
+        )
+        return ControllerFunction(runner_resource(self._name, key), args, opts).function
 
-    def _secret(self, key: str, name: str, value: pulumi.Output[str]) -> aws.ssm.Parameter:
+    def _secret(self, key: str, name: str, value: pulumi.Input[str]) -> aws.ssm.Parameter:
         """A function's environment is shown to anyone who can list functions, so secrets are parameters."""
-        return aws.ssm.Parameter(f"{self._name}.{key}", name=name, type="SecureString", value=value, opts=self._after())
+        return aws.ssm.Parameter(
+            runner_resource(self._name, key), name=name, type="SecureString", value=value, opts=self._child()
+        )
 
     def _queue(self) -> aws.sqs.Queue:
         return aws.sqs.Queue(
@@ -91,20 +95,20 @@ class Controller(pulumi.ComponentResource):
             visibility_timeout_seconds=config.VISIBILITY_SECONDS,
             message_retention_seconds=300,  # An old message says nothing that the next tick does not.
             sqs_managed_sse_enabled=True,
-            opts=self._after(),
+            opts=self._child(),
         )
 
     def _drains(self, pools: Mapping[str, Launchable], table: aws.dynamodb.Table) -> list[pulumi.Resource]:
         statements = self._policies.drain()
-        function = self._function("drain", "on_pool_change", config.DRAIN_SECONDS, statements, self._after(table))
+        function = self._function("drain", "on_pool_change", config.DRAIN_SECONDS, statements, self._child(table))
         return [
             aws.lambda_.Invocation(
-                f"{self._name}.{key}",
+                runner_resource(self._name, key),
                 function_name=function.name,
                 lifecycle_scope="CRUD",
                 # Naming the templates has the machines ended before their network and role are deleted.
                 input=pulumi.Output.json_dumps({"pool": key, "templates": [each.template_id for each in pool.options]}),
-                opts=self._after(),
+                opts=self._child(),
             )
             for key, pool in pools.items()
         ]
@@ -112,104 +116,95 @@ class Controller(pulumi.ComponentResource):
     def _config(
         self, table: aws.dynamodb.Table, pools: Mapping[str, Launchable], drains: Sequence[pulumi.Resource]
     ) -> aws.dynamodb.TableItem:
-        """In the table, as a function's environment holds only 4 KB."""
-        item = pulumi.Output.from_input(_config_of(self._stack, pools)).apply(
+        """The config is kept in the table, since a function's environment holds only 4 KB."""
+        item = pulumi.Output.from_input(_config_of(self._args, pools)).apply(
             lambda data: json.dumps(ledger.config_item(config.Config.of(data)))
         )
         return aws.dynamodb.TableItem(
-            self._name, table_name=table.name, hash_key="kind", range_key="id", item=item, opts=self._after(*drains)
+            self._name, table_name=table.name, hash_key="kind", range_key="id", item=item, opts=self._child(*drains)
         )
 
     def _reconciler(self, queue: aws.sqs.Queue, pools: Mapping[str, Launchable], stored: pulumi.Resource) -> None:
-        key = self._secret("private-key", self._names.private_key, self._settings.get(plan.RUNNER_APP_PRIVATE_KEY))
+        private_key = self._secret("private-key", self._names.private_key, self._args.app_private_key)
         function = self._function(
             "controller",
             "on_queue",
             config.PASS_SECONDS,
-            pulumi.Output.all(*(pool.role_arn for pool in pools.values())).apply(self._policies.reconciler),
-            self._after(key),
-            SLIPWAY_OWNER=self._stack.github.owner,
-            SLIPWAY_APP_ID=self._settings.get(plan.RUNNER_APP_ID),
+            self._policies.reconciler([pools[key].role_arn for key in sorted(pools)]),
+            self._child(private_key),
+            SLIPWAY_OWNER=self._args.owner,
+            SLIPWAY_APP_ID=self._args.app_id,
         )
         aws.lambda_.EventSourceMapping(
-            self._name, event_source_arn=queue.arn, function_name=function.arn, batch_size=10, opts=self._after(stored)
+            self._name, event_source_arn=queue.arn, function_name=function.arn, batch_size=10, opts=self._child(stored)
         )
 
     def _schedule(self, queue: aws.sqs.Queue) -> None:
         rule = aws.cloudwatch.EventRule(
-            self._name, name=f"{self._names.prefix}.tick", schedule_expression="rate(1 minute)", opts=self._after()
+            self._name, name=self._names.schedule, schedule_expression="rate(1 minute)", opts=self._child()
         )
-        may_send = {
-            "Effect": "Allow",
-            "Principal": {"Service": "events.amazonaws.com"},
-            "Action": "sqs:SendMessage",
-            "Resource": queue.arn,
-            "Condition": {"ArnEquals": {"aws:SourceArn": rule.arn}},
-        }
-        policy = aws.sqs.QueuePolicy(
-            self._name, queue_url=queue.url, policy=pulumi.Output.json_dumps(document([may_send])), opts=self._after()
+        only_this_rule = {"ArnEquals": {"aws:SourceArn": rule.arn}}
+        may_send = iam.allow(
+            "sqs:SendMessage", queue.arn, only_this_rule, principal={"Service": "events.amazonaws.com"}
         )
+        policy = aws.sqs.QueuePolicy(self._name, queue_url=queue.url, policy=iam.policy(may_send), opts=self._child())
         aws.cloudwatch.EventTarget(
             self._name,
             rule=rule.name,
             target_id="queue",
             arn=queue.arn,
             sqs_target=aws.cloudwatch.EventTargetSqsTargetArgs(message_group_id=config.MESSAGE_GROUP),
-            opts=self._after(policy),
+            opts=self._child(policy),
         )
 
-    def _webhooks(self, queue: aws.sqs.Queue, repos: Mapping[str, github.Repository]) -> pulumi.Output[str]:
-        secret = self._settings.get(plan.RUNNER_WEBHOOK_SECRET)
+    def _webhooks(self, queue: aws.sqs.Queue) -> pulumi.Output[str]:
+        secret = pulumi.Output.secret(self._args.webhook_secret)
         stored = self._secret("webhook-secret", self._names.webhook_secret, secret)
         function = self._function(
-            "webhook", "on_webhook", 10, self._policies.webhook(), self._after(stored), SLIPWAY_QUEUE_URL=queue.url
+            "webhook", "on_webhook", 10, self._policies.webhook(), self._child(stored), SLIPWAY_QUEUE_URL=queue.url
         )
         url = self._public_url(function)
-        for key, repo in repos.items():
+        for key, repo in self._args.repos.items():
+            aliases = [pulumi.Alias(name=runner_resource(self._name, repo.renamed_from))] if repo.renamed_from else None
             github.RepositoryWebhook(
-                f"{self._name}.{key}",
+                runner_resource(self._name, key),
                 repository=repo.name,
                 events=["workflow_job"],
                 configuration=github.RepositoryWebhookConfigurationArgs(url=url, content_type="json", secret=secret),
                 # GitHub refuses a second hook with the same address, and a tick covers the gap.
-                opts=pulumi.ResourceOptions(parent=self, delete_before_replace=True, aliases=self._earlier(key)),
+                opts=self._child(*repo.depends_on, delete_before_replace=True, aliases=aliases),
             )
         return url
-
-    def _earlier(self, key: str) -> list[pulumi.Alias]:
-        old = self._stack.repos[key].renamed_from
-        return [pulumi.Alias(name=f"{self._name}.{old}")] if old else []
 
     def _public_url(self, function: aws.lambda_.Function) -> pulumi.Output[str]:
         """The function checks GitHub's signature, so the address itself is open."""
         url = aws.lambda_.FunctionUrl(
-            self._name, function_name=function.name, authorization_type="NONE", opts=self._after()
+            self._name, function_name=function.name, authorization_type="NONE", opts=self._child()
         )
         # One after the other: Lambda refuses two changes to a function's policy at once.
         reach = aws.lambda_.Permission(
-            f"{self._name}.url",
+            runner_resource(self._name, "url"),
             statement_id="url",
             function=function.name,
             principal="*",
             action="lambda:InvokeFunctionUrl",
             function_url_auth_type="NONE",
-            opts=self._after(url),
+            opts=self._child(url),
         )
         aws.lambda_.Permission(
-            f"{self._name}.invoke",
+            runner_resource(self._name, "invoke"),
             statement_id="invoke",
             function=function.name,
             principal="*",
             action="lambda:InvokeFunction",
             invoked_via_function_url=True,
-            opts=self._after(reach),
+            opts=self._child(reach),
         )
         return url.function_url
 
 
-def _config_of(stack: Stack, launchables: Mapping[str, Launchable]) -> dict[str, Any]:
-    """The controller's Config as plain data, in which Pulumi resolves the templates' ids."""
-    assert stack.runners
+def _config_of(args: RunnersArgs, launchables: Mapping[str, Launchable]) -> dict[str, Any]:
+    """Return the controller's Config as plain data, in which Pulumi resolves the templates' ids."""
     pools = {
         key: {
             "max_nodes": pool.max_nodes,
@@ -224,20 +219,13 @@ def _config_of(stack: Stack, launchables: Mapping[str, Launchable]) -> dict[str,
                 for option in launchables[key].options
             ],
         }
-        for key, pool in stack.pools.items()
+        for key, pool in args.pools.pools.items()
     }
     repos = {
-        stack.full_name(key).lower(): asdict(config.Repo(limits, stack.has_reviewers(key)))
-        for key in stack.repos
-        if (limits := _limits(stack, key))
+        f"{args.owner}/{repo.name}".lower(): {
+            "limits": {pool: asdict(limit) for pool, limit in repo.pools.items()},
+            "has_reviewers": repo.has_reviewers,
+        }
+        for repo in args.repos.values()
     }
-    return {"budget_usd": stack.runners.monthly_budget_usd, "pools": pools, "repos": repos}
-
-
-def _limits(stack: Stack, key: str) -> dict[str, config.Limit]:
-    legs = stack.repos[key].tests.values()
-    return {
-        pool: config.Limit(max(leg.nodes for leg in using), max(leg.timeout_minutes for leg in using))
-        for pool in stack.pools
-        if (using := [leg for leg in legs if leg.pool == pool])
-    }
+    return {"budget_usd": args.monthly_budget_usd, "pools": pools, "repos": repos}

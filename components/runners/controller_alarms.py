@@ -3,21 +3,24 @@
 import pulumi
 import pulumi_aws as aws
 
-from slipway.controller.config import METRICS, Names
+from slipway.controller.config import METRICS
+from slipway.names import AwsNames, Types, runner_resource
+
+from ..component import Component
 
 
-class Alarms(pulumi.ComponentResource):
-    def __init__(self, name: str, *, names: Names, email: str | None, opts: pulumi.ResourceOptions) -> None:
-        super().__init__("slipway:runners:Alarms", name, None, opts)
-        child = pulumi.ResourceOptions(parent=self)
-        topic = aws.sns.Topic(name, name=f"{names.prefix}-alarms", opts=child)
+class Alarms(Component):
+    def __init__(self, name: str, *, names: AwsNames, email: str | None, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(Types.ALARMS, name, opts)
+        child = self._child()
+        self.topic = topic = aws.sns.Topic(name, name=names.alarm_topic, opts=child)
         if email:
             aws.sns.TopicSubscription(name, topic=topic.arn, protocol="email", endpoint=email, opts=child)
 
         def alarm(key: str, metric: str, operator: str, threshold: int, missing: str, meaning: str) -> None:
             aws.cloudwatch.MetricAlarm(
-                f"{name}.{key}",
-                name=f"{names.prefix}.{key}",
+                runner_resource(name, key),
+                name=names.alarm(key),
                 alarm_description=f"{meaning} See: slipway runners --stack {names.stack}",
                 namespace=METRICS,
                 metric_name=metric,

@@ -1,51 +1,52 @@
 """One Lambda function of the controller's package, with a role and a log group of its own."""
 
-import json
+from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
+
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import pulumi
 import pulumi_aws as aws
 
-from .controller_policy import Policies, Statement, document
+from slipway.names import AwsNames, Types
 
-_TRUST = document([{"Effect": "Allow", "Principal": {"Service": "lambda.amazonaws.com"}, "Action": "sts:AssumeRole"}])
+from .. import iam
+from ..component import Component
 
 
-class ControllerFunction(pulumi.ComponentResource):
-    def __init__(
-        self,
-        name: str,
-        *,
-        aws_name: str,
-        package: Path,
-        handler: str,
-        timeout: int,
-        environment: Mapping[str, pulumi.Input[str]],
-        policies: Policies,
-        statements: pulumi.Input[Sequence[Statement]],
-        opts: pulumi.ResourceOptions,
-    ) -> None:
-        super().__init__("slipway:runners:Function", name, None, opts)
-        child = pulumi.ResourceOptions(parent=self)
-        group_name = f"/aws/lambda/{aws_name}"
-        group = aws.cloudwatch.LogGroup(name, name=group_name, retention_in_days=30, opts=child)
-        role = aws.iam.Role(name, name=aws_name, assume_role_policy=json.dumps(_TRUST), opts=child)
-        policy = pulumi.Output.from_input(statements).apply(
-            lambda given: json.dumps(document([*given, policies.logs(group_name)]))
+@dataclass(frozen=True, kw_only=True)
+class FunctionArgs:
+    names: AwsNames
+    key: str
+    package: Path
+    handler: str
+    timeout_seconds: int
+    environment: Mapping[str, pulumi.Input[str]]
+    statements: Sequence[iam.Statement]
+
+
+class ControllerFunction(Component):
+    def __init__(self, name: str, args: FunctionArgs, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(Types.FUNCTION, name, opts)
+        aws_name, child = args.names.function(args.key), self._child()
+        group = aws.cloudwatch.LogGroup(name, name=args.names.log_group(args.key), retention_in_days=30, opts=child)
+        role = aws.iam.Role(name, name=aws_name, assume_role_policy=iam.trust_in_service("lambda"), opts=child)
+        rights = aws.iam.RolePolicy(
+            name, name="function", role=role.name, policy=iam.policy(*args.statements), opts=child
         )
-        rights = aws.iam.RolePolicy(name, name="function", role=role.name, policy=policy, opts=child)
+        environment = {**args.names.for_controller.as_environment(), **args.environment}
         self.function = aws.lambda_.Function(
             name,
             name=aws_name,
             role=role.arn,
             runtime="python3.13",
             architectures=["arm64"],
-            code=pulumi.FileArchive(package.as_posix()),
-            handler=f"slipway.controller.handlers.{handler}",
-            timeout=timeout,
+            code=pulumi.FileArchive(args.package.as_posix()),
+            handler=f"slipway.controller.handlers.{args.handler}",
+            timeout=args.timeout_seconds,
             memory_size=1024,  # Lambda gives CPU in proportion, and less would slow a cold start.
             environment=aws.lambda_.FunctionEnvironmentArgs(variables=environment),
-            opts=pulumi.ResourceOptions(parent=self, depends_on=[group, rights]),
+            opts=self._child(group, rights),
         )
         self.register_outputs({"function": self.function.arn})

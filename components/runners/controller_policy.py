@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from slipway.controller.config import STACK_TAG, Names
+import pulumi
+
+from slipway.controller.config import STACK_TAG
+from slipway.names import AwsNames
 from slipway.spec.stack import Aws
 
-Statement = dict[str, Any]
+from .. import iam
+from ..iam import Condition, Statement, allow
 
 _NAMED_BY_TEMPLATES = (
     "capacity-reservation",
@@ -23,76 +26,72 @@ _NAMED_BY_TEMPLATES = (
 @dataclass(frozen=True)
 class Policies:
     where: Aws
-    names: Names
+    names: AwsNames
 
-    def reconciler(self, node_roles: Sequence[str]) -> list[Statement]:
+    def reconciler(self, node_roles: Sequence[pulumi.Input[str]]) -> list[Statement]:
         writes = ["dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:UpdateItem"]
         not_the_config = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["launch", "queue", "spend#*"]}}
         return [
             *self.drain(),
             *self._launch(node_roles),
-            _allow(["ssm:AddTagsToResource", "ssm:PutParameter"], self._parameter(self.names.node_parameter("*"))),
-            _allow("ssm:GetParameter", self._parameter(self.names.private_key)),
-            _allow(writes, self._table, not_the_config),
-            _allow("pricing:GetProducts", "*"),
-            _allow(["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"], self._queue),
+            allow(["ssm:AddTagsToResource", "ssm:PutParameter"], self._node_parameters),
+            allow("ssm:GetParameter", self._parameter(self.names.private_key)),
+            allow(writes, self._table, not_the_config),
+            allow("pricing:GetProducts", "*"),
+            allow(["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"], self._queue),
         ]
 
     def webhook(self) -> list[Statement]:
         return [
-            _allow("ssm:GetParameter", self._parameter(self.names.webhook_secret)),
-            _allow("sqs:SendMessage", self._queue),
+            allow("ssm:GetParameter", self._parameter(self.names.webhook_secret)),
+            allow("sqs:SendMessage", self._queue),
         ]
 
     def drain(self) -> list[Statement]:
         return [
-            _allow("ec2:DescribeInstances", "*"),  # EC2 cannot limit a listing.
-            _allow("ec2:TerminateInstances", self._arn("ec2", "instance/*"), self._ours("ResourceTag")),
-            _allow("ssm:DeleteParameters", self._parameter(self.names.node_parameter("*"))),
-            _allow("dynamodb:Query", self._table),
+            allow("ec2:DescribeInstances", "*"),  # EC2 cannot limit a listing.
+            allow("ec2:TerminateInstances", self._arn("ec2", "instance/*"), self._ours("ResourceTag")),
+            allow("ssm:DeleteParameters", self._node_parameters),
+            allow("dynamodb:Query", self._table),
         ]
 
     def logs(self, group: str) -> Statement:
-        return _allow(["logs:CreateLogStream", "logs:PutLogEvents"], self._arn("logs", f"log-group:{group}:*"))
+        return allow(["logs:CreateLogStream", "logs:PutLogEvents"], self._arn("logs", f"log-group:{group}:*"))
 
-    def _launch(self, node_roles: Sequence[str]) -> list[Statement]:
-        """Only from this stack's templates, with this stack's tag, and as one of its node roles."""
+    def _launch(self, node_roles: Sequence[pulumi.Input[str]]) -> list[Statement]:
+        """Allow a launch only from this stack's templates, with this stack's tag, and as one of its node roles."""
         region, templates = self.where.region, self._arn("ec2", "launch-template/*")
         by_template = {"ArnLike": {"ec2:LaunchTemplate": templates}}
         created = [self._arn("ec2", "instance/*"), self._arn("ec2", "volume/*")]
         # Images, and shared subnets and reservations, belong to other accounts.
         used = [f"arn:aws:ec2:{region}:*:{kind}/*" for kind in _NAMED_BY_TEMPLATES]
         return [
-            _allow("ec2:RunInstances", templates, self._ours("ResourceTag")),
-            _allow("ec2:RunInstances", created, by_template | self._ours("RequestTag")),
-            _allow("ec2:RunInstances", used, by_template),
-            _allow("ec2:CreateTags", created, {"StringEquals": {"ec2:CreateAction": "RunInstances"}}),
-            _allow("iam:PassRole", sorted(node_roles), {"StringEquals": {"iam:PassedToService": "ec2.amazonaws.com"}}),
+            allow("ec2:RunInstances", templates, self._ours("ResourceTag")),
+            allow("ec2:RunInstances", created, {**by_template, **self._ours("RequestTag")}),
+            allow("ec2:RunInstances", used, by_template),
+            allow("ec2:CreateTags", created, {"StringEquals": {"ec2:CreateAction": "RunInstances"}}),
+            allow("iam:PassRole", list(node_roles), {"StringEquals": {"iam:PassedToService": "ec2.amazonaws.com"}}),
             # EC2 looks up a template's `resolve:ssm:` image as the caller.
-            _allow("ssm:GetParameters", f"arn:aws:ssm:{region}::parameter/aws/service/deeplearning/*"),
+            allow("ssm:GetParameters", f"arn:aws:ssm:{region}::parameter/aws/service/deeplearning/*"),
         ]
 
     @property
+    def _node_parameters(self) -> str:
+        return self._parameter(f"{self.names.node_parameters}/*")
+
+    @property
     def _table(self) -> str:
-        return self._arn("dynamodb", f"table/{self.names.table}")
+        return self._arn("dynamodb", f"table/{self.names.ledger}")
 
     @property
     def _queue(self) -> str:
         return self._arn("sqs", self.names.queue)
 
-    def _ours(self, tag: str) -> Statement:
+    def _ours(self, tag: str) -> Condition:
         return {"StringEquals": {f"aws:{tag}/{STACK_TAG}": self.names.stack}}
 
     def _parameter(self, name: str) -> str:
         return self._arn("ssm", f"parameter{name}")
 
     def _arn(self, service: str, resource: str) -> str:
-        return f"arn:aws:{service}:{self.where.region}:{self.where.account}:{resource}"
-
-
-def document(statements: Sequence[Statement]) -> dict[str, Any]:
-    return {"Version": "2012-10-17", "Statement": list(statements)}
-
-
-def _allow(action: str | list[str], resource: str | list[str], condition: Statement | None = None) -> Statement:
-    return {"Effect": "Allow", "Action": action, "Resource": resource} | ({"Condition": condition} if condition else {})
+        return iam.arn(service, self.where.region, self.where.account, resource)

@@ -1,10 +1,16 @@
 """Where nodes run, and the VPC that is built for them unless the user brings one."""
 
+from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
+
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
+
+from slipway.names import AwsNames, Types, network_resource
+
+from ..component import Component
 
 ANYWHERE = "0.0.0.0/0"
 
@@ -19,26 +25,26 @@ class Subnets:
     """What must exist for as long as there are nodes."""
 
 
-class Network(pulumi.ComponentResource):
-    """A VPC with a subnet in each of `zones`. A NAT gateway, the one part that costs money idle, is optional."""
+@dataclass(frozen=True, kw_only=True)
+class NetworkArgs:
+    deployment: str
+    region: str
+    zones: Iterable[str]
+    nat_zone: str | None
+    """The zone of the NAT gateway, if nodes need one. It is the one part that costs money when idle."""
 
-    def __init__(
-        self,
-        name: str,
-        *,
-        prefix: str,
-        region: str,
-        zones: Iterable[str],
-        nat_zone: str | None,
-        opts: pulumi.ResourceOptions,
-    ) -> None:
-        super().__init__("slipway:runners:Network", name, None, opts)
-        self._name, self._tags = name, {"Name": prefix}
-        child = pulumi.ResourceOptions(parent=self)
+
+class Network(Component):
+    """A VPC with a subnet in each zone, and a route from them to the internet."""
+
+    def __init__(self, name: str, args: NetworkArgs, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(Types.NETWORK, name, opts)
+        aws_names, child = AwsNames(args.deployment), self._child()
+        self._name, self._tags = name, {"Name": aws_names.prefix}
 
         vpc = aws.ec2.Vpc(name, cidr_block="10.64.0.0/16", enable_dns_hostnames=True, tags=self._tags, opts=child)
         gateway = aws.ec2.InternetGateway(name, vpc_id=vpc.id, tags=self._tags, opts=child)
-        nat = self._nat(vpc, gateway, nat_zone) if nat_zone else None
+        nat = self._nat(vpc, gateway, args.nat_zone) if args.nat_zone else None
         # The nodes' subnets use the VPC's main route table, so they need no associations.
         route = aws.ec2.Route(
             name,
@@ -51,37 +57,37 @@ class Network(pulumi.ComponentResource):
         if nat:
             # ECR serves layers from S3. This free endpoint keeps them off the NAT gateway's bill.
             aws.ec2.VpcEndpoint(
-                f"{name}-s3",
+                network_resource(name, "s3"),
                 vpc_id=vpc.id,
-                service_name=f"com.amazonaws.{region}.s3",
+                service_name=f"com.amazonaws.{args.region}.s3",
                 route_table_ids=[vpc.main_route_table_id],
                 tags=self._tags,
                 opts=child,
             )
         by_zone = {
             zone: aws.ec2.Subnet(
-                f"{name}-{zone}",
+                network_resource(name, zone),
                 vpc_id=vpc.id,
                 availability_zone=zone,
                 # The range follows from the zone's letter, so adding or dropping a zone moves no other subnet.
                 cidr_block=f"10.64.{8 * (ord(zone[-1]) - ord('a'))}.0/21",
-                tags={"Name": f"{prefix}.{zone}"},
+                tags={"Name": aws_names.subnet(zone)},
                 opts=child,
             ).id
-            for zone in sorted(zones)
+            for zone in sorted(args.zones)
         }
         self.subnets = Subnets(vpc.id, by_zone, public=not nat, way_out=[route])
         self.register_outputs({"vpc": vpc.id})
 
     def _nat(self, vpc: aws.ec2.Vpc, gateway: aws.ec2.InternetGateway, zone: str) -> aws.ec2.NatGateway:
-        name, tags, child = f"{self._name}-nat", self._tags, pulumi.ResourceOptions(parent=self)
+        name, tags, child = network_resource(self._name, "nat"), self._tags, self._child()
         subnet = aws.ec2.Subnet(
             name,
             vpc_id=vpc.id,
             availability_zone=zone,
             cidr_block="10.64.255.0/28",
             tags=tags,
-            opts=pulumi.ResourceOptions(parent=self, delete_before_replace=True),
+            opts=self._child(delete_before_replace=True),
         )
         table = aws.ec2.RouteTable(
             name,
@@ -97,5 +103,5 @@ class Network(pulumi.ComponentResource):
             subnet_id=subnet.id,
             allocation_id=address.allocation_id,
             tags=tags,
-            opts=pulumi.ResourceOptions(parent=self, depends_on=[routed]),
+            opts=self._child(routed),
         )

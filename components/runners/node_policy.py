@@ -5,46 +5,29 @@ but pulling is used up before a job starts: the parameter has been deleted, and 
 """
 
 from collections.abc import Sequence
-from typing import Any
 
-from slipway.node.cloud import BOOT_TAG, INSTANCE_TAG, parameter_name
+import pulumi
+
+from slipway.names import AwsNames
+from slipway.node.cloud import BOOT_TAG, INSTANCE_TAG
 from slipway.spec.stack import Aws
 
-TRUST = {
-    "Version": "2012-10-17",
-    "Statement": [{"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}],
-}
+from .. import iam
 
 
-def policy(where: Aws, prefix: str, pull_arns: Sequence[str]) -> dict[str, Any]:
-    statements: list[dict[str, Any]] = [
+def statements(where: Aws, names: AwsNames, pull_from: Sequence[pulumi.Input[str]]) -> list[iam.Statement]:
+    take_own_config = iam.allow(
+        ["ssm:DeleteParameter", "ssm:GetParameter"],
+        iam.arn("ssm", where.region, where.account, f"parameter{names.node_parameters}/*"),
+        {"StringLike": {"ec2:SourceInstanceARN": f"*/${{aws:ResourceTag/{INSTANCE_TAG}}}"}},
+    )
+    report_own_boot_once = iam.allow(
+        "ec2:CreateTags",
+        iam.arn("ec2", where.region, where.account, "instance/*"),
         {
-            "Sid": "TakeOwnConfig",
-            "Effect": "Allow",
-            "Action": ["ssm:DeleteParameter", "ssm:GetParameter"],
-            "Resource": f"arn:aws:ssm:{where.region}:{where.account}:parameter{parameter_name(prefix, '*')}",
-            "Condition": {"StringLike": {"ec2:SourceInstanceARN": f"*/${{aws:ResourceTag/{INSTANCE_TAG}}}"}},
+            "StringLike": {"ec2:SourceInstanceARN": "*/${ec2:InstanceID}"},
+            "ForAllValues:StringEquals": {"aws:TagKeys": [BOOT_TAG]},
+            "Null": {f"aws:ResourceTag/{BOOT_TAG}": "true"},
         },
-        {
-            "Sid": "ReportOwnBootOnce",
-            "Effect": "Allow",
-            "Action": "ec2:CreateTags",
-            "Resource": f"arn:aws:ec2:{where.region}:{where.account}:instance/*",
-            "Condition": {
-                "StringLike": {"ec2:SourceInstanceARN": "*/${ec2:InstanceID}"},
-                "ForAllValues:StringEquals": {"aws:TagKeys": [BOOT_TAG]},
-                "Null": {f"aws:ResourceTag/{BOOT_TAG}": "true"},
-            },
-        },
-    ]
-    if pull_arns:
-        statements += [
-            {"Sid": "LogIn", "Effect": "Allow", "Action": "ecr:GetAuthorizationToken", "Resource": "*"},
-            {
-                "Sid": "Pull",
-                "Effect": "Allow",
-                "Action": ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"],
-                "Resource": sorted(pull_arns),
-            },
-        ]
-    return {"Version": "2012-10-17", "Statement": statements}
+    )
+    return [take_own_config, report_own_boot_once, *(iam.ecr_access(pull=pull_from) if pull_from else ())]

@@ -1,18 +1,24 @@
 """One pool: its role, its security group, and a launch template for each layout in each zone."""
 
+from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
+
 import base64
-import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import pulumi
 import pulumi_aws as aws
 
-from slipway.hardware import Layout, Machine
+from slipway.controller.config import STACK_TAG
+from slipway.names import AwsNames, Types, runner_resource
 from slipway.node.bundle import user_data
 from slipway.node.config import Settings
+from slipway.observe.hardware import Layout, Machine
 from slipway.spec.runners import Pool
 from slipway.spec.stack import Aws
 
+from .. import iam
+from ..component import Component
 from . import node_policy
 from .launch import Launchable, Option
 from .network import ANYWHERE, Subnets
@@ -22,86 +28,85 @@ LATEST_AMI = "resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-d
 METADATA_SERVICE = "http://169.254.169.254"
 
 
-class NodePool(pulumi.ComponentResource):
-    def __init__(
-        self,
-        name: str,
-        *,
-        key: str,
-        pool: Pool,
-        machines: Sequence[Machine],
-        prefix: str,
-        where: Aws,
-        subnets: Subnets,
-        pull_arns: Sequence[pulumi.Input[str]],
-        opts: pulumi.ResourceOptions,
-    ) -> None:
-        super().__init__("slipway:runners:Pool", name, None, opts)
-        # No stack or pool has a dot in its name, so no two pools in an account share this one.
-        self._aws_name = f"{prefix}.{key}"
-        self._name, self._pool, self._subnets = name, pool, subnets
-        self._child = pulumi.ResourceOptions(parent=self)
+@dataclass(frozen=True, kw_only=True)
+class NodePoolArgs:
+    deployment: str
+    where: Aws
+    key: str
+    pool: Pool
+    machines: Sequence[Machine]
+    subnets: Subnets
+    pull_from: Sequence[pulumi.Input[str]]
 
-        role, self._profile = self._role(where, prefix, pull_arns)
-        self._security_group = self._closed_security_group()
-        self._placements = self._placement_groups({zone for machine in machines for zone in machine.zones})
 
+class NodePool(Component):
+    def __init__(self, name: str, args: NodePoolArgs, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(Types.POOL, name, opts)
+        self._name, self._args, self._aws_names = name, args, AwsNames(args.deployment)
+        self.role, self._profile = self._role()
+        self.security_group = self._closed_security_group()
+        self._placements = self._placement_groups({zone for machine in args.machines for zone in machine.zones})
+        self.launchable = Launchable(self.role.arn, self._options())
+        self.register_outputs({"role": self.role.arn})
+
+    def _options(self) -> list[Option]:
+        machines, parameters = self._args.machines, self._aws_names.node_parameters
         gpus = {machine.type.name: machine.type.nvidia_gpus for machine in machines}
         templates: dict[tuple[Layout, str], aws.ec2.LaunchTemplate] = {}
         options = []
         for machine in machines:
-            settings = Settings("/", METADATA_SERVICE, prefix, gpus, machine.layout.efas, ecr=bool(pull_arns))
+            settings = Settings(
+                "/", METADATA_SERVICE, parameters, gpus, machine.layout.efas, ecr=bool(self._args.pull_from)
+            )
             for zone in machine.zones:
                 if (machine.layout, zone) not in templates:
                     templates[machine.layout, zone] = self._template(machine.layout, zone, user_data(settings))
                 template = templates[machine.layout, zone]
                 options.append(Option(machine.type.name, zone, template.id, template.latest_version))
-        self.launchable = Launchable(role.arn, options)
-        self.register_outputs({"role": role.arn})
+        return options
 
-    def _role(
-        self, where: Aws, prefix: str, pull_arns: Sequence[pulumi.Input[str]]
-    ) -> tuple[aws.iam.Role, aws.iam.InstanceProfile]:
-        name = f"{self._aws_name}.node"
-        role = aws.iam.Role(self._name, name=name, assume_role_policy=json.dumps(node_policy.TRUST), opts=self._child)
-        document = pulumi.Output.from_input(list(pull_arns)).apply(
-            lambda arns: json.dumps(node_policy.policy(where, prefix, [str(arn) for arn in arns]))
-        )
-        rights = aws.iam.RolePolicy(self._name, name="node", role=role.name, policy=document, opts=self._child)
-        after_rights = pulumi.ResourceOptions(parent=self, depends_on=[rights])
-        return role, aws.iam.InstanceProfile(self._name, name=name, role=role.name, opts=after_rights)
+    def _role(self) -> tuple[aws.iam.Role, aws.iam.InstanceProfile]:
+        name = self._aws_names.node_role(self._args.key)
+        role = aws.iam.Role(self._name, name=name, assume_role_policy=iam.trust_in_service("ec2"), opts=self._child())
+        policy = iam.policy(*node_policy.statements(self._args.where, self._aws_names, self._args.pull_from))
+        rights = aws.iam.RolePolicy(self._name, name="node", role=role.name, policy=policy, opts=self._child())
+        return role, aws.iam.InstanceProfile(self._name, name=name, role=role.name, opts=self._child(rights))
 
     def _closed_security_group(self) -> aws.ec2.SecurityGroup:
         return aws.ec2.SecurityGroup(
             self._name,
-            name=self._aws_name,
+            name=self._aws_names.security_group(self._args.key),
             description="Slipway nodes: reachable only from their own pool",
-            vpc_id=self._subnets.vpc_id,
+            vpc_id=self._args.subnets.vpc_id,
             ingress=[aws.ec2.SecurityGroupIngressArgs(protocol="-1", from_port=0, to_port=0, self=True)],
             egress=[
                 aws.ec2.SecurityGroupEgressArgs(protocol="-1", from_port=0, to_port=0, cidr_blocks=[ANYWHERE]),
                 # EFA traffic is not IP, so the rule above does not let it out.
                 aws.ec2.SecurityGroupEgressArgs(protocol="-1", from_port=0, to_port=0, self=True),
             ],
-            opts=self._child,
+            opts=self._child(),
         )
 
     def _placement_groups(self, zones: set[str]) -> dict[str, aws.ec2.PlacementGroup]:
-        """One for each zone, as a cluster cannot span two. Reserved capacity has been placed already."""
-        if not self._pool.efa or self._pool.reservation:
+        """Each zone has its own, since a cluster cannot span two. Reserved capacity has been placed already."""
+        if not self._args.pool.efa or self._args.pool.reservation:
             return {}
         return {
             zone: aws.ec2.PlacementGroup(
-                f"{self._name}.{zone}", name=f"{self._aws_name}.{zone}", strategy="cluster", opts=self._child
+                runner_resource(self._name, zone),
+                name=self._aws_names.placement_group(self._args.key, zone),
+                strategy="cluster",
+                opts=self._child(),
             )
             for zone in sorted(zones)
         }
 
     def _template(self, layout: Layout, zone: str, script: str) -> aws.ec2.LaunchTemplate:
-        pool, placement = self._pool, self._placements.get(zone)
+        pool, placement = self._args.pool, self._placements.get(zone)
         return aws.ec2.LaunchTemplate(
-            f"{self._name}.{zone}.{layout.name}",
-            name=f"{self._aws_name}.{zone}.{layout.name}",
+            runner_resource(self._name, zone, layout.name),
+            name=self._aws_names.launch_template(self._args.key, zone, layout.name),
+            tags={STACK_TAG: self._args.deployment},  # The controller may launch only from templates with this tag.
             update_default_version=True,
             image_id=pool.ami or LATEST_AMI,
             user_data=base64.b64encode(script.encode()).decode(),
@@ -119,19 +124,19 @@ class NodePool(pulumi.ComponentResource):
                 if pool.capacity_block
                 else None
             ),
-            opts=pulumi.ResourceOptions(parent=self, depends_on=self._subnets.way_out),
+            opts=self._child(*self._args.subnets.way_out),
         )
 
     def _interfaces(self, layout: Layout, zone: str) -> list[aws.ec2.LaunchTemplateNetworkInterfaceArgs]:
         # EC2 refuses any word on a public address from a launch with several interfaces, and assigns none.
-        public = str(self._subnets.public).lower() if len(layout.interfaces) == 1 else None
+        public = str(self._args.subnets.public).lower() if len(layout.interfaces) == 1 else None
         return [
             aws.ec2.LaunchTemplateNetworkInterfaceArgs(
                 network_card_index=interface.card,
                 device_index=interface.device,
                 interface_type=interface.kind,
-                subnet_id=self._subnets.by_zone[zone],
-                security_groups=[self._security_group.id],
+                subnet_id=self._args.subnets.by_zone[zone],
+                security_groups=[self.security_group.id],
                 associate_public_ip_address=public,
                 delete_on_termination="true",
             )

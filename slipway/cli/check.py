@@ -19,7 +19,7 @@ def check(
       slipway check
       slipway check --stack prod
     """
-    from slipway.check import check_project
+    from slipway.doctor.offline import check_project
 
     for line in check_project(project, stack):
         print(line)

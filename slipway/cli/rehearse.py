@@ -13,7 +13,7 @@ from .options import Project
 from .sandbox import needs_sandbox_extra
 
 
-class Occasion(StrEnum):
+class Trigger(StrEnum):
     PR = "pr"
     DAILY = "daily"
     TAG = "tag"
@@ -21,7 +21,7 @@ class Occasion(StrEnum):
 
 
 def rehearse(
-    event: Annotated[Occasion, typer.Argument(metavar="EVENT", help="What happens in the repo.")],
+    event: Annotated[Trigger, typer.Argument(metavar="EVENT", help="What happens in the repo.")],
     project: Project = Path(),
     repo: Annotated[
         str | None, typer.Option(metavar="NAME", help="Which repo of the stack, if it has several.")
@@ -57,18 +57,18 @@ def rehearse(
         if value and event != occasion:
             raise typer.BadParameter(f"it is only for `slipway rehearse {occasion}`", param_hint=flag)
     with needs_sandbox_extra():
-        from slipway.sandbox.rehearsal import Rehearsal, display, occasions
+        from slipway.rehearsal import Rehearsal, display, triggers
         from slipway.sandbox.sandbox import Sandbox
 
     box = Sandbox(project)
     box.require_running()
-    rehearsal = Rehearsal(box, occasions.choose_repo(box.stack, repo), online=online, report=display.progress(verbose))
+    rehearsal = Rehearsal(box, triggers.choose_repo(box.stack, repo), online=online, report=display.progress(verbose))
     if not rehearsal.engine:
         display.warn_of_no_engine()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        outcome = occasions.perform(rehearsal, event, checkout, only, touch or [], fork, tag)
+        outcome = triggers.perform(rehearsal, event, checkout, only, touch or [], fork, tag)
     except KeyboardInterrupt:
         raise UserError("Interrupted.") from None
     display.show(outcome, online)

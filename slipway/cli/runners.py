@@ -16,7 +16,7 @@ def runners(stack: StackName, project: Project = Path()) -> None:
     """
     from rich.console import Console
 
-    from slipway.fleet import read_fleet, report
+    from slipway.cli.fleet import read_fleet, report
     from slipway.spec import load_stack
 
     console = Console(markup=False, highlight=False, emoji=False)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
 
-from .actions import Action, Brief, Cancel, Deregister, End, Explain, Forget, Record, Start, Terminate
+from .actions import Action, Cancel, Deregister, End, Explain, Forget, Record, SendConfig, Start, Terminate
 from .aws import Rejected
 from .clients import Clients, Failures, log
 from .plan import Plan
@@ -38,7 +38,7 @@ def _perform(clients: Clients, action: Action) -> bool:
     match action:
         case Start():
             return _start(clients, action)
-        case Brief():
+        case SendConfig():
             _brief(clients, action)
         case End():
             return _end(clients, action)
@@ -81,14 +81,14 @@ def _start(clients: Clients, action: Start) -> bool:
         if launch.nodes > 1 and not all(addresses):
             return False  # EC2 gives the addresses when the next pass asks again.
         clients.ledger.save(launch)
-        _brief(clients, Brief(launch))
+        _brief(clients, SendConfig(launch))
         return True
     cause = next((rejection for rejection in rejections if rejection.no_capacity), rejections[-1])
     clients.ledger.close(replace(launch, ended=clients.clock(), reason=str(cause), no_capacity=cause.no_capacity))
     return False
 
 
-def _brief(clients: Clients, action: Brief) -> None:
+def _brief(clients: Clients, action: SendConfig) -> None:
     """Rank 0 is told last, so a runner that is online shows that every rank was told."""
     launch = action.launch
     leader, *workers = launch.instances

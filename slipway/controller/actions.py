@@ -16,7 +16,7 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Brief:
+class SendConfig:
     """Register the runner, and give each machine its config."""
 
     launch: Launch
@@ -71,4 +71,4 @@ class Cancel:
     force: bool
 
 
-Action = Start | Brief | Record | End | Terminate | Deregister | Forget | Explain | Cancel
+Action = Start | SendConfig | Record | End | Terminate | Deregister | Forget | Explain | Cancel

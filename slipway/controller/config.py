@@ -1,7 +1,7 @@
-"""What a stack tells its controller, and the names that both sides derive from the stack's prefix."""
+"""What a stack tells its controller."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 STACK_TAG = "slipway:stack"
@@ -20,27 +20,25 @@ AWS_SERVICES = ("dynamodb", "ec2", "pricing", "sqs", "ssm")
 
 @dataclass(frozen=True)
 class Names:
+    """The names of the stack's things in AWS. Each function of the controller gets them in its environment."""
+
     stack: str
     prefix: str
+    """Starts the id of each launch, and so the name of each runner."""
+    table: str
+    private_key: str
+    webhook_secret: str
+    node_parameters: str
 
-    @property
-    def table(self) -> str:
-        return f"{self.prefix}.ledger"
+    @classmethod
+    def from_environment(cls, environment: Mapping[str, str]) -> "Names":
+        return cls(*(environment[f"SLIPWAY_{field.name.upper()}"] for field in fields(cls)))
 
-    @property
-    def queue(self) -> str:
-        return f"{self.prefix}-controller.fifo"
-
-    @property
-    def private_key(self) -> str:
-        return f"/{self.prefix}/controller/private-key"
-
-    @property
-    def webhook_secret(self) -> str:
-        return f"/{self.prefix}/controller/webhook-secret"
+    def as_environment(self) -> dict[str, str]:
+        return {f"SLIPWAY_{name.upper()}": value for name, value in asdict(self).items()}
 
     def node_parameter(self, instance: str) -> str:
-        return f"/{self.prefix}/nodes/{instance}"
+        return f"{self.node_parameters}/{instance}"
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ _client = cache(aws.connector())
 
 
 def _names() -> Names:
-    return Names(os.environ["SLIPWAY_STACK"], os.environ["SLIPWAY_PREFIX"])
+    return Names.from_environment(os.environ)
 
 
 def _secret(name: str) -> str:

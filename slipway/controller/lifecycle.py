@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from .actions import Action, Brief, Deregister, End, Forget, Record, Start
+from .actions import Action, Deregister, End, Forget, Record, SendConfig, Start
 from .state import ASKING, GITHUB_LAG, MINUTE, Job, Launch, Node, Run, Runner, State
 
 REAP_EARLY = 5 * MINUTE
@@ -59,7 +59,7 @@ def _next_step(group: Group, state: State, now: float) -> Action | None:
     if wanted and group.run and not launch.briefed and launch.lost_at is None:
         if group.runner and group.runner.online:
             return Record(replace(launch, briefed=True))
-        return Brief(launch, stale=group.runner)
+        return SendConfig(launch, stale=group.runner)
     return None
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from slipway.live import access
-from slipway.live.api import APP_VARIABLES, GitHubApi, app_proof
+from slipway.errors import UserError
+from slipway.observe.github import access
+from slipway.observe.github.api import APP_VARIABLES, GitHubApi, GitHubApp, GitHubError
 from slipway.spec import Stack
 
 from .finding import Result, failure, ok, warning
@@ -67,20 +68,22 @@ def _check_app(
     if config[id_key] == str(stack.github.deploy_app):
         yield failure(f"the {role} App is the deploy App, which bypasses the branch rules", "Create an App of its own")
         return
-    if (proof := app_proof(config[id_key], config[pem_key])) is None:
-        yield failure(f"{pem_key} is not the text of an RSA private key", new_key)
+    try:
+        app = GitHubApp(stack.github.owner, config[id_key], config[pem_key], key_name=pem_key)
+        installation = app.installation()
+    except GitHubError as error:
+        yield failure(f"GitHub refuses the {role} App's key ({error.status})", new_key)
         return
-    signed = {"Authorization": f"Bearer {proof}"}
-    reply = api.send("GET", f"/orgs/{stack.github.owner}/installation", headers=signed)
-    if reply.status_code == 404:
+    except UserError as error:
+        yield failure(str(error), new_key)
+        return
+    if installation is None:
         yield failure(f"the {role} App is not installed on {stack.github.owner}", "Install it from the App's settings")
-    elif not reply.is_success:
-        yield failure(f"GitHub refuses the {role} App's key ({reply.status_code})", new_key)
-    else:
-        found = list(_check_permissions(role, needed, reply.json()["permissions"]))
-        if reply.json()["repository_selection"] != "all":
-            found += _check_reach(api, signed, role, [f"{stack.github.owner}/{name}" for name in repos])
-        yield from found or [ok(f"the {role} App is installed, with the right permissions")]
+        return
+    found = list(_check_permissions(role, needed, installation["permissions"]))
+    if installation["repository_selection"] != "all":
+        found += _check_reach(api, app, role, [f"{stack.github.owner}/{name}" for name in repos])
+    yield from found or [ok(f"the {role} App is installed, with the right permissions")]
 
 
 def _check_permissions(role: str, needed: Mapping[str, str], granted: Mapping[str, str]) -> Iterator[Result]:
@@ -92,8 +95,8 @@ def _check_permissions(role: str, needed: Mapping[str, str], granted: Mapping[st
         yield (failure if role == "preview" else warning)(text, "Lower that in the App's settings")
 
 
-def _check_reach(api: GitHubApi, signed: Mapping[str, str], role: str, repos: Iterable[str]) -> Iterator[Result]:
+def _check_reach(api: GitHubApi, app: GitHubApp, role: str, repos: Iterable[str]) -> Iterator[Result]:
     for repo in repos:
-        if not api.send("GET", f"/repos/{repo}/installation", headers=signed).is_success:
+        if app.api.get(f"/repos/{repo}/installation") is None:
             text, fix = f"the {role} App is not installed on {repo}", "Add the repo to the App's installation"
             yield failure(text, fix) if api.get(f"/repos/{repo}") else warning(text, f"{fix} after `pulumi up`")

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from slipway.hardware import InstanceType, survey
+from slipway.observe.aws import Account
+from slipway.observe.hardware import observe_hardware
+from slipway.observe.report import Report
 from slipway.spec import Stack
-from slipway.spec.runners import Network
 
 from .finding import Finding, Result, failure, ok, warning
 
@@ -20,9 +21,11 @@ _QUOTAS = {
 }
 
 
-def check_pools(stack: Stack, ec2: Any, quotas: Any) -> Iterator[Result]:
-    hardware = survey(stack, _Catalog(ec2))
-    yield from hardware.problems
+def check_pools(stack: Stack, account: Account) -> Iterator[Result]:
+    assert stack.runners
+    report = Report(path=("runners",))
+    hardware = observe_hardware(account.client("ec2"), account.aws.region, stack.pools, stack.runners.network, report)
+    yield from report.problems
     vcpus = {}
     for name, machines in hardware.machines.items():
         for machine in machines:
@@ -30,39 +33,7 @@ def check_pools(stack: Stack, ec2: Any, quotas: Any) -> Iterator[Result]:
             efa = " with EFA" if machine.layout.efas else ""
             yield ok(f"pool {name}: {machine.type.name} is offered{efa} in {', '.join(machine.zones)}")
     if vcpus:
-        yield from _check_quotas(stack, quotas, vcpus)
-
-
-class _Catalog:
-    """What EC2 offers, asked through boto3."""
-
-    def __init__(self, ec2: Any) -> None:
-        self._ec2 = ec2
-
-    def zones(self) -> list[str]:
-        return [zone["ZoneName"] for zone in self._ec2.describe_availability_zones()["AvailabilityZones"]]
-
-    def subnets(self, network: Network) -> dict[str, str]:
-        found = self._ec2.describe_subnets(Filters=[{"Name": "vpc-id", "Values": [network.vpc]}])["Subnets"]
-        return {subnet["SubnetId"]: subnet["AvailabilityZone"] for subnet in found}
-
-    def zones_offering(self, instance_type: str) -> list[str]:
-        pages = self._ec2.get_paginator("describe_instance_type_offerings").paginate(
-            LocationType="availability-zone", Filters=[{"Name": "instance-type", "Values": [instance_type]}]
-        )
-        return list(pages.search("InstanceTypeOfferings[].Location"))
-
-    def describe(self, instance_type: str) -> InstanceType:
-        [facts] = self._ec2.describe_instance_types(InstanceTypes=[instance_type])["InstanceTypes"]
-        gpus, network = facts.get("GpuInfo", {}).get("Gpus", ()), facts["NetworkInfo"]
-        return InstanceType(
-            instance_type,
-            facts["ProcessorInfo"]["SupportedArchitectures"],
-            vcpus=facts["VCpuInfo"]["DefaultVCpus"],
-            nvidia_gpus=sum(gpu["Count"] for gpu in gpus if gpu["Manufacturer"] == "NVIDIA"),
-            cards=network["MaximumNetworkCards"],
-            efas=network.get("EfaInfo", {}).get("MaximumEfaInterfaces", 0),
-        )
+        yield from _check_quotas(stack, account.client("service-quotas"), vcpus)
 
 
 def _check_quotas(stack: Stack, quotas: Any, vcpus: Mapping[str, int]) -> Iterator[Finding]:

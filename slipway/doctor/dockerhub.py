@@ -9,13 +9,12 @@ import httpx
 import jwt
 import yaml
 
-from slipway import plan
 from slipway.errors import UserError
-from slipway.live.api import GitHubApi
-from slipway.live.repo import LiveRepo
+from slipway.observe.github.api import GitHubApi
+from slipway.observe.github.live import LiveRepo
 from slipway.spec import Stack
-from slipway.workflows import registries
-from slipway.workflows.needs import Setting
+from slipway.workflows import config_keys, registries
+from slipway.workflows.requirements import Setting
 
 from .finding import Finding, failure, ok, warning
 
@@ -58,14 +57,14 @@ class Login:
 def check_dockerhub(stack: Stack, config: Mapping[str, str], api: GitHubApi | None) -> Iterator[Finding]:
     """Repos mostly share their logins, so each is checked once, against all that its repos release to."""
     users: dict[tuple[Setting, Login], list[str]] = {}
-    for setting, key in plan.uses(stack):
+    for setting, key in config_keys.uses(stack):
         if setting in _USERS and key:
-            user, token = (plan.config_key(stack, part, key, config) for part in (_USERS[setting], setting))
+            user, token = (config_keys.config_key(stack, part, key, config) for part in (_USERS[setting], setting))
             login = Login(token, config.get(user, ""), config.get(token, ""))
             users.setdefault((setting, login), []).append(key)
     released = {key: _released_to(stack, key, api) for key in {key for keys in users.values() for key in keys}}
     for (setting, login), keys in users.items():
-        reset = f"then run: {plan.set_command(stack, setting, login.key)}"
+        reset = f"then run: {config_keys.set_command(stack, setting, login.key)}"
         if not (login.user and login.token):
             yield warning(f"{login.key} was not checked", f"Set it, and {_USERS[setting].key}")
         elif not login.works():

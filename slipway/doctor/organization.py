@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from slipway.live.api import GitHubApi
+from slipway.observe.github.api import GitHubApi
 from slipway.spec import Stack
 from slipway.spec.problems import suggest
 

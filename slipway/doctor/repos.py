@@ -3,47 +3,47 @@
 from collections.abc import Container, Iterator
 from pathlib import Path
 
-from slipway.live.api import GitHubApi
-from slipway.live.findings import Findings, ruleset_prefix
-from slipway.live.repo import LiveRepo
-from slipway.live.survey import Survey
-from slipway.live.tracked import Tracked
-from slipway.previews.backend import Backend
-from slipway.previews.survey import survey_infrastructure
+from slipway import names
+from slipway.observe.backend import Backend
+from slipway.observe.github.api import GitHubApi
+from slipway.observe.github.infrastructure import observe_infrastructure
+from slipway.observe.github.live import LiveRepo
+from slipway.observe.github.repo import observe_repo
+from slipway.observe.report import Report
+from slipway.observe.state import StackState
 from slipway.spec import Stack
-from slipway.workflows import files_of, needs_of
+from slipway.workflows import derive_repo
 
 from .finding import Finding, Result, failure, ok, warning
 
 
-def check_repo(stack: Stack, key: str, api: GitHubApi, tracked: Tracked) -> Iterator[Result]:
-    name, repo, needs = stack.repo_name(key), stack.repos[key], needs_of(stack, key)
-    survey = Survey(stack, key, needs, files_of(stack, key), tracked)
-    findings, live = survey.run(api), survey.live
-    found = _results(findings)
+def check_repo(stack: Stack, key: str, api: GitHubApi, state: StackState) -> Iterator[Result]:
+    name, repo, derived, report = stack.repo_name(key), stack.repos[key], derive_repo(stack, key), Report()
+    observed = observe_repo(stack, key, derived, state, api, report)
+    found = _results(report)
+    live = LiveRepo.find(api, observed.name) if observed.name else None
     if live is None:
         yield from found or [ok(f"{name} will be created")]
         return
-    expected = {*repo.outside_checks, *(gate.check for gate in needs.gates)}
+    gates = derived.requirements.gates
+    expected = {*repo.outside_checks, *(gate.check for gate in gates)}
     for branch in repo.branches:
         found += _old_checks(stack, live, branch, expected)
-        if needs.gates and branch not in findings.held_back:
+        if gates and branch not in observed.blocked_branches:
             found += _bypass(stack, live, branch)
     found += _actions(live)
     yield from found or [ok(f"{name}: nothing stands in the deploy App's way")]
 
 
-def check_previews(project: Path, stack: Stack, api: GitHubApi, tracked: Tracked) -> Iterator[Result]:
+def check_previews(project: Path, stack: Stack, api: GitHubApi, state: StackState) -> Iterator[Result]:
     if stack.previews:
-        found = [
-            *Backend.read(project, stack.name).problems(stack),
-            *_results(survey_infrastructure(stack, tracked, api).found),
-        ]
-        yield from found or [ok(f"{stack.previews.repo} is ready for previews")]
+        report = Report()
+        observe_infrastructure(stack, Backend.read(project, stack.name), state, api, report)
+        yield from _results(report) or [ok(f"{stack.previews.repo} is ready for previews")]
 
 
-def _results(survey: Findings) -> list[Result]:
-    return [*survey.problems, *(Finding("warn", text) for text in survey.warnings)]
+def _results(report: Report) -> list[Result]:
+    return [*report.problems, *(Finding("warn", text) for text in report.warnings)]
 
 
 def _bypass(stack: Stack, live: LiveRepo, branch: str) -> Iterator[Result]:
@@ -59,8 +59,8 @@ def _bypass(stack: Stack, live: LiveRepo, branch: str) -> Iterator[Result]:
 
 
 def _old_checks(stack: Stack, live: LiveRepo, branch: str, expected: Container[str]) -> Iterator[Result]:
-    """Those that other rulesets require. The survey names the ones in classic protection."""
-    ours = {number for name, number in live.rulesets.items() if name.startswith(ruleset_prefix(stack))}
+    """Warn of checks that other rulesets require. `observe_repo` names the ones in classic protection."""
+    ours = {number for name, number in live.rulesets.items() if names.stack_of_ruleset(name) == stack.name}
     required = {check for ruleset, check in live.required_checks(branch) if ruleset not in ours}
     if old := sorted(check for check in required if check not in expected):
         text = f"{live.name}: a ruleset that is not the stack's requires {', '.join(old)} on {branch}"

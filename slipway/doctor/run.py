@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from slipway.errors import UserError
-from slipway.live import access
-from slipway.live.api import APP_VARIABLES, GitHubApi, GitHubError
-from slipway.live.tracked import Tracked
+from slipway.observe.github import access
+from slipway.observe.github.api import APP_VARIABLES, GitHubApi, GitHubError
+from slipway.observe.state import StackState
 from slipway.spec import Stack
 from slipway.spec.folder import Folder
 from slipway.spec.load import Source, read_stack
@@ -26,8 +26,8 @@ _SIGN_IN = f"Check {', '.join(APP_VARIABLES)}, or GITHUB_TOKEN if you use that: 
 def examine(project: Path, name: str) -> Iterator[tuple[str, Finding]]:
     """Each finding with its topic, as soon as it is known."""
     source = read_stack(Folder(project), name)
-    if source.mistakes:
-        raise SpecError(source.mistakes)
+    if source.problems:
+        raise SpecError(source.problems)
     stack, state, api = source.stack, State(), None
     yield from _under("Pulumi", source, check_state(project, stack, state))
     try:
@@ -37,7 +37,7 @@ def examine(project: Path, name: str) -> Iterator[tuple[str, Finding]]:
     for check in _github_checks(project, stack, api, state) if api else ():
         yield from _under("GitHub", source, check)
     yield from _under("GitHub", source, check_admin_guard(stack))
-    yield from _under("AWS", source, access.account_problems(stack, state.tracked or Tracked()))
+    yield from _under("AWS", source, access.account_problems(stack, state.resources or StackState()))
     yield from _under("AWS", source, check_aws(stack))
     yield from _under("Docker Hub", source, check_dockerhub(stack, state.config, api))
 
@@ -49,16 +49,16 @@ def _sign_in(stack: Stack) -> GitHubApi:
 
 
 def _github_checks(project: Path, stack: Stack, api: GitHubApi, state: State) -> Iterator[Iterable[Result]]:
-    yield access.owner_problems(stack, api, state.tracked or Tracked())
+    yield access.owner_problems(stack, api, state.resources or StackState())
     yield check_deploy_app(stack, api)
     yield check_other_apps(stack, api, state.config)
     yield check_plan(stack, api)
     yield check_teams(stack, api)
-    if state.tracked is None:
+    if state.resources is None:
         yield [warning("the repos were not checked, since the stack's state could not be read", "See under Pulumi")]
     else:
-        yield from (check_repo(stack, key, api, state.tracked) for key in stack.repos)
-        yield check_previews(project, stack, api, state.tracked)
+        yield from (check_repo(stack, key, api, state.resources) for key in stack.repos)
+        yield check_previews(project, stack, api, state.resources)
 
 
 def _under(topic: str, source: Source, check: Iterable[Result]) -> Iterator[tuple[str, Finding]]:

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from slipway import plan
-from slipway.live.tracked import Tracked
+from slipway import names
+from slipway.observe.state import StackState
 from slipway.spec import Stack
+from slipway.workflows import config_keys
 
 from .finding import Result, failure, ok
 
@@ -19,7 +20,7 @@ class State:
     """Filled in by `check_state`, for the checks that follow."""
 
     config: dict[str, str] = field(default_factory=dict, repr=False)
-    tracked: Tracked | None = None
+    resources: StackState | None = None
     """None if the state could not be read."""
 
 
@@ -30,7 +31,7 @@ def check_state(project: Path, stack: Stack, state: State) -> Iterator[Result]:
     command = ["pulumi", "config", "--json", "--show-secrets", "--stack", stack.name, "--non-interactive"]
     done = subprocess.run(command, cwd=project, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
     if done.returncode and "no stack named" in done.stderr:
-        state.tracked = Tracked()
+        state.resources = StackState()
         fix = f"Check `pulumi whoami --verbose`, then run: pulumi stack init {stack.name}"
         yield failure(f"the state backend has no stack {stack.name}", fix)
     elif done.returncode:
@@ -39,21 +40,21 @@ def check_state(project: Path, stack: Stack, state: State) -> Iterator[Result]:
     else:
         entries = {key.partition(":")[2]: entry for key, entry in json.loads(done.stdout).items()}
         state.config = {key: entry.get("value", "") for key, entry in entries.items()}
-        state.tracked = Tracked.read(project, stack.name)
+        state.resources = StackState.read(project, stack.name)
         encrypted = {key for key, entry in entries.items() if entry["secret"]}
-        problems: list[Result] = list(plan.config_problems(stack, entries, encrypted))
+        problems: list[Result] = list(config_keys.config_problems(stack, entries, encrypted))
         yield from problems or [ok("the stack opens, and its config has every setting")]
-        yield from check_interrupted(stack, state.tracked)
+        yield from check_interrupted(stack, state.resources)
 
 
-def check_interrupted(stack: Stack, tracked: Tracked) -> Iterator[Result]:
+def check_interrupted(stack: Stack, resources: StackState) -> Iterator[Result]:
     """The program finds what an interrupted update left in a repo, except for a webhook. It does not look in AWS."""
-    for resource in tracked.interrupted:
+    for resource in resources.interrupted:
         kind, inputs = resource["type"], resource.get("inputs", {})
         if kind.endswith(":RepositoryWebhook"):
             thing = f"the runner controller's webhook on {inputs['repository']}"
         elif kind.startswith("aws:"):
-            name = inputs.get("name") or resource["urn"].split("::", 3)[3]
+            name = inputs.get("name") or names.name_in(resource["urn"])
             thing = f"the {kind.split(':')[1].partition('/')[0]} {kind.rpartition(':')[2]} {name}"
         else:
             continue

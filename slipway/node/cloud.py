@@ -12,10 +12,6 @@ BOOT_TAG = "slipway:boot"
 INSTANCE_TAG = "slipway:instance"
 
 
-def parameter_name(prefix: str, instance_id: str) -> str:
-    return f"/{prefix}/nodes/{instance_id}"
-
-
 class Cloud:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -29,7 +25,7 @@ class Cloud:
 
     def take_config(self, until: float) -> Config:
         """The controller writes the parameter after the launch. Until then IAM denies it, having no tag to match."""
-        name = parameter_name(self._settings.prefix, self._instance_id)
+        name = f"{self._settings.parameters}/{self._instance_id}"
         reply = retry(lambda: self._call("ssm", "get_parameter", Name=name, WithDecryption=True), until)
         self._use_up("ssm", "delete_parameter", Name=name)
         return Config.parse(reply["Parameter"]["Value"])

@@ -20,7 +20,8 @@ class Settings:
     root: str
     """Every file and system program is found under this folder. Like `metadata`, it has no default."""
     metadata: str
-    prefix: str
+    parameters: str
+    """The folder in SSM that holds each node's config."""
     gpus: dict[str, int]
     """By instance type."""
     efas: int

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 from slipway.errors import UserError
+from slipway.workflows.previews import Target
 
 from . import workflow
 from .merging import Checkout
-from .needs import Target
 from .planning import Plan, make_plan
 from .reporting import publish
 from .running import run_preview

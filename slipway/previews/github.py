@@ -4,7 +4,7 @@ import os
 from operator import itemgetter
 from typing import Any
 
-from slipway.live.api import GitHubApi
+from slipway.observe.github.api import GitHubApi
 
 MARK = "<!-- slipway-previews -->\n"
 BOT = "github-actions[bot]"

@@ -8,11 +8,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from slipway.errors import UserError
+from slipway.workflows.previews import VARIABLE_PREFIX, Target
 
 from . import report, trust
 from .github import InfrastructureRepo
 from .merging import Checkout
-from .needs import VARIABLE_PREFIX, Target
 
 
 class Plan(BaseModel):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from slipway.live.findings import BY_HAND
+from slipway.observe.report import BY_HAND
 
 Action = Literal["delete", "replace", "forget", "import", "create", "update", "rewrite"]
 """`forget` drops a resource from the stack and leaves it live. `rewrite` undoes a hand edit of a secret."""

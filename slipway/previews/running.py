@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from slipway.errors import UserError
-from slipway.live.api import GitHubApi, GitHubError, app_proof
+from slipway.observe.backend import Backend
+from slipway.observe.github.api import GitHubApp, GitHubError
+from slipway.workflows import previews
+from slipway.workflows.previews import Target
 
-from . import needs
-from .backend import Backend
-from .digest import summarize
-from .needs import Target
 from .result import Result
 from .steps import SECRET
+from .summary import summarize
 
 _CREDENTIALS = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "GITHUB_TOKEN", "PULUMI_ACCESS_TOKEN")
 _SHORTEST_CREDENTIAL = 16
@@ -47,23 +47,23 @@ def run_preview(project: Path, target: Target, *, drift: bool) -> Result:
 def _environment() -> dict[str, str]:
     """Pulumi gets an hour's token. It gets neither the App's key nor the means to ask GitHub for an OIDC token."""
     env = {name: value for name, value in os.environ.items() if not name.startswith(("PREVIEW_", "ACTIONS_"))}
-    if token := os.environ.get(needs.PULUMI_TOKEN.key):
+    if token := os.environ.get(previews.PULUMI_TOKEN.key):
         env["PULUMI_ACCESS_TOKEN"] = token
     return env | {"GITHUB_TOKEN": _read_only_token(), "PULUMI_SKIP_UPDATE_CHECK": "true"}
 
 
 def _read_only_token() -> str:
-    app, key = (os.environ.get(setting.key, "") for setting in (needs.APP_ID, needs.APP_PRIVATE_KEY))
-    if (proof := app_proof(app, key)) is None:
-        raise UserError(f"{needs.APP_PRIVATE_KEY.key} is missing, or is not the text of a private key")
-    api = GitHubApi(os.environ["GITHUB_REPOSITORY"].partition("/")[0], proof)
+    app_id, key = (os.environ.get(setting.key, "") for setting in (previews.APP_ID, previews.APP_PRIVATE_KEY))
+    owner = os.environ["GITHUB_REPOSITORY"].partition("/")[0]
+    app = GitHubApp(owner, app_id, key, key_name=previews.APP_PRIVATE_KEY.key)
+    fix = f"Check that App {app_id} is installed, and that the key is its own"
     try:
-        installation = api.call("GET", f"/orgs/{api.owner}/installation")
+        if (installation := app.installation()) is None:
+            raise UserError(f"GitHub knows no installation of App {app_id} on {owner}. {fix}")
         if writes := sorted(name for name, level in installation["permissions"].items() if level != "read"):
-            raise UserError(f"App {app} can write {', '.join(writes)}. Previews need an App that can only read")
-        return str(api.call("POST", f"/app/installations/{installation['id']}/access_tokens")["token"])
+            raise UserError(f"App {app_id} can write {', '.join(writes)}. Previews need an App that can only read")
+        return app.token(installation["id"])
     except GitHubError as error:
-        fix = f"Check that App {app} is installed, and that the key is its own"
         raise UserError(f"{error}. {fix if error.status < 500 else 'Run the job again'}") from None
 
 

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from slipway import names
+
 from .result import Detail
 
 Json = dict[str, Any]
@@ -27,11 +29,11 @@ class Step:
 
     @property
     def type(self) -> str:
-        return str(self.raw["urn"].split("::", 3)[2].rpartition("$")[2])
+        return names.types_in(self.raw["urn"])[-1]
 
     @property
     def name(self) -> str:
-        return str(self.raw["urn"].split("::", 3)[3])
+        return names.name_in(self.raw["urn"])
 
     @property
     def state(self) -> Json:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from slipway.workflows import previews
 from slipway.workflows.actions import checkout, run, setup_python, use
 from slipway.workflows.emit import Folded, Node, Noted, Tree, dump, expr
 from slipway.workflows.jobs import hosted, outputs
 
-from . import needs
 from .trust import COMMAND
 
-PATH = ".github/workflows/previews.yaml"
+PATH = previews.WORKFLOW
 
 _HEADER = """\
 Previews each stack on pull requests, and reports drift daily. It does nothing until a stack with a
@@ -50,7 +50,7 @@ def text(install: str = _WITH_PIP) -> str:
 
 def _plan(setup: list[Tree]) -> Tree:
     wanted = [
-        f"contains(toJSON(vars), '{needs.VARIABLE_PREFIX}')",
+        f"contains(toJSON(vars), '{previews.VARIABLE_PREFIX}')",
         "&& (github.event_name != 'issue_comment'",
         f"|| (github.event.issue.pull_request && startsWith(github.event.comment.body, '{COMMAND}')))",
     ]
@@ -70,7 +70,7 @@ def _plan(setup: list[Tree]) -> Tree:
 
 
 def _preview(setup: list[Tree]) -> Tree:
-    settings = (needs.APP_ID, needs.APP_PRIVATE_KEY, needs.PULUMI_TOKEN)
+    settings = (previews.APP_ID, previews.APP_PRIVATE_KEY, previews.PULUMI_TOKEN)
     env: Tree = {
         "TARGET": expr("toJSON(matrix.target)"),
         "TASK": expr(f"{_PLAN}.task"),
@@ -93,7 +93,7 @@ def _preview(setup: list[Tree]) -> Tree:
     ]
     more: dict[str, Node] = {
         "strategy": {"fail-fast": False, "matrix": {"target": expr(f"{_PLAN}.targets")}},
-        "environment": needs.ENVIRONMENT_PREFIX + expr("matrix.target.stack"),
+        "environment": previews.ENVIRONMENT_PREFIX + expr("matrix.target.stack"),
     }
     permissions: Tree = {"id-token": Noted("write", "to assume the read-only role")}
     return {

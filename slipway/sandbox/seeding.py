@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 import yaml
 
-from slipway.plan import RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY, settings_of
 from slipway.spec import Stack
 from slipway.spec.image_names import locate
-from slipway.workflows.needs import Setting
+from slipway.workflows.config_keys import RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY, settings_of
+from slipway.workflows.requirements import Setting
 
-from . import dockerhub, environment, github, images, indexes
-from .rehearsal import base_image
+from . import base_image, dockerhub, environment, github, images, indexes
 
 if TYPE_CHECKING:
     from .sandbox import Sandbox
@@ -34,13 +33,9 @@ def sign_in(box: "Sandbox", stack: Stack) -> None:
     environment.aim_git(box.state, box.urls, box.github.user_token(environment.ADMIN, owner_of=stack.github.owner))
 
 
-def outside_images(stack: Stack) -> set[str]:
-    return {leg.image for repo in stack.repos.values() for leg in repo.tests.values() if leg.outside}
-
-
 def seed_images(box: "Sandbox", stack: Stack) -> None:
     """One image is real. The others are placeholders, which have a digest but no program to run a leg with."""
-    references = outside_images(stack)
+    references = set(stack.outside_images)
     if any(repo.images for repo in stack.repos.values()):
         references.add(base_image.REFERENCE)
     for reference in references:

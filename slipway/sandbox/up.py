@@ -13,7 +13,6 @@ from slipway.spec import Stack
 
 from . import example
 from .sandbox import Sandbox
-from .seeding import outside_images
 from .toolchain import cache_dir, tool
 
 Say = Callable[[str], None]
@@ -67,7 +66,7 @@ def _install_providers(stack: Stack) -> None:
     tool("terraform-provider-github")
     if stack.aws:
         tool("terraform-provider-aws")
-    if outside_images(stack):
+    if stack.outside_images:
         tool("terraform-provider-docker")
 
 

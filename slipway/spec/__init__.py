@@ -1,6 +1,6 @@
 """The stack format: models, loading and cross-checks."""
 
-from .ci import Leg
+from .legs import Leg
 from .load import load_stack
 from .repo import Repo
 from .runners import Pool

@@ -108,6 +108,17 @@ Slug = Annotated[str, matching(SLUG, "a name of up to 24 lower-case letters, dig
 TeamSlug = Annotated[
     str, matching(r"[a-z0-9_][a-z0-9_-]{0,99}", "a team's slug, as in its URL: lower-case letters, digits, - and _")
 ]
+PythonVersion = Annotated[str, matching(r"3\.\d{1,2}(\.\d{1,2})?", "a Python version such as 3.12")]
+EnvName = Annotated[
+    str, matching(r"[A-Za-z_][A-Za-z0-9_]*", "a variable name: letters, digits and _, and no leading digit")
+]
+SecretName = Annotated[
+    str,
+    matching(
+        r"(?i)(?!GITHUB_)[A-Z_][A-Z0-9_]{0,99}",
+        "a name that GitHub allows for a secret: letters, digits and _, with no leading digit or GITHUB_",
+    ),
+]
 RepoName = Annotated[
     str,
     matching(r"(?!\.\.?$)(?!.*\.(git|wiki)$)[A-Za-z0-9._-]{1,100}", "a GitHub repo name: letters, digits, ., - and _"),

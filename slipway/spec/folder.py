@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from slipway.errors import UserError
 
 from .fields import Blank
-from .problems import KeyPath, Mistake, Place, SpecError, suggest
+from .problems import KeyPath, LocatedProblem, Place, SpecError, suggest
 from .reader import MAX_DEPTH, Node, read
 
 
@@ -22,7 +22,7 @@ class Folder:
         self.path = (project / "stacks").resolve()
         if not self.path.is_dir():
             raise UserError(f"{project} has no stacks/ folder. Pass -C DIR, or start a project with `slipway init DIR`")
-        self._read: dict[Path, tuple[Node, list[Mistake]]] = {}
+        self._read: dict[Path, tuple[Node, list[LocatedProblem]]] = {}
 
     def stack_names(self) -> list[str]:
         """A file that another extends is a base, unless Pulumi knows it as a stack or it says `production: true`."""
@@ -47,7 +47,7 @@ class Folder:
         """Where Pulumi keeps the stack's config."""
         return self.path / f"Pulumi.{name}.yaml"
 
-    def resolve(self, name: str, mistakes: list[Mistake]) -> Node:
+    def resolve(self, name: str, mistakes: list[LocatedProblem]) -> Node:
         files = [file for file in self._files() if file.stem == name]
         if not files:
             hint = suggest(name, (file.stem for file in self._files()))
@@ -85,11 +85,11 @@ class Folder:
             return {}
         return root if isinstance(root, dict) else {}
 
-    def _root(self, file: Path) -> tuple[Node, list[Mistake]]:
+    def _root(self, file: Path) -> tuple[Node, list[LocatedProblem]]:
         if not _real(file).is_relative_to(self.path):
             raise self._refusal(file, "is a link that leaves stacks/. Put the file itself there")
         if file not in self._read:
-            mistakes: list[Mistake] = []
+            mistakes: list[LocatedProblem] = []
             self._read[file] = read(file, self._shown(file), mistakes), mistakes
         return self._read[file]
 
@@ -133,7 +133,7 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _merge(base: Node, own: Node, path: KeyPath, mistakes: list[Mistake]) -> Node:
+def _merge(base: Node, own: Node, path: KeyPath, mistakes: list[LocatedProblem]) -> Node:
     """Maps merge, and anything else replaces. A null stays in the tree, and `Node.plain` drops it."""
     if isinstance(own.value, Blank) and base.value:
         message = f"is empty, which could mean keep or remove what {base.place} says. Write null to remove it"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .fields import SLUG
 from .folder import Folder
-from .problems import Mistake, Problem, SpecError
+from .problems import LocatedProblem, Problem, SpecError
 from .reader import Node
 from .stack import Stack
 from .validation import UNKNOWN_OWNER, explain_nulls, validate
@@ -20,28 +20,28 @@ class Source:
     stack: Stack
     """Whole only if there are no mistakes."""
     tree: Node
-    mistakes: tuple[Mistake, ...]
+    problems: tuple[LocatedProblem, ...]
 
     @property
     def has_owner(self) -> bool:
         """False if the `github` section is invalid, so that the repos' full names are unknown."""
         return self.stack.github.owner != UNKNOWN_OWNER
 
-    def trace(self, problems: Iterable[Problem]) -> list[Mistake]:
+    def trace(self, problems: Iterable[Problem]) -> list[LocatedProblem]:
         return _trace(self.tree, problems)
 
 
-def _trace(tree: Node, problems: Iterable[Problem]) -> list[Mistake]:
+def _trace(tree: Node, problems: Iterable[Problem]) -> list[LocatedProblem]:
     return [tree.locate(problem.path).say(problem.message, problem.path) for problem in problems]
 
 
 def read_stack(folder: Folder, name: str) -> Source:
     """Raises SpecError only if the files cannot be read at all."""
-    mistakes: list[Mistake] = []
+    mistakes: list[LocatedProblem] = []
     try:
         tree = folder.resolve(name, mistakes)
     except SpecError as error:
-        raise SpecError([*mistakes, *error.mistakes]) from None
+        raise SpecError([*mistakes, *error.problems]) from None
     if not re.fullmatch(SLUG, name):
         message = "a stack's name goes into AWS names. Rename the file to at most 24 lower-case letters, digits and -"
         mistakes.append(tree.place.say(message))
@@ -55,6 +55,6 @@ def read_stack(folder: Folder, name: str) -> Source:
 def load_stack(project: Path, name: str) -> Stack:
     """The stack, or a SpecError with every mistake in it."""
     source = read_stack(Folder(project), name)
-    if source.mistakes:
-        raise SpecError(source.mistakes)
+    if source.problems:
+        raise SpecError(source.problems)
     return source.stack

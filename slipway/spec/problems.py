@@ -24,18 +24,18 @@ class Place:
     file: str
     line: int
 
-    def say(self, message: str, path: KeyPath = ()) -> "Mistake":
+    def say(self, message: str, path: KeyPath = ()) -> "LocatedProblem":
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
         text = f"{key}: {message}" if key else message
         # A no-break space or a line break in what the user typed would be invisible, or split the line.
-        return Mistake(self, "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text))
+        return LocatedProblem(self, "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text))
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
 
 @dataclass(frozen=True, order=True)
-class Mistake:
+class LocatedProblem:
     """What the user reads."""
 
     place: Place
@@ -48,9 +48,9 @@ class Mistake:
 class SpecError(UserError):
     """Every mistake that was found, one a line, in the order of the files."""
 
-    def __init__(self, mistakes: Iterable[Mistake]) -> None:
-        self.mistakes = sorted(set(mistakes))
-        super().__init__("\n".join(map(str, self.mistakes)))
+    def __init__(self, problems: Iterable[LocatedProblem]) -> None:
+        self.problems = sorted(set(problems))
+        super().__init__("\n".join(map(str, self.problems)))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

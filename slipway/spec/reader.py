@@ -10,7 +10,7 @@ from typing import NoReturn
 import yaml
 
 from .fields import Blank
-from .problems import KeyPath, Mistake, Place, SpecError
+from .problems import KeyPath, LocatedProblem, Place, SpecError
 
 MAX_BYTES = 4 * 2**20
 MAX_DEPTH = 32
@@ -60,7 +60,7 @@ class Node:
         return self.place
 
 
-def read(path: Path, shown: str, mistakes: list[Mistake]) -> Node:
+def read(path: Path, shown: str, mistakes: list[LocatedProblem]) -> Node:
     """The file's top-level map. Adds what reading can go past to `mistakes`, and raises SpecError for the rest."""
     text = _text(path, shown)
     try:
@@ -94,7 +94,7 @@ def _text(path: Path, shown: str) -> str:
         _refuse(Place(shown, line), f"byte 0x{error.object[error.start]:02X} is not Unicode. Save the file as UTF-8")
 
 
-def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, shown: str) -> Mistake:
+def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, shown: str) -> LocatedProblem:
     lines = text.splitlines() or [""]
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     place = Place(shown, index + 1)
@@ -115,7 +115,7 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, shown: str) -> Mista
 class _Builder:
     """Builds from parser events, so that a limit stops the work as soon as it is passed."""
 
-    def __init__(self, events: Iterator[yaml.Event], shown: str, mistakes: list[Mistake]) -> None:
+    def __init__(self, events: Iterator[yaml.Event], shown: str, mistakes: list[LocatedProblem]) -> None:
         self.events, self.shown, self.mistakes = events, shown, mistakes
         self.anchors: dict[str | None, tuple[Node, int, int]] = {}
         self.values = 0

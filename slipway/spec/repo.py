@@ -4,8 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .ci import Coverage, Daily, Images, Leg, LegName, Quality, Release
 from .fields import Command, Line, Named, RepoName, RepoPath, Section, Several, Steps, TeamSlug, Text, matching
+from .images import Images
+from .legs import Leg, LegName
+from .pipelines import Coverage, Daily, Quality
+from .release import Release
 
 Permission = Literal["pull", "triage", "push", "maintain", "admin"]
 

@@ -1,18 +1,13 @@
 """Cross-checks of the pools, and of the legs that use them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from . import walk
 from .problems import KeyPath, Problem, suggest
 from .runners import Pool
-from .stack import Stack
+from .stack import Aws, Stack
 
 POOLS = ("runners", "pools")
-
-
-def _pools(stack: Stack) -> Iterator[tuple[KeyPath, Pool]]:
-    for name, pool in stack.pools.items():
-        yield (*POOLS, name), pool
 
 
 def legs_name_a_pool_that_exists(stack: Stack) -> Iterator[Problem]:
@@ -51,37 +46,32 @@ def legs_fit_the_budget(stack: Stack) -> Iterator[Problem]:
                 yield Problem((*path, "pool"), message, relies_on=((*path, "timeout_minutes"),))
 
 
-def runners_are_in_a_commercial_region(stack: Stack) -> Iterator[Problem]:
-    if stack.pools and stack.aws and stack.aws.region.startswith(("cn-", "us-gov-", "us-iso", "eu-iso")):
-        yield Problem(
-            ("aws", "region"), f"pools run only in AWS's commercial regions, and {stack.aws.region} is not one."
-        )
+def pools_can_launch(stack: Stack) -> Iterator[Problem]:
+    return pool_problems(stack.pools, stack.aws)
 
 
-def zones_are_in_the_region(stack: Stack) -> Iterator[Problem]:
-    for path, pool in _pools(stack):
-        if pool.zone and stack.aws and pool.zone[:-1] != stack.aws.region:
-            message = f'"{pool.zone}" is not in {stack.aws.region}, which is the region of this stack.'
-            yield Problem((*path, "zone"), message, relies_on=(("aws", "region"),))
+def pool_problems(pools: Mapping[str, Pool], aws: Aws | None) -> Iterator[Problem]:
+    """These rules need no more of a stack than this, so they also hold for a `Runners` that has no stack file."""
+    if pools and aws and aws.region.startswith(("cn-", "us-gov-", "us-iso", "eu-iso")):
+        yield Problem(("aws", "region"), f"pools run only in AWS's commercial regions, and {aws.region} is not one.")
+    for name, pool in pools.items():
+        if pool.zone and aws and pool.zone[:-1] != aws.region:
+            message = f'"{pool.zone}" is not in {aws.region}, which is the region of this stack.'
+            yield Problem((*POOLS, name, "zone"), message, relies_on=(("aws", "region"),))
+        if pool.reservation:
+            yield from _reservation_problems((*POOLS, name), pool)
 
 
-def pools_have_one_reservation(stack: Stack) -> Iterator[Problem]:
-    for path, pool in _pools(stack):
-        if pool.capacity_reservation and pool.capacity_block:
-            message = "a pool launches into a Capacity Block or a capacity reservation, not both. Make two pools."
-            yield Problem((*path, "capacity_block"), message)
-
-
-def reservations_have_one_type_and_zone(stack: Stack) -> Iterator[Problem]:
-    for path, pool in _pools(stack):
-        if not pool.reservation:
-            continue
-        if len(pool.instance_types) > 1:
-            yield Problem((*path, "instance_types"), f"{pool.reservation} holds one instance type. List only that one.")
-        if not pool.zone:
-            key = "capacity_reservation" if pool.capacity_reservation else "capacity_block"
-            message = f"{pool.reservation} is in one zone. Name it in this pool's `zone`."
-            yield Problem((*path, key), message, relies_on=((*path, "zone"),))
+def _reservation_problems(path: KeyPath, pool: Pool) -> Iterator[Problem]:
+    if pool.capacity_reservation and pool.capacity_block:
+        message = "a pool launches into a Capacity Block or a capacity reservation, not both. Make two pools."
+        yield Problem((*path, "capacity_block"), message)
+    if len(pool.instance_types) > 1:
+        yield Problem((*path, "instance_types"), f"{pool.reservation} holds one instance type. List only that one.")
+    if not pool.zone:
+        key = "capacity_reservation" if pool.capacity_reservation else "capacity_block"
+        message = f"{pool.reservation} is in one zone. Name it in this pool's `zone`."
+        yield Problem((*path, key), message, relies_on=((*path, "zone"),))
 
 
 RULES = (
@@ -89,8 +79,5 @@ RULES = (
     several_nodes_need_a_pool,
     legs_fit_their_pool,
     legs_fit_the_budget,
-    runners_are_in_a_commercial_region,
-    zones_are_in_the_region,
-    pools_have_one_reservation,
-    reservations_have_one_type_and_zone,
+    pools_can_launch,
 )

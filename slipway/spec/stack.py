@@ -76,9 +76,14 @@ class Stack(StackFile):
         return self.runners.pools if self.runners else {}
 
     @property
-    def aws_prefix(self) -> str:
-        """Starts the name of what this stack makes in AWS, so that stacks can share an account."""
-        return f"slipway-{self.name}"
+    def outside_images(self) -> dict[str, list[tuple[str, str]]]:
+        """The repo's key and the leg's name for each use of an outside image, by the image's reference."""
+        uses: dict[str, list[tuple[str, str]]] = {}
+        for key, repo in self.repos.items():
+            for name, leg in repo.tests.items():
+                if leg.outside:
+                    uses.setdefault(leg.image, []).append((key, name))
+        return uses
 
     def repo_name(self, key: str) -> str:
         """The name on GitHub of `repos[key]`."""

@@ -6,11 +6,11 @@ from typing import Any, get_args, get_origin
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from . import ci_checks, previews, repo_checks, runner_checks
+from . import image_checks, leg_checks, previews, repo_checks, runner_checks
 from .problems import KeyPath, Problem, suggest
 from .stack import Stack, StackFile
 
-RULES = (*repo_checks.RULES, *ci_checks.RULES, *runner_checks.RULES, *previews.RULES)
+RULES = (*repo_checks.RULES, *leg_checks.RULES, *image_checks.RULES, *runner_checks.RULES, *previews.RULES)
 
 _MESSAGES = {
     "missing": "is required",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from .ci import Leg
+from .legs import Leg
 from .problems import KeyPath, Problem
 from .repo import Repo
 from .stack import Stack

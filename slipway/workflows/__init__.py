@@ -2,19 +2,29 @@
 
 from slipway.spec import Stack
 
+from .derived import Derived, DerivedRepo
 from .draft import Draft
 from .files import is_managed, render
-from .needs import Needs
 from .pipelines.daily import daily
 from .pipelines.pull_requests import pr_cpu, pr_docker, pr_gpu, pr_gpu_secrets
 from .pipelines.release import release
+from .requirements import Requirements
 
-__all__ = ["files_of", "is_managed", "needs_of"]
+__all__ = ["derive", "derive_repo", "files_of", "is_managed", "requirements_of"]
 
 
-def needs_of(stack: Stack, key: str) -> Needs:
+def derive(stack: Stack) -> Derived:
+    return Derived(stack, {key: derive_repo(stack, key) for key in stack.repos})
+
+
+def derive_repo(stack: Stack, key: str) -> DerivedRepo:
+    draft = _draft(stack, key)
+    return DerivedRepo(draft.requirements(), render(draft))
+
+
+def requirements_of(stack: Stack, key: str) -> Requirements:
     """The gates, environments, secrets, variables and roles that the repo's workflows use."""
-    return _draft(stack, key).needs()
+    return _draft(stack, key).requirements()
 
 
 def files_of(stack: Stack, key: str) -> dict[str, str]:

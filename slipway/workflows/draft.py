@@ -9,16 +9,16 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from slipway.spec import Leg, Stack
-from slipway.spec.ci import Occasion
+from slipway.spec.legs import Trigger
 
 from .actions import run
 from .emit import Node, Noted, Tree, expr, literal
-from .needs import (
+from .requirements import (
     Environment,
     Gate,
-    Needs,
     PinnedImage,
     RepositoryUrl,
+    Requirements,
     Role,
     RoleArn,
     Secret,
@@ -101,8 +101,8 @@ class Draft:
         self._variables: dict[str, Variable] = {}
         self._roles: dict[str, Role] = {}
 
-    def needs(self) -> Needs:
-        return Needs(
+    def requirements(self) -> Requirements:
+        return Requirements(
             gates=tuple(self.gates),
             environments=tuple(value for _, value in sorted(self._environments.items())),
             secrets=tuple(value for _, value in sorted(self._secrets.items())),
@@ -120,7 +120,7 @@ class Draft:
         """The teams that can be asked to approve an environment."""
         return self.repo.admins if self.stack.has_reviewers(self.key) else ()
 
-    def legs(self, occasion: Occasion) -> dict[str, Leg]:
+    def legs(self, occasion: Trigger) -> dict[str, Leg]:
         return {name: leg for name, leg in self.repo.tests.items() if occasion in leg.when}
 
     def environment(self, environment: Environment) -> str:

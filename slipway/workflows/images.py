@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from posixpath import normpath
 
-from slipway.spec.ci import PLACEHOLDER, Images
+from slipway.spec.images import PLACEHOLDER, Images
 
 from .actions import use
 from .emit import Tree, expr, literal

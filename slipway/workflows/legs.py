@@ -10,7 +10,7 @@ from . import registries
 from .draft import Draft
 from .emit import Tree, expr, literal
 from .jobs import Jobs
-from .needs import PinnedImage, Setting
+from .requirements import PinnedImage, Setting
 from .reusable.pytest import PYTEST_CPU, PYTEST_CPU_ECR, PYTEST_GPU
 
 Legs = Mapping[str, Leg]

@@ -3,7 +3,7 @@
 from .actions import use
 from .draft import Draft
 from .emit import Tree, expr
-from .needs import Environment, RepositoryUrl, Setting, Side
+from .requirements import Environment, RepositoryUrl, Setting, Side
 
 STAGING_USER = Setting("DOCKERHUB_STAGING_USERNAME", "the Docker Hub account that stages images", secret=False)
 STAGING_TOKEN = Setting("DOCKERHUB_STAGING_TOKEN", "a Docker Hub token that can write only to the staging repository")

@@ -7,14 +7,15 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from slipway.controller import aws, ledger
-from slipway.controller.config import Config, Limit, Names, Option, Pool, Repo
+from slipway.controller.config import Config, Limit, Option, Pool, Repo
 from slipway.controller.github import GitHub
 from slipway.controller.session import GitHubError, Response, Session
 from slipway.controller.signing import app_jwt
 from slipway.controller.state import Launch, Spend, Waiting
+from slipway.names import AwsNames
 from tests.controller.sim.simulation import REPO, Simulation, asking, config
 
-NAMES = Names("prod", "slipway-prod")
+NAMES = AwsNames("prod").for_controller
 OPTION = Option("g5.12xlarge", "us-west-2a", "lt-1", 3)
 LAUNCH = Launch("slipway-prod.2.100", "a/b", 1, 2, "label", "gpu", 1, OPTION, 5.5, 100, 3700, ("i-1",), ("10.0.0.1",))
 

@@ -8,17 +8,18 @@ from types import SimpleNamespace
 import pytest
 
 from slipway.controller import aws, ledger, session
-from slipway.controller.config import Names, Option
+from slipway.controller.config import Option
 from slipway.controller.github import GitHub
 from slipway.controller.label import APPROVAL_ENVIRONMENT
 from slipway.controller.signing import app_jwt
 from slipway.controller.state import Launch, Waiting
+from slipway.names import AwsNames
 from tests.controller.sim.github import MAINTAINER, READER
 from tests.controller.sim.simulation import NEW_MONTH, REPO, Simulation, asking, config
 
 pytestmark = pytest.mark.slow
 
-NAMES = Names("contract", "slipway-contract")
+NAMES = AwsNames("contract").for_controller
 STACK = {
     "github": {"owner": "acme", "deploy_app": 123456},
     "aws": {"region": "us-west-2", "account": "123456789012"},

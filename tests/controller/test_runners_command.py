@@ -6,8 +6,8 @@ import sys
 import pytest
 from rich.console import Console
 
+from slipway.cli.fleet import Fleet, report
 from slipway.controller.state import Node, Spend, Waiting
-from slipway.fleet import Fleet, report
 from tests.controller.sim.simulation import NEW_MONTH, config
 from tests.controller.test_deployed import STACK
 from tests.sandbox.projects import write_stack

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from slipway.live.api import GitHubApi
+from slipway.observe.github.api import GitHubApi
 from slipway.sandbox.github import serve
 from tests.github.helpers import Org
 

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from slipway.doctor.apps import check_deploy_app, check_other_apps
-from slipway.live.api import GitHubApi
+from slipway.observe.github.api import GitHubApi
 from slipway.sandbox.github import DEPLOY, READ_ONLY, RUNNER
 from tests.doctor.helpers import AWS, said, sign_in, stack
 from tests.github.helpers import APP

@@ -34,7 +34,7 @@ def test_missing_credentials_fail(org, monkeypatch):
 
 def test_the_wrong_account_fails(client):
     assert report() == ""
-    assert "for the account 123456789012, but aws.account is 000000000001" in report(AWS | {"account": "000000000001"})
+    assert "for the account 123456789012, not 000000000001" in report(AWS | {"account": "000000000001"})
 
 
 def test_an_existing_oidc_provider_needs_the_audience(client):

@@ -1,7 +1,7 @@
 import pytest
 
 from slipway.doctor.organization import check_admin_guard, check_plan, check_teams
-from slipway.live.api import GitHubApi
+from slipway.observe.github.api import GitHubApi
 from tests.doctor.helpers import said, stack
 from tests.github.helpers import ok
 

@@ -1,11 +1,12 @@
 import pytest
 
 from slipway.doctor.repos import check_previews, check_repo
-from slipway.live.tracked import Tracked
+from slipway.observe.state import Kind, StackState
 from slipway.previews import workflow
 from slipway.workflows import files_of
 from tests.doctor.helpers import CPU, said, stack
 from tests.github.helpers import CLASSIC, REVIEWS, checks, ok
+from tests.observe.states import held
 
 pytestmark = pytest.mark.slow  # each check renders the workflows
 JENKINS = {"required_status_checks": {"strict": False, "contexts": ["jenkins"]}}
@@ -23,26 +24,22 @@ def repo(org):
 def report(api, repo, deployed=False, **spec):
     key = repo.name.partition("/")[2]
     declared = stack(repos={key: {"adopt": True, **CPU, **spec}})
-    resources = [("Repository", key, {"name": key, "fullName": repo.name})]
-    resources += [
-        ("RepositoryFile", f"{key}/{path}", {"branch": "main", "file": path}) for path in files_of(declared, key)
-    ]
-    state = [
-        {"urn": f"urn:pulumi:prod::p::t::{name}", "type": f"github:index/x:{kind}", "custom": True, "outputs": outputs}
-        for kind, name, outputs in resources
-    ]
-    return said(check_repo(declared, key, api, Tracked(state if deployed else ())))
+    state = [held(Kind.REPOSITORY, key, name=key, fullName=repo.name)]
+    state += [held(Kind.FILE, f"{key}/{path}", branch="main", file=path) for path in files_of(declared, key)]
+    return said(check_repo(declared, key, api, StackState(state if deployed else ())))
 
 
 def test_a_plain_repo_and_a_new_one_pass(api, repo):
     assert report(api, repo) == ""
     assert report(api, repo, deployed=True) == ""
-    assert said(check_repo(stack(repos={"new": CPU}), "new", api, Tracked())) == ""
+    assert said(check_repo(stack(repos={"new": CPU}), "new", api, StackState())) == ""
 
 
 def test_an_existing_repo_needs_adopt_and_adopt_needs_a_repo(api, repo):
     assert "exists already. Say adopt: true" in report(api, repo, adopt=False)
-    assert "FAIL there is no acme/new" in said(check_repo(stack(repos={"new": {"adopt": True}}), "new", api, Tracked()))
+    assert "FAIL there is no acme/new" in said(
+        check_repo(stack(repos={"new": {"adopt": True}}), "new", api, StackState())
+    )
 
 
 def test_classic_protection_and_its_checks_are_reported(api, repo):
@@ -105,9 +102,9 @@ def test_previews_need_a_reviewed_repo_and_the_right_backend(api, repo, tmp_path
     repo.hub.commit(repo.name, "main", {workflow.PATH: workflow.text()})
     (tmp_path / "stacks").mkdir()
     (tmp_path / "Pulumi.yaml").write_text("{name: infra, backend: {url: 's3://bucket'}}")
-    found = said(check_previews(tmp_path, declared, api, Tracked()))
+    found = said(check_previews(tmp_path, declared, api, StackState()))
     assert "Say state: s3" in found
     assert "could read the stack's secrets" in found
     (tmp_path / "Pulumi.yaml").write_text("name: infra")
     repo.protect(REVIEWS)
-    assert said(check_previews(tmp_path, declared, api, Tracked())) == ""
+    assert said(check_previews(tmp_path, declared, api, StackState())) == ""

@@ -106,7 +106,7 @@ def healthy_machine(root, metadata="http://127.0.0.1:1", port=0):
         (root / folder).mkdir(parents=True)
     for name in DEVICES:
         (root / "dev" / name).touch()
-    return Settings(str(root), metadata, PREFIX, {"p4d.24xlarge": 2}, 2, True, getpass.getuser(), port)
+    return Settings(str(root), metadata, f"/{PREFIX}/nodes", {"p4d.24xlarge": 2}, 2, True, getpass.getuser(), port)
 
 
 class Instance:

@@ -7,9 +7,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from slipway.node.cloud import INSTANCE_TAG, Cloud, parameter_name
+from slipway.node.cloud import INSTANCE_TAG, Cloud
 from slipway.node.config import NodeError
-from tests.node.instances import PREFIX, healthy_machine, web_server
+from tests.node.instances import healthy_machine, web_server
 
 pytestmark = pytest.mark.slow
 
@@ -59,16 +59,21 @@ def test_the_controller_and_a_node_agree_on_the_parameter_and_the_tags(cloud_of)
     from moto import mock_aws
 
     from slipway.controller.aws import Machines, Parameters, connector
-    from slipway.controller.config import STACK_TAG, Names
+    from slipway.controller.config import STACK_TAG
+    from slipway.names import AwsNames
 
     with mock_aws():
         ec2, ssm = (boto3.client(name, region_name="us-west-2") for name in ("ec2", "ssm"))
         tags = [{"ResourceType": "instance", "Tags": [{"Key": STACK_TAG, "Value": "test"}]}]
         launched = ec2.run_instances(ImageId="ami-12c6146b", MinCount=1, MaxCount=1, TagSpecifications=tags)
-        instance, connect, names = launched["Instances"][0]["InstanceId"], connector("us-west-2"), Names("test", PREFIX)
+        instance, connect, names = (
+            launched["Instances"][0]["InstanceId"],
+            connector("us-west-2"),
+            AwsNames("test").for_controller,
+        )
 
         Parameters(connect, names).put(instance, CONFIG)
-        listed = ssm.list_tags_for_resource(ResourceType="Parameter", ResourceId=parameter_name(PREFIX, instance))
+        listed = ssm.list_tags_for_resource(ResourceType="Parameter", ResourceId=names.node_parameter(instance))
         assert listed["TagList"] == [{"Key": INSTANCE_TAG, "Value": instance}]  # What the node's role asks for.
 
         cloud = cloud_of(instance)

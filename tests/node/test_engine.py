@@ -11,8 +11,8 @@ import pytest
 from slipway.node import container
 from slipway.node.config import NodeError
 from slipway.node.waiting import output_of
-from slipway.sandbox.rehearsal import base_image
-from slipway.sandbox.rehearsal.engine import Engine
+from slipway.rehearsal.engine import Engine
+from slipway.sandbox import base_image
 from slipway.sandbox.services import serve_registry
 from slipway.sandbox.toolchain import tool
 from tests.node.machines import PROJECT, TALK

@@ -36,7 +36,7 @@ def test_two_stacks_share_an_account_and_its_oidc_provider_and_one_leaves_withou
 
     write_stack(box, stack("b-", account="999999999999"), "dev")
     box.seed("dev")
-    assert "aws.account: cannot sign in to 999999999999" in refusal(
+    assert "aws.account: the AWS credentials are for the account 123456789012, not 999999999999" in refusal(
         box, "up", "--yes", "--skip-preview", "--stack", "dev"
     )
     write_stack(box, stack("b-"), "dev")

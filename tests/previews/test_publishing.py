@@ -5,10 +5,10 @@ import itertools
 import pytest
 
 from slipway.previews.github import MARK
-from slipway.previews.needs import Target
 from slipway.previews.planning import Plan
 from slipway.previews.reporting import publish
 from slipway.previews.result import Change, Result
+from slipway.workflows.previews import Target
 from tests.previews.infra import REPO, comments, ok
 
 pytestmark = pytest.mark.slow

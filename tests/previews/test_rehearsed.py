@@ -11,8 +11,8 @@ import yaml
 from nacl.public import PublicKey, SealedBox
 
 from slipway.previews import workflow
-from slipway.sandbox.rehearsal import Rehearsal
-from slipway.sandbox.rehearsal.job import StandIn
+from slipway.rehearsal import Rehearsal
+from slipway.rehearsal.job import StandIn
 from tests.previews.infra import READ_ONLY_APP, REPO, comments, create_repo, give_read_only_app, ok
 
 pytestmark = pytest.mark.slow

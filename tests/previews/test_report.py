@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from slipway.previews import report
-from slipway.previews.digest import summarize
 from slipway.previews.result import Change, CheckChange, Detail, FileChange, Requirement, Result
+from slipway.previews.summary import summarize
 
 COMMIT = "c" * 40
 RULESET = "github:index/repositoryRuleset:RepositoryRuleset"

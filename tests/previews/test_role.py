@@ -7,9 +7,9 @@ from unittest import mock
 
 import pytest
 
-from slipway.previews.needs import Target
 from slipway.previews.running import run_preview
-from slipway.sandbox.rehearsal.iam import Role
+from slipway.rehearsal.iam import Role
+from slipway.workflows.previews import Target
 from tests.previews import aws_calls
 from tests.previews.infra import REPO, create_repo, give_read_only_app, ok
 
@@ -34,9 +34,6 @@ STACK = {
             "tests": {"efa": {"image": "torch", "pool": "efa", "when": ["pr"], "run": "pytest"}},
         }
     },
-}
-USED_ELSEWHERE = {
-    "iam:ListOpenIDConnectProviders",  # before the stack has the provider in its state
 }
 
 
@@ -114,7 +111,7 @@ def test_the_role_allows_every_call_of_a_drift_check_which_raises_no_false_alarm
     }
     assert refused == set()
     unused = {action for each in role.statements for action in each["Action"]} - {each[0] for each in asked}
-    assert unused == USED_ELSEWHERE
+    assert unused == set()
 
 
 def test_the_role_only_reads(role):

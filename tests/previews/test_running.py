@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from slipway.previews.needs import Target
 from slipway.previews.running import run_preview
 from slipway.sandbox.github import DEPLOY, READ_ONLY
+from slipway.workflows.previews import Target
 
 pytestmark = pytest.mark.slow
 

@@ -1,4 +1,4 @@
-"""The `previews` section's checks, the survey of the infrastructure repo, and the workflow's file."""
+"""The `previews` section's checks, what is observed of the infrastructure repo, and the workflow's file."""
 
 import subprocess
 import sys
@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from slipway import plan
-from slipway.previews import policy, workflow
-from slipway.previews.backend import Backend
-from slipway.previews.needs import needs_of
+from slipway.components.previews import policy
+from slipway.observe.backend import Backend
+from slipway.previews import workflow
 from slipway.spec import Stack
 from slipway.spec.validation import validate
+from slipway.workflows import config_keys
+from slipway.workflows.previews import requirements_of
 
 ROOT = Path(__file__).parents[2]
 GITHUB = {"owner": "acme", "deploy_app": 123456}
@@ -36,12 +37,12 @@ def test_cross_checks(data, paths):
 
 
 def test_only_pulumi_cloud_needs_a_token():
-    keys = [[each.key for each in plan.settings_of(stack(state=state))] for state in ("s3", "pulumi-cloud")]
+    keys = [[each.key for each in config_keys.settings_of(stack(state=state))] for state in ("s3", "pulumi-cloud")]
     assert keys == [["PREVIEW_APP_ID", "PREVIEW_APP_PRIVATE_KEY"], [*keys[0], "PREVIEW_PULUMI_TOKEN"]]
 
 
 def test_stacks_that_share_the_repo_share_no_name():
-    one, other = (needs_of(stack(name), "main") for name in ("dev", "dev-2"))
+    one, other = (requirements_of(stack(name), "main") for name in ("dev", "dev-2"))
     assert one.environments[0].name != other.environments[0].name
     assert one.variables[0].name != other.variables[0].name
     assert all(secret.environment == one.environments[0].name for secret in one.secrets)
@@ -88,10 +89,11 @@ def test_a_backend_that_a_preview_could_not_read_is_refused(tmp_path, state, url
 
 
 @pytest.mark.slow
-def test_secrets_go_only_to_a_repo_that_guards_them(hub):
-    from slipway.live.api import GitHubApi
-    from slipway.live.tracked import Tracked
-    from slipway.previews.survey import survey_infrastructure
+def test_secrets_go_only_to_a_repo_that_guards_them(hub, tmp_path):
+    from slipway.observe.github.api import GitHubApi
+    from slipway.observe.github.infrastructure import observe_infrastructure
+    from slipway.observe.report import Report
+    from slipway.observe.state import StackState
     from tests.previews.infra import ok
 
     token = hub.app_token(123456)
@@ -100,9 +102,12 @@ def test_secrets_go_only_to_a_repo_that_guards_them(hub):
         patch.setenv("GITHUB_TOKEN", token)
         api = GitHubApi("acme")
 
+    pulumi_cloud = backend(tmp_path)
+
     def said(stack):
-        found = survey_infrastructure(stack, Tracked(), api).found
-        return " ".join(problem.message for problem in found.problems)
+        report = Report()
+        observe_infrastructure(stack, pulumi_cloud, StackState(), api, report)
+        return " ".join(problem.message for problem in report.problems)
 
     assert said(stack()) == ""
     assert "there is no acme/absent" in said(stack(repo="absent"))

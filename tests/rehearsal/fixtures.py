@@ -19,8 +19,8 @@ def deployed(start_sandbox, stack):
     `start_sandbox` is the fixture `new_sandbox` or `module_sandbox`. The stack may extend base.yaml or example.yaml,
     which is the checkout's sandbox.yaml.
     """
+    from slipway.rehearsal import Rehearsal
     from slipway.sandbox import example
-    from slipway.sandbox.rehearsal import Rehearsal
     from tests.sandbox.projects import write_stack
 
     box = start_sandbox({"github": {"owner": "acme", "deploy_app": 123456}})

@@ -5,7 +5,7 @@ import base64
 import yaml
 from nacl.public import PublicKey, SealedBox
 
-from slipway.sandbox.rehearsal import Rehearsal
+from slipway.rehearsal import Rehearsal
 
 REPO = "acme/lib"
 API = f"/repos/{REPO}"

@@ -1,4 +1,4 @@
-from slipway.sandbox.rehearsal.dockerfile import redirect
+from slipway.rehearsal.dockerfile import redirect
 
 
 def redirected(text, extra=None, **arguments):

@@ -4,10 +4,10 @@ import textwrap
 
 import pytest
 
-from slipway.sandbox.rehearsal.event import Event
-from slipway.sandbox.rehearsal.graph import Walk
-from slipway.sandbox.rehearsal.results import Job, Run
-from slipway.sandbox.rehearsal.workflow import Workflows, starts
+from slipway.rehearsal.event import Event
+from slipway.rehearsal.graph import Walk
+from slipway.rehearsal.results import Job, Run
+from slipway.rehearsal.workflow import Workflows, starts
 
 STEPS = "runs-on: x, steps: []"
 PUSH = Event("push", "refs/heads/dev", "0" * 40, "admin")

@@ -5,11 +5,12 @@ import re
 
 import pytest
 
+from slipway.rehearsal import Rehearsal, docker
+from slipway.rehearsal.iam import ISSUER
+from slipway.rehearsal.job import Running
+from slipway.rehearsal.repo import SandboxRepo
+from slipway.sandbox import base_image
 from slipway.sandbox.indexes import TOKENS
-from slipway.sandbox.rehearsal import Rehearsal, base_image, docker
-from slipway.sandbox.rehearsal.iam import ISSUER
-from slipway.sandbox.rehearsal.job import Running
-from slipway.sandbox.rehearsal.repo import SandboxRepo
 from tests.rehearsal.fixtures import needs_engine
 from tests.rehearsal.small import API, REPO, job, results, run, small_repo, use
 

@@ -99,10 +99,10 @@ def test_user_data_fits_and_tells_a_node_what_hardware_to_expect(templates):
         script = base64.b64decode(templates[name]["UserData"])
         assert len(script) <= 16384
         found = json.loads(shlex.split(script.decode().splitlines()[-1])[-1])
-        return found["prefix"], found["gpus"], found["efas"], found["ecr"]
+        return found["parameters"], found["gpus"], found["efas"], found["ecr"]
 
-    assert settings("gpu.us-west-2a.plain") == (PREFIX, {"g5.12xlarge": 4, "g6.12xlarge": 4}, 0, True)
-    assert settings("efa.us-west-2a.efa4") == (PREFIX, {"p4d.24xlarge": 8}, 4, True)
+    assert settings("gpu.us-west-2a.plain") == (f"/{PREFIX}/nodes", {"g5.12xlarge": 4, "g6.12xlarge": 4}, 0, True)
+    assert settings("efa.us-west-2a.efa4") == (f"/{PREFIX}/nodes", {"p4d.24xlarge": 8}, 4, True)
 
 
 def allows(policy, action, resource, context):

@@ -12,8 +12,8 @@ import pytest
 from botocore.exceptions import ClientError
 
 from slipway.errors import UserError
-from slipway.plan import RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY, settings_of
 from slipway.sandbox.indexes import TOKENS
+from slipway.workflows.config_keys import RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY, settings_of
 from tests.sandbox.watching import family
 
 pytestmark = pytest.mark.slow

@@ -108,8 +108,8 @@ def test_a_bad_release_publishes_nothing(rehearsal, tag, change, job, message):
 
 
 def test_a_hotfix_that_fails_after_pypi_is_finished_by_re_runs_and_leaves_latest_alone(rehearsal, released):
-    from slipway.sandbox.rehearsal.actions import STAND_INS
-    from slipway.sandbox.rehearsal.job import StepError
+    from slipway.rehearsal.actions import STAND_INS
+    from slipway.rehearsal.job import StepError
 
     def outage(*_):
         raise StepError("Buildx cannot be downloaded")

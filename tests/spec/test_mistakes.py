@@ -7,10 +7,10 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slipway import plan
 from slipway.spec import refs
 from slipway.spec.fields import Blank
 from slipway.spec.validation import validate
+from slipway.workflows import config_keys
 from tests.spec.projects import HEAD, load, mistakes
 
 STACKS = Path(__file__).parents[2] / "stacks"
@@ -135,6 +135,6 @@ def test_any_damage_gives_problems_or_a_stack_that_loads_whole(damage):
         section[path[-1]] = copy.deepcopy(junk)
     before = copy.deepcopy(data)
     stack, problems = validate("prod", data)
-    assert all(setting.key for setting in plan.settings_of(stack))
+    assert all(setting.key for setting in config_keys.settings_of(stack))
     assert problems or data == before
     assert all(problem.path and problem.message for problem in problems)

@@ -12,12 +12,12 @@ from functools import cached_property
 from pathlib import Path
 from unittest import mock
 
-from slipway.sandbox.rehearsal.event import Event
-from slipway.sandbox.rehearsal.expressions import evaluate, holds, text
-from slipway.sandbox.rehearsal.graph import Walk
-from slipway.sandbox.rehearsal.results import Job, Run
-from slipway.sandbox.rehearsal.workflow import Workflows, starts
-from slipway.workflows import files_of, needs_of
+from slipway.rehearsal.event import Event
+from slipway.rehearsal.expressions import evaluate, holds, text
+from slipway.rehearsal.graph import Walk
+from slipway.rehearsal.results import Job, Run
+from slipway.rehearsal.workflow import Workflows, starts
+from slipway.workflows import files_of, requirements_of
 from tests.workflows.scripts import module, script
 from tests.workflows.specs import MATRIX
 
@@ -113,7 +113,7 @@ class Deployed:
 
     def __init__(self, stack):
         self.stack, self.repo = stack, stack.repos["lib"]
-        self.files, self.needs = files_of(stack, "lib"), needs_of(stack, "lib")
+        self.files, self.needs = files_of(stack, "lib"), requirements_of(stack, "lib")
         self.workflows = Workflows({path: text.encode() for path, text in self.files.items()})
         self.environments = {environment.name: environment for environment in self.needs.environments}
 

@@ -6,7 +6,7 @@ from functools import cache
 from hypothesis import HealthCheck, Phase, assume, given, seed, settings
 from hypothesis import strategies as st
 
-from slipway.spec import Stack, ci_checks
+from slipway.spec import Stack, image_checks, leg_checks
 
 MATRIX = """
 - {IMAGE_NAME: base-cpu, TARGET: base, TAGS: [acme/base:cpu]}
@@ -46,7 +46,7 @@ def stack_of(repo, **top):
 
 
 def problems(stack):
-    return [problem for rule in ci_checks.RULES for problem in rule(stack)]
+    return [problem for rule in (*leg_checks.RULES, *image_checks.RULES) for problem in rule(stack)]
 
 
 _PIECES = ["${{ github.token }}", "${{", "}}", "'", '"', "\\", "\n", " ", "\t", "#", ": ", "- ", "$(x)", "`", "é", "on"]

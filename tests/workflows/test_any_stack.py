@@ -6,7 +6,7 @@ import re
 import pytest
 
 from slipway.controller import label
-from slipway.workflows.needs import RoleArn
+from slipway.workflows.requirements import RoleArn
 from tests.workflows.dry_run import PULL_REQUESTS, Deployed
 from tests.workflows.specs import corpus
 

@@ -3,7 +3,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from slipway.sandbox.rehearsal.expressions import evaluate
+from slipway.rehearsal.expressions import evaluate
 from slipway.workflows.emit import Document, Folded, Noted, dump, literal
 from tests.workflows.specs import awkward_text
 

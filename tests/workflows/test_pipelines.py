@@ -6,8 +6,8 @@ from functools import cache
 
 import pytest
 
-from slipway.sandbox.rehearsal.expressions import holds
-from slipway.workflows import files_of, is_managed, needs_of
+from slipway.rehearsal.expressions import holds
+from slipway.workflows import files_of, is_managed, requirements_of
 from tests.workflows.dry_run import Deployed
 from tests.workflows.specs import FULL, stack_of
 
@@ -173,13 +173,13 @@ def test_changing_a_leg_rewrites_only_the_files_that_hold_it():
 
 def test_renaming_legs_changes_nothing_that_protection_requires():
     renamed = {f"new-{name}": leg for name, leg in FULL["tests"].items()}
-    assert needs_of(stack_of(FULL | {"fork_secrets": True, "tests": renamed}), "lib") == full().needs
+    assert requirements_of(stack_of(FULL | {"fork_secrets": True, "tests": renamed}), "lib") == full().needs
 
 
 def test_only_what_is_asked_for_is_built():
     assert files_of(stack_of({}), "lib") == {}
     stack = stack_of({"tests": {"unit": FULL["tests"]["plain"]}}, aws=None, runners=None)
-    needs = needs_of(stack, "lib")
+    needs = requirements_of(stack, "lib")
     assert Deployed(stack).workflows.files == ["coverage.yaml", "pr-cpu.yaml", "pytest-cpu.yaml"]
     assert (needs.environments, needs.secrets, needs.roles) == ((), (), ())
 

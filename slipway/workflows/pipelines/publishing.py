@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from ..actions import run
 from ..draft import Draft
 from ..emit import Tree, expr
-from ..needs import Environment, Setting
 from ..registries import RELEASE_TAGS
+from ..requirements import Environment, Setting
 
 BY_HAND = "github.event_name == 'workflow_dispatch'"
 ON_TAG = "github.event_name == 'push'"

@@ -8,7 +8,7 @@ from ..draft import Draft, Workflow, workflow_path
 from ..emit import Noted, Tree, expr
 from ..jobs import Jobs, hosted
 from ..legs import Legs, add_legs, by_kind
-from ..needs import Environment, Gate
+from ..requirements import Environment, Gate
 from ..reusable.coverage import combine_coverage
 from ..reusable.quality import check_quality
 from .staging import add_plan, add_waves, check_step

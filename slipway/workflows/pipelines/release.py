@@ -1,6 +1,6 @@
 """`release`."""
 
-from slipway.spec.ci import Release
+from slipway.spec.release import Release
 
 from ..actions import checkout, checkout_scripts, run, setup_python, upload, use
 from ..draft import READ, Draft, Workflow

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from slipway.spec.ci import Images
+from slipway.spec.images import Images
 
 from .. import images, registries
 from ..actions import checkout, run

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from slipway.spec.ci import Images
+from slipway.spec.images import Images
 
 from .. import images, registries
 from ..actions import checkout, run
@@ -10,7 +10,7 @@ from ..draft import Draft
 from ..emit import Document, Tree, expr
 from ..jobs import Jobs, hosted, outputs
 from ..legs import Legs, by_kind, entry, matrix_job
-from ..needs import Side
+from ..requirements import Side
 from ..reusable.docker import BUILD_ALL
 
 

@@ -9,7 +9,7 @@ from ..actions import checkout, run, use
 from ..draft import ASSUME_ROLE, READ, Draft, Input, Reusable, given
 from ..emit import Node, Noted, Tree, expr
 from ..jobs import RUNNER
-from ..needs import Environment
+from ..requirements import Environment
 
 _INPUTS = {
     "name": Input("The leg's name"),

@@ -2,7 +2,7 @@
 
 import json
 
-from slipway.spec.ci import Quality
+from slipway.spec.pipelines import Quality
 
 from ..actions import checkout, setup_python
 from ..draft import Draft, Input, Reusable, given, shell_step

@@ -8,9 +8,10 @@ from datetime import UTC, datetime
 
 from slipway.controller import label, reconcile, webhook
 from slipway.controller.clients import Clients
-from slipway.controller.config import VISIBILITY_SECONDS, Config, Limit, Names, Option, Pool, Repo
+from slipway.controller.config import VISIBILITY_SECONDS, Config, Limit, Option, Pool, Repo
 from slipway.controller.github import GitHub
 from slipway.controller.session import GitHubError, Session
+from slipway.names import AwsNames
 
 from .aws import FakeLedger, FakeMachines, FakeParameters, FakePrices
 from .github import FakeGitHub
@@ -120,7 +121,7 @@ class Simulation:
     def _cold_start(self):
         world = self.world
         return Clients(
-            names=Names("sim", "slipway-sim"),
+            names=AwsNames("sim").for_controller,
             github=GitHub(Session(self.github.send, "acme", lambda: "jwt", world.clock)),
             machines=self.machines,
             parameters=self.parameters,

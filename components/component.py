@@ -1,0 +1,18 @@
+"""What all of Slipway's components have in common."""
+
+from typing import Any
+
+import pulumi
+
+
+class Component(pulumi.ComponentResource):
+    def __init__(self, token: str, name: str, opts: pulumi.ResourceOptions | None) -> None:
+        super().__init__(token, name, None, opts)
+        self._inherited = pulumi.ResourceOptions(parent=self, depends_on=opts.depends_on if opts else None)
+
+    def _child(self, *after: pulumi.Resource, **options: Any) -> pulumi.ResourceOptions:
+        """Return the options for a child, which is created after `after` and deleted before it.
+
+        The child also depends on whatever this component does. Pulumi would not record that by itself.
+        """
+        return self._inherited.merge(pulumi.ResourceOptions(depends_on=list(after), **options))

@@ -1,0 +1,1 @@
+"""What is declared on a repo in GitHub."""

@@ -1,0 +1,90 @@
+"""What the previews' AWS role may do: read the stack's state, and refresh the kinds of resource that it declares."""
+
+from collections.abc import Iterator
+
+from slipway.names import CONTROLLER_FUNCTIONS, AwsNames
+from slipway.observe.backend import Backend
+from slipway.spec import Stack
+from slipway.workflows.requirements import ISSUER
+
+from .. import iam
+from ..iam import Statement
+
+_ROLES = "GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies"
+_FUNCTIONS = "GetFunction GetFunctionCodeSigningConfig GetFunctionUrlConfig GetPolicy ListTags ListVersionsByFunction"
+_TABLE = "DescribeContinuousBackups DescribeTable DescribeTimeToLive ListTagsOfResource"
+_EC2 = (
+    "DescribeAddresses DescribeAddressesAttribute DescribeAvailabilityZones DescribeInstanceTypeOfferings "
+    "DescribeInstanceTypes DescribeInternetGateways DescribeLaunchTemplateVersions DescribeLaunchTemplates "
+    "DescribeNatGateways DescribeNetworkAcls DescribePlacementGroups DescribePrefixLists DescribeRouteTables "
+    "DescribeSecurityGroups DescribeSubnets DescribeVpcAttribute DescribeVpcEndpoints DescribeVpcs"
+)
+
+
+def statements(stack: Stack, backend: Backend) -> list[Statement]:
+    """The rights over resources do not follow the spec, so a pull request that adds its first pool can be previewed."""
+    assert stack.aws
+    region, account = stack.aws.region, stack.aws.account
+    return [*_state(stack, backend, region, account), *_resources(stack, region, account)]
+
+
+def _state(stack: Stack, backend: Backend, region: str, account: str) -> Iterator[Statement]:
+    """A preview takes no lock and writes no history."""
+    if backend.bucket:
+        bucket = f"arn:aws:s3:::{backend.bucket}"
+        root = f"{bucket}/{backend.folder}.pulumi"
+        yield _may("s3", "ListBucket", bucket)  # without it, S3 answers 403 for a file that is merely absent
+        yield _may("s3", "GetObject", f"{root}/meta.yaml", f"{root}/stacks/{backend.project}/{stack.name}.json*")
+    if backend.key:
+        named = backend.key if backend.key.startswith("arn:") else None
+        home = ":".join(named.split(":")[:5]) if named else f"arn:aws:kms:{backend.key_region or region}:{account}"
+        key = backend.key.rpartition(":")[2]
+        if key.startswith("alias/"):
+            by_alias = {"ForAnyValue:StringEquals": {"kms:ResourceAliases": key}}
+            yield _may("kms", "Decrypt", f"{home}:key/*", condition=by_alias)
+        else:
+            yield _may("kms", "Decrypt", f"{home}:key/{key.removeprefix('key/')}")
+
+
+def _resources(stack: Stack, region: str, account: str) -> Iterator[Statement]:
+    names = AwsNames(stack.name)
+
+    def arn(service: str, resource: str) -> str:
+        return iam.arn(service, "" if service == "iam" else region, account, resource)
+
+    yield _may("iam", _ROLES, *(arn("iam", f"role/{pattern}") for pattern in names.role_patterns))
+    yield _may("iam", "GetInstanceProfile", arn("iam", f"instance-profile/{names.node_role('*')}"))
+    yield _may("iam", "GetOpenIDConnectProvider", arn("iam", f"oidc-provider/{ISSUER}"))
+    registry = arn("ecr", f"repository/{names.staging_folder(stack.staging.name)}/*")
+    yield _may("ecr", "DescribeRepositories GetLifecyclePolicy ListTagsForResource", registry)
+    functions = (arn("lambda", f"function:{names.function(key)}") for key in CONTROLLER_FUNCTIONS)
+    yield _may("lambda", _FUNCTIONS, *functions)
+    yield _may("lambda", "ListTags", arn("lambda", "event-source-mapping:*"))
+    log_groups = (arn("logs", f"log-group:{names.log_group(key)}") for key in CONTROLLER_FUNCTIONS)
+    yield _may("logs", "ListTagsForResource", *log_groups)
+    yield _may("events", "DescribeRule ListTagsForResource ListTargetsByRule", arn("events", f"rule/{names.schedule}"))
+    yield _may("cloudwatch", "DescribeAlarms ListTagsForResource", arn("cloudwatch", f"alarm:{names.alarm('*')}"))
+    topic = arn("sns", names.alarm_topic)
+    yield _may("sns", "GetSubscriptionAttributes GetTopicAttributes ListTagsForResource", topic, f"{topic}:*")
+    yield _may("sqs", "GetQueueAttributes ListQueueTags", arn("sqs", names.queue))
+    # Values that the stack's config holds anyway. The nodes' parameters, which can register a runner, are out of reach.
+    parameters = (arn("ssm", f"parameter{name}") for name in (names.private_key, names.webhook_secret))
+    yield _may("ssm", "GetParameter ListTagsForResource", *parameters)
+    table = arn("dynamodb", f"table/{names.ledger}")
+    yield _may("dynamodb", _TABLE, table)
+    only_config = {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": "config"}}
+    yield _may("dynamodb", "GetItem", table, condition=only_config)
+
+    # AWS cannot limit these to a resource.
+    unscoped = {
+        "ec2": _EC2,
+        "lambda": "GetEventSourceMapping",
+        "logs": "DescribeLogGroups",
+        "ssm": "DescribeParameters",
+    }
+    for service, actions in unscoped.items():
+        yield _may(service, actions, "*", condition={"StringEquals": {"aws:RequestedRegion": region}})
+
+
+def _may(service: str, actions: str, *resources: str, condition: iam.Condition | None = None) -> Statement:
+    return iam.allow([f"{service}:{action}" for action in actions.split()], list(resources), condition)

@@ -1,0 +1,50 @@
+"""The arguments of `Runners`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pulumi
+
+from slipway.observe.observed import ObservedPools
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobLimit:
+    """The most that a job from a fork may ask of a pool."""
+
+    nodes: int = 1
+    minutes: int = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunnerRepoArgs:
+    name: str
+    """The repo's name on GitHub, without its owner."""
+    pools: Mapping[str, JobLimit]
+    """The pools that the repo's jobs may use."""
+    has_reviewers: bool = False
+    """Whether a fork's run can be approved, by the reviewers of an environment named `fork-approval`."""
+    renamed_from: str | None = None
+    """The key that this repo had before in `RunnersArgs.repos`."""
+    depends_on: Sequence[pulumi.Resource] = ()
+    """The repo's own resource, if the same program creates it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunnersArgs:
+    pools: ObservedPools
+    """What `observe_pools` returned."""
+    monthly_budget_usd: float
+    """No job launches if its worst case would take the month's instance cost past this."""
+    owner: str
+    """The GitHub organization."""
+    repos: Mapping[str, RunnerRepoArgs]
+    """The repos whose jobs get machines. Each key goes into the name of that repo's webhook resource."""
+    app_id: pulumi.Input[str]
+    """The GitHub App that the controller acts as."""
+    app_private_key: pulumi.Input[str]
+    webhook_secret: pulumi.Input[str]
+    """A long random text that signs GitHub's webhooks."""
+    pull_from: Sequence[pulumi.Input[str]] = ()
+    """The ARNs of the ECR repositories that nodes may pull from."""
+    alarm_email: str | None = None

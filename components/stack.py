@@ -1,0 +1,142 @@
+"""Declares a whole stack from what was derived and observed."""
+
+from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pulumi
+import pulumi_aws as aws
+
+from slipway import names
+from slipway.observe.observed import Observed, ObservedPools
+from slipway.spec import Repo, Stack
+from slipway.spec.previews import managed_as
+from slipway.workflows import config_keys
+from slipway.workflows.derived import Derived
+
+from .config import StackConfig
+from .github.repository import Repository
+from .library import Library, LibraryArgs
+from .oidc import GitHubIdentity
+from .previews import Previews, PreviewsArgs
+from .providers import aws_provider, github_provider
+from .runners import Runners
+from .runners.args import JobLimit, RunnerRepoArgs, RunnersArgs
+from .staging import StagingRegistry
+
+
+@dataclass(frozen=True)
+class Platform:
+    """What `declare_platform` declared, for a program's own resources to build on."""
+
+    providers: Mapping[str, pulumi.ProviderResource]
+    """The provider of "github", and of "aws" if the stack declares anything there. Pass it as `providers=`."""
+    repos: Mapping[str, Repository]
+    """Each repo, by its key in the stack file."""
+    staging: Mapping[str, StagingRegistry]
+    """The registry of each repo that stages images in ECR, by the repo's key."""
+    runners: Runners | None
+    """The runners, if the stack has pools."""
+    preview_role: aws.iam.Role | None
+    """The role that previews assume, if they use AWS. It can read only the platform's own resources."""
+
+
+def declare(derived: Derived, observed: Observed, config: StackConfig) -> Platform:
+    stack, infrastructure = derived.stack, observed.infrastructure
+    assumes_roles = derived.assumes_roles(state_is_in_aws=bool(infrastructure and infrastructure.backend.is_in_aws))
+    providers: dict[str, pulumi.ProviderResource] = {"github": github_provider(stack.github.owner)}
+    if stack.aws and (assumes_roles or stack.pools):
+        providers["aws"] = aws_provider(stack.aws, stack.name)
+    opts = pulumi.ResourceOptions(providers=providers)
+
+    oidc_provider_arn = GitHubIdentity(observed.oidc_provider_arn, opts).provider.arn if assumes_roles else None
+    libraries = {
+        key: Library(key, _library_args(key, derived, observed, config, oidc_provider_arn), opts) for key in stack.repos
+    }
+    runners = previews = None
+    if observed.pools:
+        runners = Runners(names.RUNNERS, _runners_args(stack, observed.pools, libraries, config), opts)
+    if infrastructure:
+        # Where this stack protects the infrastructure repo, the previews' secrets wait for that.
+        protection = [libraries[key]] if (key := managed_as(stack)) else []
+        args = PreviewsArgs(stack, observed.organization, infrastructure, config, oidc_provider_arn, protection)
+        previews = Previews(args, opts)
+
+    platform = Platform(
+        providers=providers,
+        repos={key: library.repository for key, library in libraries.items()},
+        staging={key: library.staging for key, library in libraries.items() if library.staging},
+        runners=runners,
+        preview_role=previews.role if previews else None,
+    )
+    _export(platform, libraries)
+    return platform
+
+
+def _library_args(
+    key: str, derived: Derived, observed: Observed, config: StackConfig, oidc_provider_arn: pulumi.Output[str] | None
+) -> LibraryArgs:
+    stack = derived.stack
+    return LibraryArgs(
+        deployment=stack.name,
+        name=stack.repo_name(key),
+        spec=stack.repos[key],
+        deploy_app=stack.github.deploy_app,
+        staging=stack.staging,
+        derived=derived.repos[key],
+        observed=observed.repos[key],
+        organization=observed.organization,
+        pinned_images=observed.pinned_images,
+        config=config,
+        oidc_provider_arn=oidc_provider_arn,
+    )
+
+
+def _runners_args(
+    stack: Stack, pools: ObservedPools, libraries: Mapping[str, Library], config: StackConfig
+) -> RunnersArgs:
+    assert stack.runners
+    repos = {
+        key: RunnerRepoArgs(
+            name=stack.repo_name(key),
+            pools=limits,
+            has_reviewers=stack.has_reviewers(key),
+            renamed_from=repo.renamed_from,
+            depends_on=[libraries[key].repository.repository],
+        )
+        for key, repo in stack.repos.items()
+        if (limits := _job_limits(repo))
+    }
+    registries = [registry for key in sorted(repos) if (registry := libraries[key].staging)]
+    return RunnersArgs(
+        pools=pools,
+        monthly_budget_usd=stack.runners.monthly_budget_usd,
+        owner=stack.github.owner,
+        repos=repos,
+        app_id=config.get(config_keys.RUNNER_APP_ID),
+        app_private_key=config.get(config_keys.RUNNER_APP_PRIVATE_KEY),
+        webhook_secret=config.get(config_keys.RUNNER_WEBHOOK_SECRET),
+        pull_from=[repository.arn for registry in registries for repository in registry.repositories.values()],
+        alarm_email=stack.runners.alarm_email,
+    )
+
+
+def _job_limits(repo: Repo) -> dict[str, JobLimit]:
+    """Return the most that the repo's legs ask of each pool."""
+    limits = {}
+    for pool in sorted({leg.pool for leg in repo.tests.values() if leg.pool}):
+        legs = [leg for leg in repo.tests.values() if leg.pool == pool]
+        limits[pool] = JobLimit(nodes=max(leg.nodes for leg in legs), minutes=max(leg.timeout_minutes for leg in legs))
+    return limits
+
+
+def _export(platform: Platform, libraries: Mapping[str, Library]) -> None:
+    pulumi.export("repos", {key: repo.repository.html_url for key, repo in platform.repos.items()})
+    pulumi.export("required_checks", {key: library.required_checks for key, library in libraries.items()})
+    if platform.staging:
+        pulumi.export("staging", {key: registry.outputs for key, registry in platform.staging.items()})
+    if platform.runners:
+        pulumi.export("runners", platform.runners.outputs)
+    if platform.preview_role:
+        pulumi.export("preview_role", platform.preview_role.arn)

@@ -1,1 +1,0 @@
-"""Read-only looks at what exists, for the Pulumi program and for `slipway doctor`."""

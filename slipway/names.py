@@ -1,0 +1,242 @@
+"""Every name that Slipway gives to a Pulumi resource, a ruleset or something in AWS, and how to read one back.
+
+Users' state and accounts hold these names. Changing a resource's name needs an alias, and changing an AWS name
+replaces the thing that has it.
+"""
+
+import hashlib
+import re
+from dataclasses import dataclass
+
+from .controller.config import Names as ControllerNames
+
+GITHUB_PROVIDER = "github"
+AWS_PROVIDER = "aws"
+DOCKER_PROVIDER = "docker"
+OIDC_PROVIDER = "github-oidc"
+RUNNERS = "runners"
+PREVIEWS = "+previews"
+"""Stands where a repo's key would. No key of `repos` can hold a plus sign."""
+
+CONTROLLER_FUNCTIONS = ("controller", "drain", "webhook")
+
+
+class Types:
+    """The type token of each component. A token is part of the URN of everything under that component."""
+
+    LIBRARY = "slipway:index:Library"
+    REPOSITORY = "slipway:index:Repository"
+    PROTECTION = "slipway:index:Protection"
+    REQUIRED_CHECKS = "slipway:index:RequiredChecks"
+    SECRETS = "slipway:index:Secrets"
+    BRANCHES = "slipway:index:Branches"
+    STAGING_REGISTRY = "slipway:index:StagingRegistry"
+    GITHUB_IDENTITY = "slipway:index:GitHubIdentity"
+    PREVIEWS = "slipway:index:Previews"
+    RUNNERS = "slipway:runners:Runners"
+    NETWORK = "slipway:runners:Network"
+    POOL = "slipway:runners:Pool"
+    CONTROLLER = "slipway:runners:Controller"
+    FUNCTION = "slipway:runners:Function"
+    ALARMS = "slipway:runners:Alarms"
+
+
+@dataclass(frozen=True)
+class RepoResources:
+    """The names of one repo's resources. Each starts with the repo's key, so all of them follow a rename."""
+
+    key: str
+
+    @property
+    def workflow_token(self) -> str:
+        return f"{self.key}/token"
+
+    @property
+    def default_branch(self) -> str:
+        return self.branch("default")
+
+    @property
+    def preview_role(self) -> str:
+        return f"{self.key}/role"
+
+    def team(self, slug: str) -> str:
+        return f"{self.key}/teams/{slug}"
+
+    def protection(self, title: str) -> str:
+        return f"{self.key}/protection/{title}"
+
+    def required_check(self, title: str) -> str:
+        return f"{self.key}/checks/{title}"
+
+    def branch(self, branch: str) -> str:
+        return f"{self.key}/branches/{branch}"
+
+    def file(self, branch: str, path: str) -> str:
+        return f"{self.branch(branch)}/{path}"
+
+    def environment(self, environment: str) -> str:
+        return f"{self.key}/environments/{environment}"
+
+    def ref_policy(self, environment: str, kind: str, pattern: str) -> str:
+        return f"{self.environment(environment)}/{kind}/{pattern}"
+
+    def secret(self, environment: str | None, name: str, edited_at: str | None = None) -> str:
+        """With `edited_at`, name the extra resource that writes a secret again after it was edited by hand."""
+        stored = f"{self.environment(environment) if environment else self.key}/secrets/{name}"
+        return f"{stored}@{edited_at}" if edited_at else stored
+
+    def variable(self, name: str) -> str:
+        return f"{self.key}/variables/{name}"
+
+    def staging_repository(self, side: str) -> str:
+        return f"{self.key}/staging/{side}"
+
+    def staging_role(self, role: str) -> str:
+        return f"{self.key}/staging/roles/{role}"
+
+
+def runner_resource(component: str, *parts: str) -> str:
+    """Name a resource of the runners after its component: `runners.gpu.us-west-2a`."""
+    return ".".join((component, *parts))
+
+
+def network_resource(component: str, part: str) -> str:
+    """Name a resource of the runners' network after its component: `runners-nat`."""
+    return f"{component}-{part}"
+
+
+def name_in(urn: str) -> str:
+    return urn.split("::", 3)[3]
+
+
+def types_in(urn: str) -> list[str]:
+    """Return the type tokens in a URN, from the outermost component to the resource itself."""
+    return urn.split("::", 3)[2].split("$")
+
+
+def repo_key_in(resource_name: str) -> str:
+    return resource_name.partition("/")[0]
+
+
+def team_slug_in(resource_name: str) -> str:
+    return resource_name.rpartition("/")[2]
+
+
+def split_secret_edit(resource_name: str) -> tuple[str, str | None]:
+    """Return a resource's name without the time of the hand edit that it undoes, and that time if there is one."""
+    found = re.fullmatch(r"(.*/secrets/\w+)@(\d+)", resource_name)
+    return (found[1], found[2]) if found else (resource_name, None)
+
+
+def ruleset_name(stack: str, title: str) -> str:
+    """The stack's name in each ruleset on GitHub marks the repo as that stack's."""
+    return f"slipway/{stack}: {title}"
+
+
+def stack_of_ruleset(name: str) -> str | None:
+    """Return the stack that made a ruleset, or None if no stack did."""
+    found = re.match(r"slipway/(.+?): ", name)
+    return found[1] if found else None
+
+
+@dataclass(frozen=True)
+class AwsNames:
+    """What one stack's things are called in AWS. Stacks can share an account, because each name holds the stack's.
+
+    No stack or pool has a dot or an underscore in its name. So a name or a pattern that has one after the prefix
+    never reaches a stack whose name only starts the same.
+    """
+
+    stack: str
+
+    @property
+    def prefix(self) -> str:
+        return f"slipway-{self.stack}"
+
+    @property
+    def preview_role(self) -> str:
+        return f"{self.prefix}.previews"
+
+    @property
+    def ledger(self) -> str:
+        return f"{self.prefix}.ledger"
+
+    @property
+    def queue(self) -> str:
+        return f"{self.prefix}-controller.fifo"
+
+    @property
+    def schedule(self) -> str:
+        return f"{self.prefix}.tick"
+
+    @property
+    def alarm_topic(self) -> str:
+        return f"{self.prefix}-alarms"
+
+    @property
+    def private_key(self) -> str:
+        return f"/{self.prefix}/controller/private-key"
+
+    @property
+    def webhook_secret(self) -> str:
+        return f"/{self.prefix}/controller/webhook-secret"
+
+    @property
+    def node_parameters(self) -> str:
+        """The folder in SSM where each node finds its config, under its instance id."""
+        return f"/{self.prefix}/nodes"
+
+    @property
+    def for_controller(self) -> ControllerNames:
+        """The controller imports nothing of ours, so it is given the names that it uses."""
+        return ControllerNames(
+            self.stack, self.prefix, self.ledger, self.private_key, self.webhook_secret, self.node_parameters
+        )
+
+    @property
+    def role_patterns(self) -> list[str]:
+        """Patterns that match every role of this stack, and no role of another."""
+        return [f"{self.prefix}.*", f"{self.prefix}_*", *map(self.function, CONTROLLER_FUNCTIONS)]
+
+    def function(self, key: str) -> str:
+        return f"{self.prefix}-{key}"
+
+    def log_group(self, function_key: str) -> str:
+        return f"/aws/lambda/{self.function(function_key)}"
+
+    def alarm(self, key: str) -> str:
+        return f"{self.prefix}.{key}"
+
+    def subnet(self, zone: str) -> str:
+        return f"{self.prefix}.{zone}"
+
+    def security_group(self, pool: str) -> str:
+        return f"{self.prefix}.{pool}"
+
+    def node_role(self, pool: str) -> str:
+        return f"{self.prefix}.{pool}.node"
+
+    def placement_group(self, pool: str, zone: str) -> str:
+        return f"{self.prefix}.{pool}.{zone}"
+
+    def launch_template(self, pool: str, zone: str, layout: str) -> str:
+        return f"{self.prefix}.{pool}.{zone}.{layout}"
+
+    def staging_folder(self, namespace: str) -> str:
+        """Return what the names of all the stack's staging repositories start with."""
+        return f"{namespace}/{_allowed_in_aws(self.stack, 24)}"
+
+    def staging_repository(self, namespace: str, repo_key: str, side: str) -> str:
+        return f"{self.staging_folder(namespace)}/{_allowed_in_aws(repo_key, 100)}/{side}"
+
+    def staging_role(self, repo_key: str, role: str) -> str:
+        room = 64 - len(f"{self.prefix}__{role}")
+        return f"{self.prefix}_{_allowed_in_aws(repo_key, room)}_{role}"
+
+
+def _allowed_in_aws(text: str, limit: int) -> str:
+    """Return `text` if IAM and ECR both allow it, or else the nearest that they do, kept distinct by a hash."""
+    plain = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
+    if plain == text and len(text) <= limit:
+        return text
+    return f"{plain[: limit - 9].rstrip('-')}-{hashlib.sha256(text.encode()).hexdigest()[:8]}".lstrip("-")

@@ -1,0 +1,1 @@
+"""What GitHub holds now, and whether the stack can be deployed over it."""

@@ -1,0 +1,62 @@
+"""Checks that the infrastructure repo is fit to be given a stack's secrets, and looks at what is there already."""
+
+from slipway import names
+from slipway.spec import Stack
+from slipway.spec.previews import managed_as
+from slipway.workflows import previews
+
+from ..backend import Backend
+from ..observed import ObservedInfrastructure
+from ..report import Report
+from ..state import StackState
+from .api import GitHubApi
+from .live import LiveRepo
+from .secrets import observe_secrets
+
+
+def observe_infrastructure(
+    stack: Stack, backend: Backend, state: StackState, api: GitHubApi, report: Report
+) -> ObservedInfrastructure | None:
+    """Return None if the repo is refused."""
+    assert stack.previews
+    name = stack.previews.repo
+    report = report.about(name, ("previews", "repo"))
+    report.problems.extend(backend.problems(stack))
+    live = LiveRepo.find(api, name)
+    if live is None:
+        missing = f"there is no {stack.github.owner}/{name} that these credentials can see"
+        report.refuse(f"{missing}. Push this project there first")
+        return None
+    if reason := _reason_to_refuse(stack, live, name):
+        report.refuse(reason)
+        return None
+    # A stack that manages the repo may be about to move its default branch.
+    key = managed_as(stack)
+    default_branch = stack.repos[key].default_branch if key else live.default_branch
+    required = previews.requirements_of(stack, default_branch)
+    secrets = observe_secrets(live, required, state.repo(names.PREVIEWS), report)
+    if live.file(live.default_branch, previews.WORKFLOW) is None:
+        fix = "Run `python -m slipway.previews write-workflow`, and commit the file"
+        report.warn(f"no previews run until {previews.WORKFLOW} is on {live.default_branch}. {fix}")
+    return ObservedInfrastructure(live.settings["id"], default_branch, backend, secrets)
+
+
+def _reason_to_refuse(stack: Stack, live: LiveRepo, name: str) -> str | None:
+    if live.name != name:
+        return f'GitHub calls this repo "{live.name}". Write it the same way'
+    if live.settings["private"] and stack.github.plan == "free":
+        return "GitHub's free plan gives a private repo no environments, so nothing could guard the secrets"
+    if not (managed_as(stack) or _is_reviewed(live)):
+        fix = "Require an approving review there that a new push dismisses, or list it under repos with adopt: true"
+        return f"anyone who can push to {live.default_branch} of {live.full_name} could read the stack's secrets. {fix}"
+    return None
+
+
+def _is_reviewed(live: LiveRepo) -> bool:
+    """An approval that outlives a push is none: a harmless change would be approved, and code added afterwards."""
+    rules = [rule["parameters"] for rule in live.rules(live.default_branch) if rule["type"] == "pull_request"]
+    rules.append((live.classic_protection(live.default_branch) or {}).get("required_pull_request_reviews") or {})
+    fresh = ("dismiss_stale_reviews_on_push", "dismiss_stale_reviews", "require_last_push_approval")
+    # GitHub applies the strictest form of each setting, whichever rule it comes from.
+    approved = any(rule.get("required_approving_review_count") for rule in rules)
+    return approved and any(rule.get(setting) for rule in rules for setting in fresh)

@@ -1,0 +1,124 @@
+"""One repo as it is on GitHub now. Nothing is asked for until it is needed."""
+
+import base64
+import posixpath
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote
+
+from .api import GitHubApi
+
+_RULES_THAT_STOP_A_COMMIT = {
+    "code_scanning",
+    "merge_queue",
+    "pull_request",
+    "required_deployments",
+    "required_status_checks",
+    "update",
+    "workflows",
+}
+
+
+class LiveRepo:
+    def __init__(self, api: GitHubApi, settings: dict[str, Any]) -> None:
+        self.api, self.settings = api, settings
+        self.name: str = settings["name"]
+        self.default_branch: str = settings["default_branch"]
+        self.full_name: str = settings["full_name"]
+        self.path = f"/repos/{self.full_name}"
+        self._folders: dict[tuple[str, str], set[str]] = {}
+        self._secrets: dict[str | None, dict[str, str]] = {}
+
+    @classmethod
+    def find(cls, api: GitHubApi, name: str) -> "LiveRepo | None":
+        """Follows GitHub's redirect, so a repo that once had this name is found under its new one."""
+        settings = api.get(f"/repos/{api.owner}/{name}")
+        return cls(api, settings) if settings else None
+
+    @cached_property
+    def branches(self) -> list[str]:
+        return [branch["name"] for branch in self.api.pages(f"{self.path}/branches")]
+
+    @cached_property
+    def rulesets(self) -> dict[str, int]:
+        """The ids of the repo's own rulesets, by name."""
+        return {item["name"]: item["id"] for item in self.api.pages(f"{self.path}/rulesets", includes_parents="false")}
+
+    @cached_property
+    def variables(self) -> set[str]:
+        # GitHub gives at most 30 variables a page, whatever is asked for.
+        return {item["name"] for item in self.api.pages(f"{self.path}/actions/variables", "variables", per_page=30)}
+
+    @cached_property
+    def environments(self) -> dict[str, set[str]]:
+        """The kinds of protection rule that each environment has, by its name."""
+        found = self.api.pages(f"{self.path}/environments", "environments")
+        return {item["name"].lower(): {rule["type"] for rule in item.get("protection_rules", ())} for item in found}
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether it holds only what GitHub puts in a new repo."""
+        if self.branches != [self.default_branch] or self.folder(self.default_branch, "") != {"README.md"}:
+            return False
+        return len(self.api.get(f"{self.path}/commits", per_page=2)) == 1
+
+    def secrets(self, environment: str | None) -> dict[str, str]:
+        """When each secret was last written, by name. That is all that GitHub tells."""
+        if environment not in self._secrets:
+            scope = f"environments/{quote(environment, safe='')}" if environment else "actions"
+            found = self.api.pages(f"{self.path}/{scope}/secrets", "secrets")
+            self._secrets[environment] = {secret["name"]: secret["updated_at"] for secret in found}
+        return self._secrets[environment]
+
+    def policies(self, environment: str) -> dict[tuple[str, str], int]:
+        """The ids of an environment's ref limits, by ("branch" or "tag", pattern)."""
+        path = f"{self.path}/environments/{quote(environment, safe='')}/deployment-branch-policies"
+        return {(item["type"], item["name"]): item["id"] for item in self.api.pages(path, "branch_policies")}
+
+    def folder(self, branch: str, path: str) -> set[str]:
+        if (branch, path) not in self._folders:
+            listing = self.api.get(f"{self.path}/contents/{quote(path)}", ref=branch)
+            self._folders[branch, path] = {item["name"] for item in listing} if isinstance(listing, list) else set()
+        return self._folders[branch, path]
+
+    def file(self, branch: str, path: str) -> str | None:
+        folder, name = posixpath.split(path)
+        if name not in self.folder(branch, folder):
+            return None
+        found = self.api.get(f"{self.path}/contents/{quote(path)}", ref=branch)
+        return base64.b64decode(found.get("content", "")).decode(errors="replace") if isinstance(found, dict) else ""
+
+    def classic_protection(self, branch: str) -> dict[str, Any] | None:
+        """The branch's classic protection, if it would refuse an App's commit."""
+        found: dict[str, Any] = self.api.get(f"{self.path}/branches/{quote(branch)}/protection") or {}
+        refuses = any(map(found.get, ("required_pull_request_reviews", "required_status_checks", "restrictions")))
+        return found if refuses or found.get("lock_branch", {}).get("enabled") else None
+
+    def rules(self, branch: str) -> list[Any]:
+        """The active rules of every ruleset that covers the branch, the organization's included."""
+        return self.api.pages(f"{self.path}/rules/branches/{quote(branch)}")
+
+    def required_checks(self, branch: str) -> set[tuple[int, str]]:
+        """Each check that a ruleset requires on the branch, after that ruleset's id."""
+        rules = (rule for rule in self.rules(branch) if rule["type"] == "required_status_checks")
+        return {
+            (r["ruleset_id"], check["context"]) for r in rules for check in r["parameters"]["required_status_checks"]
+        }
+
+    def rulesets_refusing(self, branch: str, app: int) -> list[str]:
+        """The names of the rulesets that would refuse this App's commit."""
+        ids = sorted({rule["ruleset_id"] for rule in self.rules(branch) if rule["type"] in _RULES_THAT_STOP_A_COMMIT})
+        rulesets = [self.api.get(f"{self.path}/rulesets/{number}") for number in ids]
+        return [ruleset["name"] for ruleset in rulesets if ruleset and not _lets_through(ruleset, app)]
+
+    def workflow_token(self) -> dict[str, Any]:
+        """What workflows' tokens may do by default."""
+        return self.api.get(f"{self.path}/actions/permissions/workflow") or {}
+
+
+def _lets_through(ruleset: dict[str, Any], app: int) -> bool:
+    modes = [ruleset.get("current_user_can_bypass")]
+    for actor in ruleset.get("bypass_actors") or ():
+        if (actor["actor_type"], actor["actor_id"]) == ("Integration", app):
+            modes.append(actor["bypass_mode"])
+    return "always" in modes or "exempt" in modes

@@ -1,0 +1,85 @@
+"""Compares one repo's entry in the stack with what is live, and settles what is safe to declare."""
+
+from slipway import names
+from slipway.spec import Stack
+from slipway.workflows.derived import DerivedRepo
+
+from ..observed import ObservedRepo
+from ..report import Report
+from ..state import RULESETS, Kind, StackState
+from . import branches, takeover
+from .api import GitHubApi
+from .context import RepoContext
+from .live import LiveRepo
+from .secrets import observe_secrets
+
+
+def observe_repo(
+    stack: Stack, key: str, derived: DerivedRepo, stack_state: StackState, api: GitHubApi, report: Report
+) -> ObservedRepo:
+    spec, name = stack.repos[key], stack.repo_name(key)
+    state, report = stack_state.repo(spec.renamed_from, key), report.about(name, ("repos", key))
+    live = LiveRepo.find(api, state.repository["name"] if state.repository else name)
+    # A stranger's repo that answers under another name is only a redirect, left by a rename.
+    if live is None or (not state.repository and live.name.lower() != name.lower()):
+        if spec.adopt and not state.repository:
+            report.refuse(f"there is no {stack.full_name(key)} that these credentials can see", "adopt")
+        return ObservedRepo()
+
+    repo = RepoContext(stack, key, derived, state, live, report)
+    if obstacles := takeover.obstacles(repo, stack_state):
+        report.problems.extend(obstacles)
+        return ObservedRepo()
+
+    branches.refuse_overwriting(repo)
+    blocked = branches.blocked_branches(repo)
+    observed = ObservedRepo(
+        name=live.name,
+        needs_import=not state.repository,
+        default_branch=live.default_branch,
+        blocked_branches=blocked,
+        branches_without_gate=branches.branches_without_gate(repo, blocked),
+        ruleset_imports=_leftover_rulesets(repo),
+        former_team_slugs={
+            int(team["teamId"]): names.team_slug_in(resource) for resource, team in state.of(Kind.TEAM).items()
+        },
+        secrets=observe_secrets(live, derived.requirements, state, report.about(name, ("repos", key, "adopt"))),
+    )
+    _warn_of_settings(repo)
+    return observed
+
+
+def _leftover_rulesets(repo: RepoContext) -> dict[str, str]:
+    """GitHub refuses a second ruleset of one name, so one that an interrupted update left behind is imported."""
+    live = repo.live
+    known = {ruleset.get("rulesetId") for ruleset in repo.state.of(*RULESETS).values()}
+    leftovers = {
+        number: name
+        for name, number in live.rulesets.items()
+        if names.stack_of_ruleset(name) == repo.stack.name and number not in known
+    }
+    if not leftovers:
+        return {}
+    # One that the stack no longer declares is never imported, and would outlive the workflow that reports its check.
+    wanted = {*repo.spec.outside_checks, *(gate.check for gate in repo.derived.requirements.gates)}
+    for number, check in sorted(live.required_checks(live.default_branch)):
+        if number in leftovers and check not in wanted:
+            message = f'an interrupted update left the ruleset "{leftovers[number]}", which requires "{check}"'
+            repo.report.refuse(f"{message}. The stack no longer does, so delete that ruleset on GitHub", "protect")
+    return {name: f"{live.name}:{number}" for number, name in leftovers.items()}
+
+
+def _warn_of_settings(repo: RepoContext) -> None:
+    """Say in words what a preview shows as a plain import or creation, or not at all."""
+    live, warn, is_new = repo.live, repo.report.warn, not repo.state.repository
+    if is_new and not repo.spec.adopt:
+        warn("it exists already, with only a README, and is taken over. Whoever made it keeps their access")
+    if is_new and live.default_branch != repo.spec.default_branch:
+        warn(f"the default branch changes from {live.default_branch} to {repo.spec.default_branch}")
+    if live.settings["archived"]:
+        warn("it is archived, so GitHub refuses any change. Unarchive it, or remove it from the stack")
+    token = {} if repo.state.of(Kind.WORKFLOW_TOKEN) else live.workflow_token()
+    if token.get("default_workflow_permissions") == "write":
+        warn("workflows' tokens become read-only by default. Give hand-written workflows a permissions key")
+    if token.get("can_approve_pull_request_reviews"):
+        warn("workflows' tokens will no longer open or approve pull requests. Give such workflows an App's token")

@@ -1,0 +1,68 @@
+"""Whether the live repo is the stack's to manage."""
+
+from collections.abc import Iterator
+
+from slipway import names
+from slipway.spec.problems import Problem
+
+from ..state import Outputs, StackState
+from .context import RepoContext
+
+
+def obstacles(repo: RepoContext, stack_state: StackState) -> list[Problem]:
+    """Return the reasons to leave this repo alone. There are none if the stack may manage it."""
+    if second_key := list(_second_key(repo, stack_state)):
+        return second_key
+    return list(_namesake(repo, repo.state.repository) if repo.state.repository else _adoption(repo))
+
+
+def _problem(repo: RepoContext, key: str, message: str) -> Problem:
+    return Problem(("repos", repo.key, key), message)
+
+
+def _second_key(repo: RepoContext, stack_state: StackState) -> Iterator[Problem]:
+    """The update would end by deleting the old key's rules, files and secrets, which are the very same ones."""
+    live = repo.live
+    keys = stack_state.keys_holding(live.settings["id"], live.rulesets.values())
+    if others := sorted(keys - {repo.key, repo.spec.renamed_from}):
+        message = f'this stack already manages {live.full_name} as "{others[0]}". Say renamed_from: {others[0]}'
+        yield _problem(repo, "renamed_from", message)
+
+
+def _namesake(repo: RepoContext, deployed: Outputs) -> Iterator[Problem]:
+    """Providers find a repo by its name, and so would give the stack's secrets to whoever has taken that name."""
+    if deployed.get("repoId") not in (None, repo.live.settings["id"]):
+        message = f"{repo.live.full_name} is not the repo that this stack deployed under that name"
+        fix = "Give the name back to that one, or run `pulumi refresh` to accept this one"
+        yield _problem(repo, "adopt", f"{message}. {fix}")
+
+
+def _adoption(repo: RepoContext) -> Iterator[Problem]:
+    live = repo.live
+    stacks = {stack for name in live.rulesets if (stack := names.stack_of_ruleset(name))}
+    if others := sorted(stacks - {repo.stack.name}):
+        message = f"{live.full_name} is managed by the stack slipway/{others[0]}. Remove it from that stack first"
+    elif not (repo.spec.adopt or live.is_untouched):
+        message = f"{live.full_name} exists already. Say adopt: true to take it over"
+    elif live.settings["archived"] or not live.branches:
+        message = f"{live.full_name} is archived or empty. Unarchive it, or push a first commit"
+    elif live.name != repo.stack.repo_name(repo.key):
+        message = f'GitHub spells this repo "{live.name}". Write it the same way'
+    else:
+        yield from _differing_settings(repo)
+        return
+    yield _problem(repo, "adopt", message)
+
+
+def _differing_settings(repo: RepoContext) -> Iterator[Problem]:
+    """An import cannot change anything, and a default of ours must not change what the stack does not mention."""
+    spec, live = repo.spec, repo.live
+    # A repo that is not being adopted was asked for as a new one, and new repos are private by default.
+    visibility = spec.visibility or (None if spec.adopt else "private")
+    for key, wanted in (("visibility", visibility), ("description", spec.description)):
+        if wanted is not None and wanted != (actual := live.settings[key] or ""):
+            yield _problem(repo, key, f'is "{actual}" on GitHub. Adopt the repo as it is, and change this afterwards')
+    is_unsaid = "default_branch" not in spec.model_fields_set
+    if spec.adopt and is_unsaid and live.default_branch != spec.default_branch:
+        message = f'is "{live.default_branch}" on GitHub. Say so here, or name the new one'
+        yield _problem(repo, "default_branch", message)

@@ -1,0 +1,93 @@
+"""What was seen. The components are declared from these values and the stack, and read nothing themselves."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from slipway.spec import Pool
+from slipway.spec.problems import Problem
+from slipway.spec.runners import Network
+from slipway.spec.stack import Aws
+
+from .backend import Backend
+from .hardware import Hardware
+
+
+@dataclass(frozen=True)
+class Organization:
+    login: str
+    """The organization's name, as GitHub spells it."""
+    id: int
+    team_ids: Mapping[str, int] = field(default_factory=dict)
+    """The id of each team that the stack names, by its slug."""
+
+
+@dataclass(frozen=True)
+class ObservedSecrets:
+    """What a repo holds already, or has had changed by hand, of the environments, secrets and variables wanted."""
+
+    variable_imports: Mapping[str, str] = field(default_factory=dict)
+    """The import id of each variable that exists but is not in the state, by its name."""
+    policy_imports: Mapping[tuple[str, str, str], str] = field(default_factory=dict)
+    """The same for the refs that environments admit, by the environment, "branch" or "tag", and the pattern."""
+    edited_at: Mapping[tuple[str | None, str], str] = field(default_factory=dict)
+    """The time of the last hand edit of each secret that has had one, by its environment and name."""
+
+
+@dataclass(frozen=True)
+class ObservedRepo:
+    """One repo of the stack. The defaults describe a repo that does not exist yet."""
+
+    name: str | None = None
+    """The repo's name on GitHub now, if it exists and is the stack's to manage."""
+    needs_import: bool = False
+    """Whether it exists but is not in the state: it is being adopted, or an interrupted update made it."""
+    default_branch: str | None = None
+    """The default branch now, from which new branches are cut."""
+    blocked_branches: frozenset[str] = frozenset()
+    """Branches whose older protection would refuse our commits. They get no files, and so no gates, until it goes."""
+    branches_without_gate: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The protected branches that cannot report each gate, by the gate's check."""
+    ruleset_imports: Mapping[str, str] = field(default_factory=dict)
+    """The import id of each ruleset that an interrupted update left, by its name."""
+    former_team_slugs: Mapping[int, str] = field(default_factory=dict)
+    """The slug under which the state holds each team's access, by the team's id."""
+    secrets: ObservedSecrets = ObservedSecrets()
+
+
+@dataclass(frozen=True)
+class ObservedInfrastructure:
+    """The repo that holds the Pulumi project and runs its previews."""
+
+    repo_id: int
+    default_branch: str
+    """The branch that will be the default once this update is done."""
+    backend: Backend
+    secrets: ObservedSecrets = ObservedSecrets()
+
+
+@dataclass(frozen=True)
+class ObservedPools:
+    """Runner pools, with what AWS offers them."""
+
+    deployment: str
+    aws: Aws
+    pools: Mapping[str, Pool]
+    network: Network | None
+    hardware: Hardware
+    ledger_exists: bool = False
+
+
+@dataclass(frozen=True)
+class Observed:
+    """Everything that one stack's resources depend on. It is complete only if there are no problems."""
+
+    organization: Organization
+    repos: Mapping[str, ObservedRepo] = field(default_factory=dict)
+    infrastructure: ObservedInfrastructure | None = None
+    pinned_images: Mapping[str, str] = field(default_factory=dict)
+    """Each outside image's reference with its digest appended, by the reference."""
+    oidc_provider_arn: str | None = None
+    """The ARN of the account's OIDC provider for GitHub, if it has one already."""
+    pools: ObservedPools | None = None
+    problems: tuple[Problem, ...] = ()
+    warnings: tuple[str, ...] = ()

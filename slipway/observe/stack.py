@@ -1,0 +1,64 @@
+"""Observes one whole stack."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pulumi
+
+from slipway.workflows.derived import Derived
+
+from .aws import observe_aws
+from .backend import Backend
+from .github import access
+from .github.api import GitHubApi
+from .github.infrastructure import observe_infrastructure
+from .github.organization import observe_organization
+from .github.repo import observe_repo
+from .images import pin_outside_images
+from .observed import Observed, ObservedRepo, Organization
+from .report import Report
+from .state import StackState
+
+
+def observe(project: Path, derived: Derived, docker: pulumi.ProviderResource | None) -> Observed:
+    """Find every problem in one go. `docker` is the provider that asks registries, if any leg needs that."""
+    stack, report = derived.stack, Report()
+    state = StackState.read(project, f"{pulumi.get_organization()}/{pulumi.get_project()}/{stack.name}")
+    api = GitHubApi(stack.github.owner)
+    if wrong_place := (*access.owner_problems(stack, api, state), *access.account_problems(stack, state)):
+        # Whatever else was seen would be another owner's, or another account's.
+        return Observed(Organization(stack.github.owner, 0), problems=wrong_place)
+
+    organization = observe_organization(stack, api, report)
+    if not pulumi.runtime.is_dry_run():
+        report.problems.extend(access.deploy_problems(stack, api))
+    repos = _observe_repos(derived, state, api, report)
+    pinned_images = pin_outside_images(stack, docker, report) if docker else {}
+    backend = Backend.read(project, stack.name) if stack.previews else None
+    infrastructure = observe_infrastructure(stack, backend, state, api, report) if backend else None
+    assumes_roles = derived.assumes_roles(state_is_in_aws=backend is not None and backend.is_in_aws)
+    oidc_provider_arn, pools = observe_aws(stack, report, roles=assumes_roles)
+    return Observed(
+        organization=organization,
+        repos=repos,
+        infrastructure=infrastructure,
+        pinned_images=pinned_images,
+        oidc_provider_arn=oidc_provider_arn,
+        pools=pools,
+        problems=tuple(report.problems),
+        warnings=tuple(report.warnings),
+    )
+
+
+def _observe_repos(derived: Derived, state: StackState, api: GitHubApi, report: Report) -> dict[str, ObservedRepo]:
+    """Each repo has a report of its own, so that the warnings come in the order of the stack file."""
+    reports = {key: Report() for key in derived.repos}
+
+    def observe_one(key: str) -> ObservedRepo:
+        return observe_repo(derived.stack, key, derived.repos[key], state, api, reports[key])
+
+    with ThreadPoolExecutor(max_workers=4) as pool:
+        repos = dict(zip(reports, pool.map(observe_one, reports), strict=True))
+    for each in reports.values():
+        report.add(each)
+    return repos

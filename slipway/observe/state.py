@@ -1,0 +1,147 @@
+"""What the stack's Pulumi state holds, so that the program can tell its own things from strangers'.
+
+A program may declare resources of its own beside the platform. So a resource counts only if its full type, which
+lists every component above it, is one that `declare_platform` gives.
+"""
+
+import json
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+from slipway import names
+from slipway.errors import UserError
+from slipway.names import Types
+
+Outputs = Mapping[str, Any]
+
+
+class Kind(Enum):
+    """A kind of resource that belongs to one repo: the type of the component that declares it, and its own."""
+
+    REPOSITORY = Types.REPOSITORY, "github:index/repository:Repository"
+    TEAM = Types.REPOSITORY, "github:index/teamRepository:TeamRepository"
+    WORKFLOW_TOKEN = Types.REPOSITORY, "github:index/workflowRepositoryPermissions:WorkflowRepositoryPermissions"
+    PROTECTION = Types.PROTECTION, "github:index/repositoryRuleset:RepositoryRuleset"
+    REQUIRED_CHECK = Types.REQUIRED_CHECKS, "github:index/repositoryRuleset:RepositoryRuleset"
+    FILE = Types.BRANCHES, "github:index/repositoryFile:RepositoryFile"
+    ENVIRONMENT = Types.SECRETS, "github:index/repositoryEnvironment:RepositoryEnvironment"
+    REF_POLICY = (
+        Types.SECRETS,
+        "github:index/repositoryEnvironmentDeploymentPolicy:RepositoryEnvironmentDeploymentPolicy",
+    )
+    SECRET = Types.SECRETS, "github:index/actionsSecret:ActionsSecret"
+    ENVIRONMENT_SECRET = Types.SECRETS, "github:index/actionsEnvironmentSecret:ActionsEnvironmentSecret"
+    VARIABLE = Types.SECRETS, "github:index/actionsVariable:ActionsVariable"
+
+
+RULESETS = (Kind.PROTECTION, Kind.REQUIRED_CHECK)
+
+_KIND_BY_FULL_TYPE: dict[tuple[str, ...], Kind] = {
+    (root, *kind.value): kind for root in (Types.LIBRARY, Types.PREVIEWS) for kind in Kind
+}
+
+# The first things that each component makes in AWS. Their ARNs say which account and region the stack lives in.
+_PLACED_IN_AWS = {
+    (Types.LIBRARY, Types.STAGING_REGISTRY, "aws:ecr/repository:Repository"),
+    (Types.LIBRARY, Types.STAGING_REGISTRY, "aws:iam/role:Role"),
+    (Types.PREVIEWS, "aws:iam/role:Role"),
+    (Types.RUNNERS, Types.NETWORK, "aws:ec2/vpc:Vpc"),
+    (Types.RUNNERS, Types.POOL, "aws:ec2/securityGroup:SecurityGroup"),
+    (Types.RUNNERS, Types.POOL, "aws:iam/role:Role"),
+    (Types.RUNNERS, Types.CONTROLLER, "aws:dynamodb/table:Table"),
+    (Types.RUNNERS, Types.CONTROLLER, "aws:sqs/queue:Queue"),
+}
+
+
+def kind_of(urn: str) -> Kind | None:
+    """Return the kind of one of the platform's own resources on a repo, or None for any other resource."""
+    return _KIND_BY_FULL_TYPE.get(tuple(names.types_in(urn)))
+
+
+@dataclass(frozen=True)
+class RepoState:
+    """The resources that the state holds for one repo."""
+
+    resources: Mapping[Kind, Mapping[str, Outputs]]
+
+    def of(self, *kinds: Kind) -> dict[str, Outputs]:
+        """Return the outputs of each resource of these kinds, by the resource's name."""
+        return {name: outputs for kind in kinds for name, outputs in self.resources.get(kind, {}).items()}
+
+    @property
+    def repository(self) -> Outputs | None:
+        return next(iter(self.of(Kind.REPOSITORY).values()), None)
+
+    @property
+    def files(self) -> set[tuple[str, str]]:
+        """The branch and the path of each managed file."""
+        return {(file["branch"], file["file"]) for file in self.of(Kind.FILE).values()}
+
+
+class StackState:
+    def __init__(self, resources: Iterable[Mapping[str, Any]] = (), pending: Iterable[Mapping[str, Any]] = ()) -> None:
+        self._by_key: dict[str, dict[Kind, dict[str, Outputs]]] = defaultdict(lambda: defaultdict(dict))
+        self._keys_by_repo_id: dict[int | None, set[str]] = defaultdict(set)
+        self._keys_by_ruleset_id: dict[int | None, set[str]] = defaultdict(set)
+        self.owner: str | None = None
+        self.account: str | None = None
+        self.region: str | None = None
+        self.interrupted = [operation["resource"] for operation in pending if operation["type"] == "creating"]
+        """The resources whose creation began, and was never recorded as done or failed."""
+        for resource in resources:
+            if resource.get("delete"):
+                continue
+            # A creation that failed halfway leaves a resource with few outputs.
+            outputs = {**resource.get("inputs", {}), **resource.get("outputs", {})}
+            if kind := kind_of(resource["urn"]):
+                self._add_to_repo(kind, names.name_in(resource["urn"]), outputs)
+            elif _is_placed_by_the_platform(resource) and outputs.get("arn"):
+                region, self.account = outputs["arn"].split(":")[3:5]
+                self.region = region or self.region  # The ARN of a role names no region.
+
+    @classmethod
+    def read(cls, project: Path, stack: str) -> "StackState":
+        """A program is not shown its own state, so this asks the CLI, which takes no lock and decrypts nothing."""
+        command = ["pulumi", "stack", "export", "--stack", stack, "--non-interactive"]
+        try:
+            done = subprocess.run(command, cwd=project, capture_output=True, encoding="utf-8", check=True)
+        except FileNotFoundError:
+            raise UserError("the pulumi command must be on PATH: Slipway uses it to read the stack's state") from None
+        except subprocess.CalledProcessError as error:
+            raise UserError(f"`{' '.join(command)}` failed: {error.stderr.strip()}") from None
+        state = json.loads(done.stdout).get("deployment") or {}
+        return cls(state.get("resources") or (), state.get("pending_operations") or ())
+
+    def repo(self, *keys: str | None) -> RepoState:
+        """Return what is held under any of these keys. A repo that is being renamed has two."""
+        held = [self._by_key[key] for key in keys if key in self._by_key]
+        return RepoState({kind: {n: o for each in held for n, o in each.get(kind, {}).items()} for kind in Kind})
+
+    def keys_holding(self, repo_id: int, ruleset_ids: Iterable[int]) -> set[str]:
+        """Return the keys under which the state has this repo, or any of its files or rulesets."""
+        by_ruleset = (self._keys_by_ruleset_id.get(number, ()) for number in ruleset_ids)
+        return set().union(self._keys_by_repo_id.get(repo_id, ()), *by_ruleset)
+
+    def _add_to_repo(self, kind: Kind, name: str, outputs: Outputs) -> None:
+        key = names.repo_key_in(name)
+        self._by_key[key][kind][name] = outputs
+        if kind is Kind.REPOSITORY:
+            self._keys_by_repo_id[outputs.get("repoId")].add(key)
+            self.owner = (outputs.get("fullName") or "").partition("/")[0] or self.owner
+        elif kind is Kind.FILE:
+            self._keys_by_repo_id[outputs.get("repositoryId")].add(key)
+        elif kind in RULESETS:
+            self._keys_by_ruleset_id[outputs.get("rulesetId")].add(key)
+
+
+def _is_placed_by_the_platform(resource: Mapping[str, Any]) -> bool:
+    """A program's own `Runners`, perhaps in another region, has the same types. Its provider tells it apart."""
+    if tuple(names.types_in(resource["urn"])) not in _PLACED_IN_AWS:
+        return False
+    provider_urn = resource["provider"].rpartition("::")[0]
+    return names.name_in(provider_urn) == names.AWS_PROVIDER

@@ -1,0 +1,125 @@
+"""Turns the output of `pulumi preview --json` into a Result."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from slipway import names
+
+from .result import Action, Change, CheckChange, FileChange, Requirement, Result
+from .steps import Json, Step, root
+
+_ACTIONS: dict[str, Action] = {
+    "create": "create",
+    "delete": "delete",
+    "import": "import",
+    "import-replacement": "replace",
+    "replace": "replace",
+    "update": "update",
+}
+
+UNCHECKED = [
+    "Who may bypass each ruleset: GitHub hides the list from a read-only token.",
+    "Merge settings: hidden too, and the stack leaves them to each repo's admins.",
+    "Secrets' values: GitHub gives only the time of the last write, and for a webhook's secret not even that.",
+    "The runner controller's code: the job cannot be sure to build the same package.",
+    "What was added by hand beside the stack's resources, such as a team, a ruleset or a secret.",
+]
+
+
+def summarize(stack: str, preview: Json, *, drift: bool) -> Result:
+    steps = [step for raw in preview.get("steps") or () if (step := _real(Step(raw, refreshed=drift)))]
+    return Result(
+        stack=stack,
+        errors=_messages(preview, "error"),
+        warnings=_messages(preview, "warning"),
+        changes=[_change(step) for step in steps],
+        checks=list(_checks([step for step in steps if step.kind == "RepositoryRuleset"])),
+        files=_files([step for step in steps if step.kind == "RepositoryFile"]),
+        unchecked=UNCHECKED if drift else [],
+    )
+
+
+def _messages(preview: Json, severity: str) -> list[str]:
+    found = (item["message"] for item in preview.get("diagnostics") or () if item.get("severity") == severity)
+    return list(dict.fromkeys(message.removeprefix(f"{severity}: ").strip() for message in found))
+
+
+def _real(step: Step) -> Step | None:
+    """The step without what is only bookkeeping, or only seems to differ. None if nothing is left."""
+    op = step.raw["op"]
+    # A component or a provider is nothing live, and what its change does shows on the resources.
+    is_live = step.state.get("custom") and not step.type.startswith("pulumi:providers:")
+    if op not in _ACTIONS or not is_live or (op == "delete" and names.split_secret_edit(step.name)[1]):
+        return None
+    if step.refreshed and op == "update" and step.paths:
+        seen = [path for path in step.paths if root(path) not in _unseen(step)]
+        return replace(step, raw=step.raw | {"detailedDiff": seen}) if seen else None
+    return step
+
+
+def _unseen(step: Step) -> tuple[str, ...]:
+    """The properties whose difference says nothing about what is live."""
+    if step.kind == "RepositoryRuleset" and not step.old.get("bypassActors"):
+        return ("bypassActors",)
+    # The job builds the controller's package from the botocore that it installed, which may be newer than the admin's.
+    return ("code", "lastModified") if step.type == "aws:lambda/function:Function" else ()
+
+
+def _change(step: Step) -> Change:
+    action, name = _ACTIONS[step.raw["op"]], step.name
+    if action == "delete" and step.state.get("retainOnDelete"):
+        action = "forget"
+    elif action == "create" and names.split_secret_edit(name)[1]:
+        action, name = "rewrite", names.split_secret_edit(name)[0]
+    package, module, _ = step.type.split(":")
+    kind = f"{module.partition('/')[0]} {step.kind}" if package == "aws" else step.kind
+    details = step.details() if action in ("update", "replace") else ()
+    in_a_diff = "content" if step.kind == "RepositoryFile" else None
+    return Change(
+        action=action, kind=kind, name=name, details=[each for each in details if root(each.path) != in_a_diff]
+    )
+
+
+def _checks(rulesets: list[Step]) -> Iterator[CheckChange]:
+    old = {key: rule for step in rulesets for key, rule in _required(step, step.old)}
+    new = {key: rule for step in rulesets for key, rule in _required(step, step.new)}
+    for repo, check in sorted({*old, *new}):
+        if (before := old.get((repo, check))) != (after := new.get((repo, check))):
+            yield CheckChange(repo=repo, check=check, old=before, new=after)
+
+
+def _required(step: Step, ruleset: Json) -> Iterator[tuple[tuple[str, str], Requirement]]:
+    if ruleset.get("enforcement") != "active":
+        return
+    refs = (ruleset.get("conditions") or {}).get("refName") or {}
+    included, excepted = (
+        sorted(ref.removeprefix("refs/heads/") for ref in refs.get(key) or ()) for key in ("includes", "excludes")
+    )
+    rule = (ruleset.get("rules") or {}).get("requiredStatusChecks") or {}
+    for check in rule.get("requiredChecks") or ():
+        where = Requirement(branches=included, excepted=excepted, app=check.get("integrationId") or None)
+        yield (_repo(step), check["context"]), where
+
+
+def _files(files: list[Step]) -> list[FileChange]:
+    places: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for step in files:
+        either = step.new or step.old
+        if diff := _diff(either["file"], step.old.get("content"), step.new.get("content")):
+            places[either["file"], diff].append(f"{_repo(step)}@{either['branch']}")
+    return [FileChange(path=path, places=sorted(where), diff=diff) for (path, diff), where in sorted(places.items())]
+
+
+def _diff(path: str, old: str | None, new: str | None) -> str:
+    labels = ("/dev/null" if old is None else f"a/{path}", "/dev/null" if new is None else f"b/{path}")
+    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text or "") for text in (old, new))
+    lines = difflib.unified_diff(before, after, *labels)
+    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+def _repo(step: Step) -> str:
+    """The key in the stack file. A new repo's name on GitHub is not known in a preview."""
+    return names.repo_key_in(step.name)

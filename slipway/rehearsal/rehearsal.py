@@ -1,0 +1,172 @@
+"""Makes something happen in a sandbox repo, and runs every workflow that it starts."""
+
+import itertools
+import re
+import shutil
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from slipway.errors import UserError
+from slipway.sandbox.environment import ADMIN
+
+from . import changes, published
+from .actions import STAND_INS
+from .changes import Files
+from .engine import Engine
+from .event import Event
+from .expressions import InvalidWorkflowError, text
+from .graph import Walk
+from .job import StandIn
+from .repo import SandboxRepo
+from .results import Job, Outcome, Run
+from .runner import Runner
+from .workflow import FOLDER, Workflows, starts
+
+if TYPE_CHECKING:
+    from slipway.sandbox.sandbox import Sandbox
+
+_FIRST_RUN = 1001
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """In each method, `only` names the one workflow file to run, and `approve` is what reviewers answer."""
+
+    box: "Sandbox"
+    repo: str
+    """OWNER/NAME."""
+    engine: Engine | None = field(default_factory=Engine.find)
+    online: bool = False
+    """Take the images and packages that the sandbox lacks from the real registries and PyPI."""
+    report: Callable[[str, Job], None] = lambda name, job: None
+    """Is told of each job as it ends."""
+    stand_ins: Mapping[str, StandIn] = field(default_factory=dict)
+    """More of them, by action."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """More variables for every job."""
+
+    def pull_request(
+        self,
+        files: Files,
+        *,
+        fork: bool = False,
+        base: str | None = None,
+        number: int | None = None,
+        approve: bool = True,
+        only: str | None = None,
+    ) -> Outcome:
+        """Opens a pull request that makes this change, or with `number`, adds the change to an open one."""
+        repo = self._read()
+        events = changes.pull_request(repo, files, base or repo.default_branch, fork, number)
+        return self._start(repo, [replace(event, approved=approve) for event in events], only)
+
+    def comment(self, number: int, body: str, *, actor: str = ADMIN) -> Outcome:
+        """Comments on an issue or a pull request."""
+        repo = self._read()
+        return self._start(repo, [changes.comment(repo, number, body, actor)], None)
+
+    def merge_group(self, files: Files, *, base: str | None = None, only: str | None = None) -> Outcome:
+        repo = self._read()
+        return self._start(repo, [changes.merge_group(repo, files, base or repo.default_branch)], only)
+
+    def push(self, branch: str, files: Files, *, only: str | None = None) -> Outcome:
+        repo = self._read()
+        return self._start(repo, [changes.push(repo, branch, files)], only)
+
+    def tag(self, name: str, *, branch: str | None = None, approve: bool = True, only: str | None = None) -> Outcome:
+        """Tags the head of the branch, or moves the tag there."""
+        repo = self._read()
+        event = changes.tag(repo, name, branch or repo.default_branch)
+        return self._start(repo, [replace(event, approved=approve)], only)
+
+    def schedule(self, *, only: str | None = None) -> Outcome:
+        repo = self._read()
+        branch = repo.default_branch
+        return self._start(repo, [Event("schedule", f"refs/heads/{branch}", repo.branch(branch), ADMIN)], only)
+
+    def dispatch(
+        self,
+        file: str,
+        *,
+        ref: str | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        actor: str = ADMIN,
+        approve: bool = True,
+    ) -> Outcome:
+        """Runs a workflow by hand, on a branch or a tag."""
+        repo = self._read()
+        name, inputs = re.sub("^refs/(heads|tags)/", "", ref or repo.default_branch), inputs or {}
+        full = f"refs/tags/{name}" if repo.head(f"refs/tags/{name}") else f"refs/heads/{name}"
+        payload = {"ref": full, "inputs": {key: text(value) for key, value in inputs.items()}}
+        sha = repo.head(full) or repo.branch(name)
+        return self._start(
+            repo, [Event("workflow_dispatch", full, sha, actor, payload, inputs=inputs, approved=approve)], file
+        )
+
+    def rerun(self, outcome: Outcome, *, everything: bool = False, approve: bool = True) -> Outcome:
+        """The next attempt of each run: the jobs that did not pass and those that need them, or else every job."""
+        repo = self._read()
+        attempts = []
+        for run in outcome.runs:
+            if everything:
+                shutil.rmtree(repo.folder / str(run.id) / "artifacts", ignore_errors=True)
+            again = replace(run, event=replace(run.event, approved=approve), attempt=run.attempt + 1, jobs={})
+            attempts.append((again, {} if everything else run.jobs))
+        return self._run(repo, attempts)
+
+    def _read(self) -> SandboxRepo:
+        return SandboxRepo(self.box, self.repo)
+
+    def _start(self, repo: SandboxRepo, events: Iterable[Event], only: str | None) -> Outcome:
+        started = [(event, file) for event in events for file in _started_by(repo, event) if only in (None, file)]
+        if only and not started:
+            raise UserError(f"That event does not start a workflow named {only} in {repo.name}.")
+        return self._run(repo, [(Run(_new_id(repo), file, event), {}) for event, file in started])
+
+    def _run(self, repo: SandboxRepo, attempts: list[tuple[Run, dict[str, Job]]]) -> Outcome:
+        runner = Runner(repo, self.engine, {**STAND_INS, **self.stand_ins}, self.env, self.online)
+        there = published.survey(repo)
+        for run, before in attempts:
+            workflows, trusted = _workflows(repo, run.event), not run.event.untrusted
+            contexts = {"github": _github(repo, run, workflows), "vars": repo.variables() if trusted else {}}
+            walk = Walk(run, workflows, contexts, partial(runner.execute, run), self.report, before)
+            walk.start(repo.secrets() if trusted else {})
+        return Outcome([run for run, _ in attempts], sorted(published.survey(repo) - there))
+
+
+def _workflows(repo: SandboxRepo, event: Event) -> Workflows:
+    return Workflows(repo.box.github.files(repo.name, event.sha))
+
+
+def _started_by(repo: SandboxRepo, event: Event) -> Iterable[str]:
+    workflows = _workflows(repo, event)
+    for file in workflows.files:
+        try:
+            if starts(workflows[file], event):
+                yield file
+        except InvalidWorkflowError:  # Its run reports what is wrong with it.
+            yield file
+
+
+def _new_id(repo: SandboxRepo) -> int:
+    """The run's folder reserves its id."""
+    for number in itertools.count(_FIRST_RUN):
+        try:
+            (repo.folder / str(number)).mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return number
+
+
+def _github(repo: SandboxRepo, run: Run, workflows: Workflows) -> dict[str, Any]:
+    return run.event.context(repo.details, repo.box.urls.github) | {
+        "workflow": workflows.name_of(run.file),
+        "workflow_ref": f"{repo.name}/{FOLDER}{run.file}@{run.event.ref}",
+        "workflow_sha": run.event.sha,
+        "run_id": str(run.id),
+        "run_number": str(run.id - _FIRST_RUN + 1),
+        "run_attempt": str(run.attempt),
+    }

@@ -1,0 +1,129 @@
+"""A repo as `pulumi up` left it in the sandbox, read back from the stand-ins and not from the stack file."""
+
+import re
+from collections.abc import Collection
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import httpx
+
+from slipway.errors import UserError
+from slipway.workflows import files_of, requirements_of
+from slipway.workflows.requirements import Setting
+
+from .iam import Role
+from .workflow import Node, Permissions
+
+if TYPE_CHECKING:
+    from slipway.sandbox.sandbox import Sandbox
+
+
+class SandboxRepo:
+    """It remembers what it has read, so each event takes a new one."""
+
+    def __init__(self, box: "Sandbox", name: str) -> None:
+        self.box, self.name, self.stack = box, name, box.stack
+        self.folder = box.folder / "rehearsals"
+        self.registry = box.urls.registry.removeprefix("http://")
+        if not (details := self.get("")):
+            raise UserError(f"The sandbox has no repo {name}. Run `slipway sandbox up` first.")
+        self.details: Node = details
+        self.default_branch: str = details["default_branch"]
+        self._key = next((key for key in self.stack.repos if self.stack.full_name(key) == name), None)
+        self.git_dir = box.github.git_dir(name)
+
+    def get(self, path: str) -> Any:
+        """What the API has under the repo's address, or None."""
+        reply = self.box.api.get(f"/repos/{self.name}{path}")
+        return None if reply.status_code == 404 else reply.raise_for_status().json()
+
+    def every(self, path: str, key: str | None = None) -> list[Node]:
+        items: list[Node] = []
+        url: str | None = f"/repos/{self.name}{path}"
+        while url:
+            reply = self.box.api.get(url).raise_for_status()
+            items += reply.json()[key] if key else reply.json()
+            url = reply.links.get("next", {}).get("url")
+        return items
+
+    def head(self, ref: str) -> str | None:
+        found = self.get(f"/git/ref/{quote(ref.removeprefix('refs/'))}")
+        return str(found["object"]["sha"]) if found else None
+
+    def branch(self, name: str) -> str:
+        if not (sha := self.head(f"refs/heads/{name}")):
+            raise UserError(f'{self.name} has no branch "{name}".')
+        return sha
+
+    def managed_files(self) -> Collection[str]:
+        return files_of(self.stack, self._key) if self._key else ()
+
+    def variables(self) -> dict[str, str]:
+        return {each["name"]: each["value"] for each in self.every("/actions/variables", "variables")}
+
+    def secrets(self, environment: str | None = None) -> dict[str, str]:
+        return self._secrets.get(environment and environment.lower(), {})
+
+    def secrets_within(self, texts: Collection[str]) -> frozenset[str]:
+        stored = (item for secrets in self._secrets.values() for item in secrets.items())
+        return frozenset(name for name, value in stored if value and any(value in text for text in texts))
+
+    def setting_that_holds(self, value: str) -> Setting | None:
+        """The entry of the Pulumi config from which a stored secret with this value came."""
+        secrets = requirements_of(self.stack, self._key).secrets if self._key else ()
+        return next((each.value for each in secrets if self.secrets(each.environment).get(each.name) == value), None)
+
+    def admits(self, environment: str, ref: str) -> bool:
+        """An environment that does not exist yet admits any ref, as on GitHub."""
+        if not (policy := self._environments.get(environment.lower(), {}).get("deployment_branch_policy")):
+            return True
+        kind = "tag" if ref.startswith("refs/tags/") else "branch"
+        name = re.sub("^refs/(heads|tags)/", "", ref)
+        if policy["protected_branches"]:
+            return kind == "branch" and bool((self.get(f"/branches/{name}") or {}).get("protected"))
+        rules = self.every(f"/environments/{quote(environment, safe='')}/deployment-branch-policies", "branch_policies")
+        return any(rule.get("type", "branch") == kind and _matches(rule["name"], name) for rule in rules)
+
+    def needs_review(self, environment: str) -> bool:
+        rules = self._environments.get(environment.lower(), {}).get("protection_rules", ())
+        return any(rule["type"] == "required_reviewers" and rule["reviewers"] for rule in rules)
+
+    def token(self, permissions: Permissions, read_only: bool) -> str:
+        granted = {scope.replace("-", "_"): "read" if read_only else level for scope, level in permissions.items()}
+        return self.box.github.workflow_token(self.name, {"metadata": "read", **granted})
+
+    def role(self, name: str) -> Role | None:
+        return Role.read(self._iam, name)
+
+    @cached_property
+    def ecr_repositories(self) -> dict[str, str]:
+        """Each one's ARN, by its address."""
+        pages = self.box.aws("ecr").get_paginator("describe_repositories").paginate()
+        return {each["repositoryUri"]: each["repositoryArn"] for page in pages for each in page["repositories"]}
+
+    @cached_property
+    def http(self) -> httpx.Client:
+        """For the sandbox's registry and indexes."""
+        return httpx.Client(trust_env=False, timeout=120, limits=httpx.Limits(max_keepalive_connections=0))
+
+    @cached_property
+    def _iam(self) -> Any:
+        return self.box.aws("iam")
+
+    @cached_property
+    def _environments(self) -> dict[str, Node]:
+        return {each["name"].lower(): each for each in self.every("/environments", "environments")}
+
+    @cached_property
+    def _secrets(self) -> dict[str | None, dict[str, str]]:
+        places = {None: None} | {key: each["name"] for key, each in self._environments.items()}
+        return {key: self.box.github.secrets(self.name, name) for key, name in places.items()}
+
+
+def _matches(pattern: str, name: str) -> bool:
+    """Ruby's File.fnmatch with FNM_PATHNAME, as GitHub has it: only `**/` crosses a slash."""
+    special = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}
+    return bool(
+        re.fullmatch("".join(special.get(part, re.escape(part)) for part in re.findall(r"\*\*/|.", pattern)), name)
+    )

@@ -1,0 +1,58 @@
+"""Cross-checks of a repo's images."""
+
+import re
+from collections.abc import Iterator
+
+from . import walk
+from .images import PLACEHOLDER, Images
+from .problems import KeyPath, Problem, suggest
+from .stack import Stack
+
+
+def _images(stack: Stack) -> Iterator[tuple[KeyPath, Images]]:
+    for path, repo in walk.repos(stack):
+        if repo.images:
+            yield (*path, "images"), repo.images
+
+
+def targets_do_not_wait_for_themselves(stack: Stack) -> Iterator[Problem]:
+    for path, images in _images(stack):
+        for target in images.after:
+            chain = [target]
+            while chain[-1] in images.after and chain[-1] not in chain[:-1]:
+                chain.append(images.after[chain[-1]])
+            if chain[-1] == target == min(chain):
+                yield Problem((*path, "after", target), f"these wait for each other: {' -> '.join(chain)}")
+
+
+def build_args_can_be_filled_in(stack: Stack) -> Iterator[Problem]:
+    for path, images in _images(stack):
+        for section, arguments in (("commit_args", images.commit_args), ("release_args", images.release_args)):
+            for key, value in arguments.items():
+                for message in _build_arg_mistakes(key, value, release=section == "release_args"):
+                    yield Problem((*path, section, key), message)
+
+
+def _build_arg_mistakes(key: str, value: str, *, release: bool) -> Iterator[str]:
+    if key.upper() in ("IMAGE_NAME", "TAGS", "TARGET"):
+        yield f"{key} is not a build argument. It belongs in the image config"
+    for word in re.findall(r"(?<!\$)\{(\w+)\}", value):
+        if not re.fullmatch(PLACEHOLDER, f"{{{word}}}"):
+            if hint := suggest(word, ("commit", "repo", "version", "index")):
+                yield f"nothing fills in {{{word}}}.{hint}"
+        elif word in ("version", "index") and not release:
+            yield f"only a release has {{{word}}}. Use {{commit}}, or move this to release_args"
+
+
+def released_images_exist(stack: Stack) -> Iterator[Problem]:
+    for path, repo in walk.repos(stack):
+        if repo.release and repo.release.dockerhub and not repo.images:
+            message = "the repo has no `images` to release"
+            yield Problem((*path, "release", "dockerhub"), message, ((*path, "images"),))
+
+
+RULES = (
+    targets_do_not_wait_for_themselves,
+    build_args_can_be_filled_in,
+    released_images_exist,
+)

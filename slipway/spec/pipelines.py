@@ -1,0 +1,33 @@
+"""A repo's `quality`, `coverage` and `daily` sections."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from .cron import check_cron
+from .fields import Command, PythonVersion, Section, Several
+
+
+class Quality(Section):
+    """Linting, on every pull request and before a release."""
+
+    python: Annotated[Several[PythonVersion], Field(min_length=1)] = ("3.12",)
+    """The Python versions to run on."""
+    run: Command | None = None
+    """A shell command to run in place of `pre-commit run --all-files`."""
+
+
+class Coverage(Section):
+    """What to do with the legs' combined coverage."""
+
+    floor: Annotated[float, Field(ge=0, le=100)] | None = None
+    """Fail when combined coverage is under this percentage."""
+
+
+class Daily(Section):
+    """When the legs with `daily` in their `when` run."""
+
+    cron: Annotated[str, AfterValidator(check_cron)] = "17 6 * * *"
+    """The schedule, in UTC."""
+    on_push: bool = False
+    """Also run on every push to a protected branch."""

@@ -1,0 +1,26 @@
+"""Everything that follows from a stack alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from slipway.spec import Stack
+
+from .requirements import Requirements
+
+
+@dataclass(frozen=True)
+class DerivedRepo:
+    requirements: Requirements
+    files: Mapping[str, str]
+    """The text of each managed file by its path, in the order in which they are safe to write."""
+
+
+@dataclass(frozen=True)
+class Derived:
+    stack: Stack
+    repos: Mapping[str, DerivedRepo]
+
+    def assumes_roles(self, *, state_is_in_aws: bool) -> bool:
+        """Whether any job assumes an AWS role. Previews do if the stack's state, or anything of it, is in AWS."""
+        for_previews = self.stack.previews is not None and (state_is_in_aws or bool(self.stack.pools))
+        return for_previews or any(repo.requirements.roles for repo in self.repos.values())

@@ -1,0 +1,135 @@
+"""`Runners` alone, with pools and networks that the example stack lacks."""
+
+import json
+
+import pulumi
+import pytest
+
+from slipway.components import Network, Pool, Runners, RunnersArgs, observe_pools
+from slipway.controller.config import Config
+from tests.components.account import Session
+from tests.components.engine import ACCOUNT, REGION, run
+
+
+def observed(pools, name="prod", network=None):
+    pools = {key: Pool(max_nodes=2, **pool) for key, pool in pools.items()}
+    network = Network(**network) if network else None
+    return observe_pools(name, pools, account=ACCOUNT, region=REGION, network=network, session=Session())
+
+
+def arguments(pools, **more):
+    app = {"app_id": "7", "app_private_key": "key", "webhook_secret": "secret"}
+    return RunnersArgs(pools=pools, **{"monthly_budget_usd": 1, "owner": "acme", "repos": {}, **app, **more})
+
+
+def declare(pools, **options):
+    return run(lambda: Runners("r", arguments(observed(pools, **options))).outputs)
+
+
+def problems(pools, **options):
+    with pytest.raises(pulumi.RunError) as raised:
+        observed(pools, **options)
+    return str(raised.value).splitlines()
+
+
+def controller_config(declared):
+    [item] = declared.inputs("TableItem").values()
+    return Config.of(json.loads(json.loads(item["item"])["body"]["S"]))
+
+
+def interfaces(template):
+    return [
+        (each["networkCardIndex"], each["deviceIndex"], each["interfaceType"]) for each in template["networkInterfaces"]
+    ]
+
+
+def test_each_efa_type_gets_the_interfaces_of_its_cards():
+    types = ["g6.12xlarge", "g6e.24xlarge", "p5.48xlarge", "p6-b300.48xlarge"]
+    templates = declare({"efa": {"instance_types": types, "efa": True}}).inputs("LaunchTemplate")
+    assert {name.rpartition(".")[2]: interfaces(template) for name, template in templates.items()} == {
+        "efa1": [(0, 0, "efa")],
+        "efa2": [(0, 0, "interface"), (0, 1, "efa-only"), (1, 0, "efa-only")],
+        "efa32": [(0, 0, "interface"), (0, 1, "efa-only"), *((card, 0, "efa-only") for card in range(1, 32))],
+        "efa16of17": [(0, 0, "interface"), *((card, 0, "efa-only") for card in range(1, 17))],
+    }
+
+
+def test_types_are_tried_in_order_and_only_where_they_are_offered():
+    pools = controller_config(declare({"gpu": {"instance_types": ["g6.xlarge", "g6e.24xlarge"]}})).pools
+    assert [(each.instance_type, each.zone[-1]) for each in pools["gpu"].options] == [
+        ("g6.xlarge", "b"),
+        ("g6.xlarge", "c"),
+        ("g6e.24xlarge", "a"),
+    ]
+
+
+def test_pools_with_one_interface_cost_nothing_when_idle():
+    declared = declare({"efa": {"instance_types": ["g6.12xlarge"], "efa": True}})
+    assert not {"NatGateway", "Eip"} & declared.kinds
+    assert declared.inputs("Route")["r"]["gatewayId"] == "id:r"
+    for template in declared.inputs("LaunchTemplate").values():
+        assert template["networkInterfaces"][0]["associatePublicIpAddress"] == "true"
+
+
+def test_a_new_zone_moves_no_subnet():
+    before = declare({"gpu": {"instance_types": ["g6.xlarge"]}}).inputs("Subnet")
+    after = declare({"gpu": {"instance_types": ["g6.12xlarge"]}}).inputs("Subnet")
+    assert (len(before), len({subnet["cidrBlock"] for subnet in after.values()})) == (2, 3)
+    assert {name: after[name] for name in before} == before
+
+
+@pytest.mark.parametrize(("key", "market"), [("capacity_reservation", None), ("capacity_block", "capacity-block")])
+def test_reserved_capacity_is_targeted_in_its_zone_with_no_placement_group(key, market):
+    declared = declare({"efa": {"instance_types": ["p5.48xlarge"], "efa": True, key: "cr-1", "zone": "us-west-2c"}})
+    [template] = declared.inputs("LaunchTemplate").values()
+    assert template["capacityReservationSpecification"]["capacityReservationTarget"] == {
+        "capacityReservationId": "cr-1"
+    }
+    assert template.get("instanceMarketOptions", {}).get("marketType") == market
+    assert {each["subnetId"] for each in template["networkInterfaces"]} == {"id:r-us-west-2c"}
+    assert "placement" not in template
+    assert "PlacementGroup" not in declared.kinds
+
+
+def test_your_own_network_and_ami_are_used_as_they_are():
+    network = {"vpc": "vpc-1", "subnets": ["subnet-a", "subnet-b"]}
+    declared = declare({"gpu": {"instance_types": ["g6.xlarge"], "ami": "ami-1", "disk_gb": 900}}, network=network)
+    [template] = declared.inputs("LaunchTemplate").values()
+    [interface] = template["networkInterfaces"]
+    assert (interface["subnetId"], interface["associatePublicIpAddress"]) == ("subnet-b", "false")
+    assert (template["imageId"], template["blockDeviceMappings"][0]["ebs"]["volumeSize"]) == ("ami-1", 900)
+    assert declared.inputs("SecurityGroup")["r.gpu"]["vpcId"] == "vpc-1"
+    assert not {"Vpc", "Subnet", "Route"} & declared.kinds
+
+
+def test_the_longest_names_fit_iam():
+    roles = declare({"p" * 24: {"instance_types": ["g6.xlarge"]}}, name="s" * 24).inputs("Role").values()
+    assert max(len(role["name"]) for role in roles) <= 64
+
+
+def test_every_subnet_that_cannot_serve_is_named_at_once():
+    network = {"vpc": "vpc-1", "subnets": ["subnet-f", "subnet-0", "subnet-b", "subnet-bb"]}
+    assert problems({"gpu": {"instance_types": ["g6.xlarge"]}}, network=network) == [
+        "runners.network.subnets: vpc-1 has no subnet subnet-f. Correct the ids, or aws.region.",
+        "runners.network.subnets: vpc-1 has no subnet subnet-0. Correct the ids, or aws.region.",
+        "runners.network.subnets: subnet-b and subnet-bb are both in us-west-2b. Keep one.",
+    ]
+
+
+def test_a_type_that_is_offered_only_outside_the_network_is_refused():
+    [problem] = problems({"gpu": {"instance_types": ["g6.xlarge"]}}, network={"vpc": "vpc-1", "subnets": ["subnet-a"]})
+    assert "g6.xlarge is offered only in us-west-2b, us-west-2c, which the pool cannot use" in problem
+
+
+def test_every_type_that_cannot_serve_is_named_at_once():
+    pools = {
+        "efa": {"instance_types": ["g6.xlarge", "p5.84xlarge"], "efa": True},
+        "arm": {"instance_types": ["g5g.xlarge"]},
+        "far": {"instance_types": ["g6.xlarge"], "zone": "us-west-2z"},
+    }
+    assert problems(pools) == [
+        "runners.pools.efa.instance_types: g6.xlarge has no EFA. Choose a larger size, or remove `efa`.",
+        "runners.pools.efa.instance_types: p5.84xlarge is not offered in this region. Choose another type or region.",
+        "runners.pools.arm.instance_types: g5g.xlarge is not an x86_64 type, which nodes must be.",
+        "runners.pools.far.zone: the network has no us-west-2z, only us-west-2a, us-west-2b, us-west-2c.",
+    ]

@@ -1,0 +1,19 @@
+"""Entries of a stack's Pulumi state, as `pulumi stack export` gives them."""
+
+from slipway.names import Types
+
+AWS_PROVIDER = "urn:pulumi:prod::infra::pulumi:providers:aws::aws::0a1b"
+
+
+def entry(types, name, outputs, **more):
+    return {"urn": f"urn:pulumi:prod::infra::{'$'.join(types)}::{name}", "type": types[-1], "outputs": outputs, **more}
+
+
+def held(kind, title, **outputs):
+    """One of the platform's own resources on a repo."""
+    return entry((Types.LIBRARY, *kind.value), title, outputs)
+
+
+def staged(resource_type, arn):
+    """One of the AWS resources of a staging registry."""
+    return entry((Types.LIBRARY, Types.STAGING_REGISTRY, resource_type), "a", {"arn": arn}, provider=AWS_PROVIDER)

@@ -1,0 +1,191 @@
+"""What is observed of a live repo and a state, without Pulumi."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from slipway.observe.github.repo import observe_repo
+from slipway.observe.observed import ObservedSecrets
+from slipway.observe.report import Report
+from slipway.observe.state import Kind, StackState
+from slipway.previews.result import Result
+from slipway.workflows.derived import DerivedRepo
+from slipway.workflows.requirements import Environment, Gate, Requirements, Secret, Setting, Variable
+from tests.doctor.helpers import stack
+from tests.github.helpers import REVIEWS, checks, ok
+from tests.observe.states import held
+
+GATE = Gate("pr-cpu gate", ".github/workflows/pr-cpu.yaml")
+PYPI = Environment("pypi", branches=("main",), tags=("v*",), reviewers=("infra",))
+LISTED_REFS = {"deployment_branch_policy": {"protected_branches": False, "custom_branch_policies": True}}
+
+
+@pytest.fixture
+def repo(org):
+    repo = org.repo()
+    repo.key, repo.id = repo.name.partition("/")[2], ok(repo("GET"))["id"]
+    token = {"default_workflow_permissions": "read", "can_approve_pull_request_reviews": False}
+    ok(repo("PUT", "/actions/permissions/workflow", token))
+    return repo
+
+
+def deployed(repo):
+    return held(Kind.REPOSITORY, repo.key, name=repo.key, repoId=repo.id)
+
+
+@pytest.fixture
+def observe(api, repo):
+    """Returns the problems and the warnings, with what was observed as `repo`."""
+
+    def observe(*state, key=repo.key, required=None, files=None, **spec):
+        declared, report = stack(repos={key: {"adopt": True, **spec}}), Report()
+        derived = DerivedRepo(files=files or {}, requirements=required or Requirements())
+        observed = observe_repo(declared, key, derived, StackState(state), api, report)
+        return SimpleNamespace(repo=observed, problems=report.problems, warnings=report.warnings)
+
+    return observe
+
+
+def refused(found):
+    return [f"{problem.path[2]}: {problem.message}" for problem in found.problems]
+
+
+def is_drift(found):
+    return Result(stack="prod", warnings=found.warnings).needs_a_fix_by_hand
+
+
+def test_a_repo_renamed_by_hand_cannot_be_adopted_beside_its_old_key(repo, observe):
+    state, new = deployed(repo), f"{repo.key}-new"
+    ok(repo("PATCH", "", {"name": new}))
+    assert refused(observe(state, key=new)) == [
+        f'renamed_from: this stack already manages acme/{new} as "{repo.key}". Say renamed_from: {repo.key}'
+    ]
+    found = observe(state, key=new, renamed_from=repo.key)
+    assert (found.problems, found.repo.needs_import) == ([], False)
+
+
+def test_renamed_from_cannot_go_while_an_interrupted_rename_has_left_things_under_the_old_key(repo, observe):
+    ruleset = held(Kind.PROTECTION, "old/protection/reviews", rulesetId=repo.protect(REVIEWS)["id"])
+    file = held(Kind.FILE, "old/branches/main/x", repositoryId=repo.id, branch="main", file="x")
+    for left in (ruleset, file):
+        assert "Say renamed_from: old" in refused(observe(deployed(repo), left))[0]
+        assert refused(observe(deployed(repo), left, renamed_from="old")) == []
+
+
+def test_another_repo_that_has_taken_the_name_gets_nothing(repo, observe):
+    (message,) = refused(observe(held(Kind.REPOSITORY, repo.key, name=repo.key, repoId=repo.id + 1)))
+    assert "is not the repo that this stack deployed" in message
+
+
+def test_a_bare_repo_is_taken_over_without_adopt_but_never_silently(repo, observe):
+    found = observe(adopt=False, visibility="public")
+    assert found.repo.needs_import
+    assert "Whoever made it keeps their access" in found.warnings[0]
+    assert 'visibility: is "public" on GitHub' in refused(observe(adopt=False))[0]
+    assert observe().warnings == []
+
+
+def test_workflows_that_open_pull_requests_are_warned_of_before_they_break(repo, observe):
+    ok(repo("PUT", "/actions/permissions/workflow", {"can_approve_pull_request_reviews": True}))
+    (warning,) = observe().warnings
+    assert "will no longer open or approve pull requests" in warning
+
+
+def test_an_archived_repo_is_not_adopted_and_one_archived_later_is_named(repo, observe):
+    ok(repo("PATCH", "", {"archived": True}))
+    assert "is archived or empty" in refused(observe())[0]
+    later = observe(deployed(repo))
+    assert later.problems == []
+    assert "it is archived" in later.warnings[0]
+
+
+def test_a_foreign_ruleset_blocks_a_branch_until_the_app_always_bypasses_it(repo, observe):
+    wanted = {"required": Requirements(gates=(GATE,)), "files": {GATE.path: ""}}
+    path = f"/rulesets/{repo.protect(REVIEWS, name='theirs', bypass='pull_request')['id']}"
+    found = observe(**wanted)
+    assert (found.repo.blocked_branches, found.repo.branches_without_gate) == ({"main"}, {GATE.check: {"main"}})
+    assert 'always bypass the ruleset "theirs"' in found.warnings[0]
+    written = held(Kind.FILE, f"{repo.key}/x", branch="main", file="x")
+    assert observe(deployed(repo), written, **wanted).repo.blocked_branches == set()  # or its files would be deleted
+    always = [actor | {"bypass_mode": "always"} for actor in ok(repo("GET", path))["bypass_actors"]]
+    ok(repo("PUT", path, {"bypass_actors": always}))
+    assert observe(**wanted).repo.blocked_branches == set()
+
+
+def test_what_an_interrupted_update_made_is_imported_once(repo, observe):
+    required = Requirements(environments=(PYPI,), variables=(Variable("ROLE", "x"),))
+    ruleset = repo.protect(REVIEWS, name="slipway/prod: reviews")["id"]
+    ok(repo("POST", "/actions/variables", {"name": "ROLE", "value": "x"}))
+    ok(repo("PUT", "/environments/pypi", LISTED_REFS))
+    policy = admit(repo, "tag", "v*")
+    left = observe(deployed(repo), required=required).repo
+    assert left.ruleset_imports == {"slipway/prod: reviews": f"{repo.key}:{ruleset}"}
+    assert left.secrets.variable_imports == {"ROLE": f"{repo.key}:ROLE"}
+    assert left.secrets.policy_imports == {("pypi", "tag", "v*"): f"{repo.key}:pypi:{policy}"}
+    recorded = (
+        held(Kind.PROTECTION, f"{repo.key}/a", rulesetId=ruleset),
+        held(Kind.VARIABLE, f"{repo.key}/b", variableName="ROLE"),
+        held(Kind.REF_POLICY, f"{repo.key}/c", environment="pypi", tagPattern="v*"),
+    )
+    known = observe(deployed(repo), *recorded, required=required).repo
+    assert (known.ruleset_imports, known.secrets) == ({}, ObservedSecrets())
+
+
+def test_a_leftover_gate_cannot_outlive_a_pipeline_that_was_taken_out_again(repo, observe):
+    rule = checks(required_status_checks=[{"context": GATE.check}])
+    number = repo.protect(rule, name=f"slipway/prod: {GATE.check}")["id"]
+    assert refused(observe(deployed(repo), required=Requirements(gates=(GATE,)))) == []
+    assert "so delete that ruleset" in refused(observe(deployed(repo)))[0]
+    assert refused(observe(deployed(repo), held(Kind.PROTECTION, f"{repo.key}/a", rulesetId=number))) == []
+
+
+def admit(repo, kind, ref):
+    return ok(repo("POST", "/environments/pypi/deployment-branch-policies", {"name": ref, "type": kind}))["id"]
+
+
+@pytest.mark.parametrize("ref", ["*", "v*"])
+def test_an_environment_open_to_other_branches_gets_no_secret_and_is_drift_later(repo, observe, ref):
+    required = Requirements(environments=(PYPI,))
+    ok(repo("PUT", "/environments/pypi", LISTED_REFS))
+    found = observe(required=required)
+    assert (found.problems, is_drift(found)) == ([], False)
+    assert "its reviewers will be replaced" in found.warnings[0]
+
+    admit(repo, "branch", ref)
+    assert f'pypi also admits the branch "{ref}"' in refused(observe(required=required))[0]
+    state = deployed(repo), held(Kind.ENVIRONMENT, f"{repo.key}/e", environment="pypi")
+    later = observe(*state, required=required)
+    assert (later.problems, is_drift(later)) == ([], True)
+    leaving = held(Kind.REF_POLICY, f"{repo.key}/p", environment="pypi", branchPattern=ref)
+    assert observe(*state, leaving, required=required).warnings == []
+
+
+def test_the_loss_of_all_reviewers_is_drift(repo, observe):
+    team = ok(repo.org.clients["deploy"].get("/orgs/acme/teams/infra"))["id"]
+    state = deployed(repo), held(Kind.ENVIRONMENT, f"{repo.key}/e", environment="pypi", reviewers=[team])
+    ok(repo("PUT", "/environments/pypi", {"reviewers": [{"type": "Team", "id": team}]}))
+    assert observe(*state, required=Requirements(environments=(PYPI,))).warnings == []
+    ok(repo("PUT", "/environments/pypi", {"reviewers": []}))
+    found = observe(*state, required=Requirements(environments=(PYPI,)))
+    assert is_drift(found)
+    assert "has lost its reviewers. Add infra" in found.warnings[0]
+
+
+def test_a_secret_is_rewritten_once_for_each_hand_edit(repo, observe):
+    required = Requirements(secrets=(Secret("token", Setting("token", "")),))
+    ok(repo.set_secret("TOKEN", "theirs"))
+    assert "TOKEN exists already, and its value will be replaced" in observe(required=required).warnings[0]
+
+    now = ok(repo("GET", "/actions/secrets/TOKEN"))["updated_at"].replace("T", " ").replace("Z", " +0000 UTC")
+
+    def written(time, suffix=""):
+        return held(Kind.SECRET, f"{repo.key}/secrets/TOKEN{suffix}", secretName="TOKEN", updatedAt=time)
+
+    assert observe(deployed(repo), written(now), required=required).repo.secrets.edited_at == {}
+    old = written("2020-01-01 00:00:00 +0000 UTC")
+    edited = observe(deployed(repo), old, required=required)
+    assert "TOKEN was changed by hand" in edited.warnings[0]
+    repaired = observe(
+        deployed(repo), old, written(now, f"@{edited.repo.secrets.edited_at[None, 'TOKEN']}"), required=required
+    )
+    assert (repaired.repo.secrets.edited_at, repaired.warnings) == (edited.repo.secrets.edited_at, [])
