@@ -1,8 +1,9 @@
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 10
 # The sandbox starts Python hundreds of times, so let it keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup sandbox test quick lint bench generated lock
+.PHONY: setup sandbox test test-all quick lint bench generated lock
 
 setup: .venv/installed
 
@@ -19,10 +20,13 @@ sandbox: setup
 	$(BIN)/slipway sandbox up
 
 test: setup
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 10
+	$(PYTEST) -m "not exhaustive"
+
+test-all: setup
+	$(PYTEST)
 
 quick: setup
-	$(BIN)/pytest --numprocesses 2 -m "not slow"
+	$(BIN)/pytest --numprocesses 2 -m "not slow and not exhaustive"
 
 lint: setup
 	$(BIN)/ruff check
