@@ -1,14 +1,25 @@
-"""What a deployed role's policies allow. moto stores them, but does not enforce them."""
+"""Evaluates IAM policies, which moto stores but does not enforce. The tests hold it against an IAM simulator."""
 
 import fnmatch
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+from slipway.errors import UserError
 
 from .workflow import Node, listed
 
 ISSUER = "token.actions.githubusercontent.com"
+
+Context = Mapping[str, str | list[str]]
+"""The condition keys of a request."""
+
+_OPERATOR = re.compile(
+    r"(?:(?P<set>ForAllValues|ForAnyValue):)?"
+    r"(?:(?P<kind>String|Arn)(?P<not>Not)?(?P<test>Equals|Like)|Bool)(?P<optional>IfExists)?"
+)
 
 
 @dataclass(frozen=True)
@@ -38,38 +49,56 @@ class Role:
     def account(self) -> str:
         return self.arn.split(":")[4]
 
+    @property
+    def policy(self) -> Node:
+        """All of the role's policies, as one document."""
+        return {"Version": "2012-10-17", "Statement": self.statements}
+
     def trusts(self, claims: Mapping[str, str]) -> bool:
         provider = f"arn:aws:iam::{self.account}:oidc-provider/{ISSUER}"
         ours = [each for each in self.trust if provider in listed(each["Principal"].get("Federated"))]
-        return _allowed(ours, "sts:AssumeRoleWithWebIdentity", {f"{ISSUER}:{key}": claims[key] for key in claims})
+        return allows(ours, "sts:AssumeRoleWithWebIdentity", "*", {f"{ISSUER}:{key}": claims[key] for key in claims})
 
-    def allows(self, action: str, resource: str = "*") -> bool:
-        return _allowed([each for each in self.statements if _like(resource, each.get("Resource"))], action, {})
+    def allows(self, action: str, resource: str = "*", context: Context | None = None) -> bool:
+        return allows(self.statements, action, resource, context)
 
 
 def _statements(document: str | Node) -> list[Node]:
     return listed((json.loads(document) if isinstance(document, str) else document)["Statement"])
 
 
-def _allowed(statements: list[Node], action: str, context: Mapping[str, str]) -> bool:
+def allows(statements: Iterable[Node], action: str, resource: str, context: Context | None = None) -> bool:
+    """Return whether some statement allows the request, and none denies it."""
+    values = {key.lower(): listed(value) for key, value in (context or {}).items()}
     effects = {
         each["Effect"]
         for each in statements
-        if _like(action.lower(), [pattern.lower() for pattern in listed(each.get("Action"))])
-        and _met(each.get("Condition", {}), context)
+        if any(_matches(action.lower(), pattern.lower(), {}) for pattern in listed(each["Action"]))
+        and any(_matches(resource, pattern, values) for pattern in listed(each.get("Resource", "*")))
+        and all(
+            _holds(operator, values.get(key.lower(), []), listed(wanted), values)
+            for operator, keys in each.get("Condition", {}).items()
+            for key, wanted in keys.items()
+        )
     }
     return effects == {"Allow"}
 
 
-def _met(condition: Node, context: Mapping[str, str]) -> bool:
-    """Any other operator counts as not met."""
-    tests = {"StringEquals": lambda value, wanted: value in listed(wanted), "StringLike": _like}
-    return all(
-        operator in tests and key in context and tests[operator](context[key], wanted)
-        for operator, keys in condition.items()
-        for key, wanted in keys.items()
-    )
+def _holds(operator: str, given: list[str], wanted: list[str], values: Mapping[str, list[str]]) -> bool:
+    """Return whether a condition holds for the values that a request gives its key. There may be none."""
+    if operator == "Null":
+        return wanted == ["false" if given else "true"]
+    parts = _OPERATOR.fullmatch(operator)
+    if not parts:
+        raise UserError(f"Rehearsal cannot evaluate the IAM operator {operator}.")
+    negated, wildcards = bool(parts["not"]), parts["kind"] == "Arn" or parts["test"] == "Like"
+    results = [any(_matches(value, each, values, wildcards) for each in wanted) != negated for value in given]
+    if parts["set"] == "ForAllValues":
+        return all(results)
+    return any(results) if given else bool(parts["optional"]) or (negated and not parts["set"])
 
 
-def _like(value: str, patterns: object) -> bool:
-    return any(fnmatch.fnmatchcase(value, pattern.replace("[", "[[]")) for pattern in listed(patterns))
+def _matches(text: str, pattern: str, values: Mapping[str, list[str]], wildcards: bool = True) -> bool:
+    """A pattern may hold `${variables}`. It matches nothing if the request gives one of them no value."""
+    pattern = re.sub(r"\$\{(.+?)}", lambda found: values.get(found[1].lower(), ["\0"])[0], pattern)
+    return fnmatch.fnmatchcase(text, pattern.replace("[", "[[]")) if wildcards else text == pattern

@@ -14,13 +14,14 @@ from slipway.errors import UserError
 
 CHANNEL = "conda-forge"
 
-# Program -> its packages and their versions. These are self-contained binaries, so their dependencies are left out:
+# Each program's packages and their versions. Most are self-contained binaries, so their dependencies are left out:
 # the only large one is a Python for Pulumi, which uses the project's own.
 PINS = {
     "actionlint": {"actionlint": "1.7.12"},
     "crane": {"crane": "0.21.6"},
     "docker": {"docker-cli": "29.5.2"},
     "docker-buildx": {"docker-buildx": "0.34.1"},
+    "node": {"nodejs": "24.16.0"},
     "pulumi": {"pulumi-core": "3.125.0", "pulumi-sdk-python": "3.125.0"},
     "shellcheck": {"shellcheck": "0.11.0"},
     "terraform-provider-aws": {"terraform-provider-aws": "6.46.0"},
@@ -28,6 +29,7 @@ PINS = {
     "terraform-provider-github": {"terraform-provider-github": "5.45.0"},
     "tofu": {"opentofu": "1.11.5"},
 }
+_NEEDS_LIBRARIES = {"node"}
 
 
 def cache_dir() -> Path:
@@ -41,7 +43,7 @@ def cache_dir() -> Path:
 
 
 def tool(name: str) -> Path:
-    """The path of a pinned program. It is installed first if need be, which any number of callers may ask at once."""
+    """Return the path of a pinned program, and install it first if need be. Many processes may ask at once."""
     prefix = cache_dir() / "tools" / "+".join(f"{package}-{version}" for package, version in PINS[name].items())
     program = prefix / "slipway" / name
     if not program.exists():
@@ -91,8 +93,12 @@ async def _download(name: str, prefix: Path) -> None:
         if not builds:
             raise UserError(f"{CHANNEL} has no {package} {version} for {platform}, so {name} cannot run here.")
         records.append(max(builds, key=lambda record: record.build_number))
+    if name in _NEEDS_LIBRARIES:
+        specs = [f"{package}=={version}" for package, version in PINS[name].items()]
+        system = rattler.VirtualPackage.detect()
+        records = await rattler.solve([CHANNEL], specs, gateway=gateway, virtual_packages=system)
     megabytes = sum(record.size or 0 for record in records) / 1e6
-    print(f"Installing {name} {records[0].version} from {CHANNEL} ({megabytes:.0f} MB)", file=sys.stderr, flush=True)
+    print(f"Installing {name} {version} from {CHANNEL} ({megabytes:.0f} MB)", file=sys.stderr, flush=True)
     await rattler.install(records, prefix, cache_dir=cache_dir() / "packages", execute_link_scripts=False)
 
 

@@ -1,36 +1,7 @@
-"""Holds AWS calls against a policy. It knows the operators and calls that the controller uses, and fails on others.
+"""Says what IAM is asked for each call that the controller makes, and fails on a call that it does not know.
 
 The actions, resources and condition keys of each call are those of AWS's Service Authorization Reference.
 """
-
-from fnmatch import fnmatchcase
-
-OPERATORS = {"StringEquals": str.__eq__, "StringLike": fnmatchcase, "ArnLike": fnmatchcase}
-
-
-def allows(policy, action, resource, context=None):
-    assert {statement["Effect"] for statement in policy["Statement"]} == {"Allow"}
-    return any(
-        action in _listed(statement["Action"])
-        and any(fnmatchcase(resource, pattern) for pattern in _listed(statement["Resource"]))
-        and _holds(statement.get("Condition", {}), context or {})
-        for statement in policy["Statement"]
-    )
-
-
-def _holds(condition, context):
-    for operator, keys in condition.items():
-        matches = OPERATORS[operator.removeprefix("ForAllValues:")]
-        for key, patterns in keys.items():
-            if key not in context and not operator.startswith("ForAllValues:"):
-                return False
-            if not all(any(matches(v, p) for p in _listed(patterns)) for v in _listed(context.get(key, []))):
-                return False
-    return True
-
-
-def _listed(value):
-    return [value] if isinstance(value, str) else value
 
 
 class Requests:

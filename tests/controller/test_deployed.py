@@ -12,6 +12,7 @@ import pytest
 
 from tests.controller import iam
 from tests.controller.sim.simulation import asking
+from tests.judges import iam_allows
 from tests.platform.stacks import refusal
 from tests.sandbox.projects import write_stack
 
@@ -117,7 +118,7 @@ def checked_calls(box, function):
     policy, requests = policy_of(box, function), iam.Requests(box)
     calls = log_records(box, function, "aws_call")
     needed = [request for call in calls for request in requests.of(call["aws_call"], call["params"])]
-    assert [request for request in needed if not iam.allows(policy, *request)] == []
+    assert [request for request in needed if not iam_allows(policy, *request)] == []
     return {call["aws_call"] for call in calls}
 
 
@@ -185,7 +186,7 @@ def test_every_call_is_allowed_by_the_deployed_policy(box, story):
     }
     # Forgetting a launch comes a minute after its end, which this story does not wait for.
     forget = {"TableName": LEDGER, "Key": {"kind": {"S": "launch"}}}
-    assert iam.allows(policy_of(box, "controller"), *iam.Requests(box).of("dynamodb:DeleteItem", forget)[0])
+    assert iam_allows(policy_of(box, "controller"), *iam.Requests(box).of("dynamodb:DeleteItem", forget)[0])
 
 
 def test_the_role_reaches_nothing_of_another_stack_nor_its_own_config(box):
@@ -204,9 +205,9 @@ def test_the_role_reaches_nothing_of_another_stack_nor_its_own_config(box):
         ("ssm:GetParameter", arn("ssm", f"parameter/{PREFIX}/nodes/i-1"), {}),
         ("dynamodb:PutItem", arn("dynamodb", f"table/{LEDGER}"), {"dynamodb:LeadingKeys": ["config"]}),
     ]
-    assert [request for request in forbidden if iam.allows(policy, *request)] == []
+    assert [request for request in forbidden if iam_allows(policy, *request)] == []
     key = arn("ssm", f"parameter/{PREFIX}/controller/private-key")
-    assert not iam.allows(policy_of(box, "webhook"), "ssm:GetParameter", key)
+    assert not iam_allows(policy_of(box, "webhook"), "ssm:GetParameter", key)
 
 
 def test_no_secret_is_in_state_the_functions_environment_or_their_logs(box, story):

@@ -2,7 +2,6 @@
 
 import json
 import os
-from fnmatch import fnmatchcase
 from unittest import mock
 
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from slipway.previews.running import run_preview
 from slipway.rehearsal.iam import Role
 from slipway.workflows.previews import Target
+from tests.judges import iam_allows
 from tests.previews import aws_calls
 from tests.previews.infra import REPO, create_repo, give_read_only_app, ok
 
@@ -67,19 +67,6 @@ def role(deployed):
     return Role.read(deployed[0].aws("iam"), "slipway-sandbox.previews")
 
 
-def allows(role, action, resource, context=None):
-    def holds(condition):
-        tests = (test for operator in condition.values() for test in operator.items())
-        return all((context or {}).get(key) == wanted for key, wanted in tests)
-
-    return any(
-        action in each["Action"]
-        and any(fnmatchcase(resource, pattern) for pattern in each["Resource"])
-        and holds(each.get("Condition", {}))
-        for each in role.statements
-    )
-
-
 def test_the_role_allows_every_call_of_a_drift_check_which_raises_no_false_alarm(deployed, role):
     box, env, seen = deployed
     target = Target.model_validate_json(
@@ -107,7 +94,7 @@ def test_the_role_allows_every_call_of_a_drift_check_which_raises_no_false_alarm
         (action, resource)
         for action, resource, context in asked
         if action != "sts:GetCallerIdentity"  # needs no permission
-        and not allows(role, action, *(key if action == "kms:Decrypt" else (resource, context)))
+        and not iam_allows(role.policy, action, *(key if action == "kms:Decrypt" else (resource, context)))
     }
     assert refused == set()
     unused = {action for each in role.statements for action in each["Action"]} - {each[0] for each in asked}
@@ -137,7 +124,7 @@ def test_the_role_only_reads(role):
     ],
 )
 def test_the_role_stops_at_its_own_stack(role, action, resource, context):
-    assert not allows(role, action, resource, context)
+    assert not iam_allows(role.policy, action, resource, context)
 
 
 @pytest.mark.parametrize(

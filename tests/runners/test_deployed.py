@@ -2,10 +2,11 @@
 
 import base64
 import json
-import re
 import shlex
 
 import pytest
+
+from tests.judges import iam_allows
 
 pytestmark = pytest.mark.slow
 
@@ -105,30 +106,6 @@ def test_user_data_fits_and_tells_a_node_what_hardware_to_expect(templates):
     assert settings("efa.us-west-2a.efa4") == (f"/{PREFIX}/nodes", {"p4d.24xlarge": 8}, 4, True)
 
 
-def allows(policy, action, resource, context):
-    """IAM's rules, for the operators in this policy. A variable with no value matches nothing."""
-
-    def like(value, pattern):
-        pattern = re.sub(r"\$\{(.+?)}", lambda found: context.get(found[1], "\0"), pattern)
-        return re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), value)
-
-    def any_like(value, patterns):
-        return any(like(value, each) for each in ([patterns] if isinstance(patterns, str) else patterns))
-
-    operators = {
-        "StringLike": lambda key, wanted: key in context and like(context[key], wanted),
-        "ForAllValues:StringEquals": lambda key, wanted: set(context.get(key, ())) <= set(wanted),
-        "Null": lambda key, wanted: (key not in context) == (wanted == "true"),
-    }
-    return any(
-        each["Effect"] == "Allow"
-        and any_like(action, each["Action"])
-        and any_like(resource, each["Resource"])
-        and all(operators[name](*pair) for name, keys in each.get("Condition", {}).items() for pair in keys.items())
-        for each in policy["Statement"]
-    )
-
-
 def test_once_booted_a_node_can_only_pull(example):
     iam, role, here = example.aws("iam"), f"{PREFIX}.efa.node", "us-west-2:123456789012"
     assert iam.list_attached_role_policies(RoleName=role)["AttachedPolicies"] == []
@@ -141,7 +118,8 @@ def test_once_booted_a_node_can_only_pull(example):
         context = {"ec2:SourceInstanceARN": f"{instance}i-1", "aws:TagKeys": tags.pop("keys", ())}
         if resource.startswith(instance):
             context["ec2:InstanceID"] = resource.removeprefix(instance)
-        return allows(policy, action, resource, context | {f"aws:ResourceTag/slipway:{k}": v for k, v in tags.items()})
+        context |= {f"aws:ResourceTag/slipway:{key}": value for key, value in tags.items()}
+        return iam_allows(policy, action, resource, context)
 
     parameter = f"arn:aws:ssm:{here}:parameter/{PREFIX}"
     for action in ("ssm:GetParameter", "ssm:DeleteParameter"):

@@ -1,4 +1,4 @@
-"""actionlint, shellcheck and zizmor on the workflows of generated stacks."""
+"""GitHub's own parser, actionlint, shellcheck and zizmor on the workflows of generated stacks."""
 
 import json
 import re
@@ -10,6 +10,7 @@ import pytest
 
 from slipway.sandbox.toolchain import tool
 from slipway.workflows import files_of
+from tests.judges import workflow_errors
 from tests.workflows.specs import corpus
 
 pytestmark = pytest.mark.slow
@@ -29,6 +30,12 @@ def checkouts(tmp_path_factory):
         if (root / ".github/workflows").exists():
             found[root] = stack.repos["lib"]
     return found
+
+
+def test_githubs_parser_accepts_every_workflow(checkouts):
+    for root in checkouts:
+        files = {path.relative_to(root).as_posix(): path.read_text() for path in root.glob(".github/workflows/*")}
+        assert workflow_errors(files) == []
 
 
 def test_actionlint_and_shellcheck_find_nothing(checkouts):
