@@ -1,16 +1,15 @@
 """Docker Hub credentials. Its token service says what each may do, so nothing is pushed to find out."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import httpx
 import jwt
-import yaml
 
 from slipway.errors import UserError
 from slipway.observe.github.api import GitHubApi
+from slipway.observe.github.image_config import image_config, read_image_config
 from slipway.observe.github.live import LiveRepo
 from slipway.spec import Stack
 from slipway.workflows import config_keys, registries
@@ -23,7 +22,6 @@ _USERS = {
     registries.READ_TOKEN: registries.STAGING_USER,
     registries.PRODUCTION_TOKEN: registries.PRODUCTION_USER,
 }
-_HUB_REPOSITORY = re.compile(r"(?:(?:index\.|registry-1\.)?docker\.io/)?((?!localhost/)[\w-]+/[\w.-]+)(?::[^/]*)?")
 
 
 @dataclass(frozen=True)
@@ -93,8 +91,8 @@ def _check_rights(stack: Stack, setting: Setting, login: Login, production: list
         registries.PRODUCTION_TOKEN: ("push", production, []),
     }[setting]
     if not needed:
-        text = f"{login.key} signs in, but no matrix with Docker Hub TAGS could be read, so its rights were not checked"
-        yield warning(text, "Run this again once the matrix is on the default branch")
+        text = f"{login.key} signs in, but no Docker Hub TAGS could be read, so its rights were not checked"
+        yield warning(text, "Run this again once a valid image config is on the default branch")
     elif denied := [repository for repository in needed if not login.may(action, repository)]:
         fix = f"Give {login.user} that access and a token that allows it, {reset}"
         yield failure(f"{login.key} cannot {action} {', '.join(denied)}", fix)
@@ -106,15 +104,12 @@ def _check_rights(stack: Stack, setting: Setting, login: Login, production: list
 
 
 def _released_to(stack: Stack, key: str, api: GitHubApi | None) -> set[str]:
-    """The Docker Hub repositories in the TAGS of the repo's matrix, as far as it can be read."""
+    """Return the Docker Hub repositories in the TAGS of the repo's image config, if that can be read."""
     images = stack.repos[key].images
     live = LiveRepo.find(api, stack.repo_name(key)) if api and images else None
     try:
-        entries = (
-            yaml.load(live.file(live.default_branch, images.matrix) or "", yaml.BaseLoader) if live and images else None
-        )
-    except yaml.YAMLError:
+        config = read_image_config(live, live.default_branch, images.matrix) if live and images else None
+    except image_config.ConfigError:
         return set()
-    lists = [entry.get("TAGS") or [] for entry in entries or () if isinstance(entry, dict)]
-    tags = [tag for value in lists for tag in (value.replace(",", " ").split() if isinstance(value, str) else value)]
-    return {match[1] for tag in tags if (match := _HUB_REPOSITORY.fullmatch(str(tag)))}
+    repositories = {image_config.repository_of(tag) for image in (config or {}).values() for tag in image.tags}
+    return {name.removeprefix("docker.io/") for name in repositories if name.startswith("docker.io/")}

@@ -46,9 +46,10 @@ def _build_arg_mistakes(key: str, value: str, *, release: bool) -> Iterator[str]
 
 def released_images_exist(stack: Stack) -> Iterator[Problem]:
     for path, repo in walk.repos(stack):
-        if repo.release and repo.release.dockerhub and not repo.images:
+        if repo.release and repo.release.promotes_images and not repo.images:
             message = "the repo has no `images` to release"
-            yield Problem((*path, "release", "dockerhub"), message, ((*path, "images"),))
+            key = "images" if repo.release.images else "dockerhub"
+            yield Problem((*path, "release", key), message, ((*path, "images"),))
 
 
 RULES = (

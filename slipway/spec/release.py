@@ -12,5 +12,11 @@ class Release(Section):
 
     pypi: Literal["token", "trusted"] | None = None
     """Publish the package to PyPI, with an API token or by trusted publishing."""
+    images: bool = False
+    """Promote the tested images to the image config's `TAGS`, on the registries that `images.registries` allows."""
     dockerhub: bool = False
-    """Promote the tested images to the matrix's `TAGS`."""
+    """The same as `images`, except that `images.registries` is Docker Hub alone by default."""
+
+    @property
+    def promotes_images(self) -> bool:
+        return self.images or self.dockerhub

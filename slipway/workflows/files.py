@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from .draft import Draft, workflow_path
 from .emit import dump
@@ -28,8 +28,9 @@ def render(draft: Draft) -> dict[str, str]:
 
 @cache
 def _sources() -> dict[str, str]:
-    folder = files("slipway.workflows") / "github-bin"
-    return {file.name[:-3]: file.read_text("utf-8") for file in folder.iterdir() if file.name.endswith(".py")}
+    """Return the text of each script by its path in github-bin, without `.py`."""
+    folder = Path(__file__).parent / "github-bin"
+    return {file.relative_to(folder).as_posix()[:-3]: file.read_text("utf-8") for file in folder.rglob("*.py")}
 
 
 def _script(name: str) -> str:
@@ -39,7 +40,11 @@ def _script(name: str) -> str:
 
 @cache
 def _imports(name: str) -> list[str]:
-    return [found for found in re.findall(r"(?m)^(?:from|import) (\w+)", _sources()[name]) if found in _sources()]
+    """Return the scripts that this one imports: a module, a package, or a module of its own package."""
+    modules = re.findall(r"(?m)^(?:from|import) (\.?\w+)", _sources()[name])
+    package = name.rpartition("/")[0]
+    paths = [path for module in modules for path in (module.replace(".", f"{package}/"), f"{module}/__init__")]
+    return [path for path in paths if path in _sources()]
 
 
 def _with_imports(names: Iterable[str]) -> list[str]:

@@ -20,7 +20,7 @@ def on_ecr(draft: Draft) -> bool:
 
 def publishes_images(draft: Draft) -> bool:
     """Whether the repo holds a credential for the matrix's own TAGS."""
-    return draft.stack.production and bool(draft.repo.release and draft.repo.release.dockerhub)
+    return draft.stack.production and bool(draft.repo.release and draft.repo.release.promotes_images)
 
 
 def pulls_with_token(draft: Draft) -> bool:

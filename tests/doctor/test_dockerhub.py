@@ -11,7 +11,8 @@ from tests.doctor.helpers import said, stack
 
 pytestmark = pytest.mark.slow
 STAGING = "acme/ci-staging"
-MATRIX = "- {IMAGE_NAME: a, TAGS: ['acme/lib:1', 'docker.io/acme/tools:1', 'ghcr.io/acme/lib:1']}"
+IMAGES = "- {IMAGE_NAME: a, TAGS: ['acme/lib:1', 'docker.io/acme/tools:1', 'ghcr.io/acme/lib:1']}"
+MERGED = "- {IMAGE_NAME: a, <<: {TAGS: [acme/merged:1]}}\n"
 CONFIG = {
     "DOCKERHUB_USERNAME": "releaser",
     "DOCKERHUB_TOKEN": "production",
@@ -35,13 +36,15 @@ def accounts(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def key(org):
     repo = org.repo()
-    org.hub.commit(repo.name, "main", {"matrix.yaml": MATRIX})
+    org.hub.commit(
+        repo.name, "main", {"images.yaml": IMAGES, "merged.yaml": MERGED, "utf-16.yaml": MERGED.encode("utf-16")}
+    )
     return repo.name.partition("/")[2]
 
 
-def check(api, key, config=CONFIG, matrix="matrix.yaml"):
+def check(api, key, config=CONFIG, file="images.yaml"):
     repo = {
-        "images": {"matrix": matrix},
+        "images": {"matrix": file},
         "release": {"dockerhub": True},
         "teams": {"infra": "admin"},
         "tests": {"cpu": {"image": "a", "run": "x"}},
@@ -81,6 +84,11 @@ def test_too_few_or_too_many_rights_fail(api, key, accounts, user, token, reposi
     assert "pulumi config set --secret --stack prod DOCKERHUB_" in line
 
 
+@pytest.mark.parametrize("file", ["merged.yaml", "utf-16.yaml"])
+def test_the_image_config_is_read_as_the_workflows_read_it(api, key, accounts, file):
+    assert "DOCKERHUB_TOKEN can push acme/merged" in [finding.text for finding in check(api, key, file=file)]
+
+
 def test_the_production_login_must_read_what_it_promotes(api, key, accounts):
     dockerhub.grant(accounts, "releaser", "production", "acme/[lt]*")
     assert said(check(api, key)).startswith("FAIL DOCKERHUB_TOKEN cannot pull acme/ci-staging")
@@ -93,7 +101,7 @@ def test_a_repo_s_own_bad_token_is_named_but_not_shown(api, key, accounts):
 
 
 def test_what_cannot_be_checked_is_not_passed(api, key, accounts):
-    assert "its rights were not checked" in said(check(api, key, matrix="absent.yaml"))
+    assert "its rights were not checked" in said(check(api, key, file="absent.yaml"))
     assert said(check(api, key, {})).count("was not checked") == 3
 
 

@@ -235,6 +235,8 @@ def test_every_file_comes_after_those_that_it_uses(repos):
         for path, text in repo.files.items():
             used = set(re.findall(r"(?:uses: \./|python3 -B )(\.github/\S+)", text))
             imported = re.findall(r"(?m)^(?:from|import) (job|web|images|versions|gate|dist|\w+_\w+)\b", text)
+            imported = [name.replace("image_config", "image_config/__init__") for name in imported]
+            imported += [f"image_config/{name}" for name in re.findall(r"(?m)^from \.(\w+)", text)]
             assert used | {f".github/bin/{name}.py" for name in imported} <= written, path
             written.add(path)
 

@@ -82,11 +82,15 @@ class LiveRepo:
         return self._folders[branch, path]
 
     def file(self, branch: str, path: str) -> str | None:
+        data = self.content(branch, path)
+        return None if data is None else data.decode(errors="replace")
+
+    def content(self, branch: str, path: str) -> bytes | None:
         folder, name = posixpath.split(path)
         if name not in self.folder(branch, folder):
             return None
         found = self.api.get(f"{self.path}/contents/{quote(path)}", ref=branch)
-        return base64.b64decode(found.get("content", "")).decode(errors="replace") if isinstance(found, dict) else ""
+        return base64.b64decode(found.get("content", "")) if isinstance(found, dict) else b""
 
     def classic_protection(self, branch: str) -> dict[str, Any] | None:
         """The branch's classic protection, if it would refuse an App's commit."""

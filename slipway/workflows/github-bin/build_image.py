@@ -18,7 +18,7 @@ import uuid
 from pathlib import Path
 
 import images
-from gen_docker_matrix import Image, full_reference
+from image_config import Image, full_reference
 from job import StepError, flag, run, setting, start
 
 _UNUSED_TOOLS = ("/usr/local/lib/android", "/usr/share/dotnet", "/usr/local/.ghcup", "/opt/hostedtoolcache/CodeQL")

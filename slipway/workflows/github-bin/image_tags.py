@@ -12,7 +12,7 @@ from pathlib import Path
 
 import images
 import versions
-from gen_docker_matrix import Image, full_reference
+from image_config import Image, full_reference
 from job import StepError, setting, start
 
 _VERSION = re.compile(rf"(?<![A-Za-z0-9.])v?({versions.PATTERN})(?!\.?\d)")

@@ -11,8 +11,8 @@ import os
 from pathlib import Path
 from posixpath import normpath
 
-import gen_docker_matrix as config
-from gen_docker_matrix import Image, full_reference
+import image_config as config
+from image_config import Image, full_reference
 from job import StepError, read, setting
 
 

@@ -13,7 +13,7 @@ import os
 
 import images  # First, as it finds PyYAML for a Python that lacks it.
 import yaml
-from gen_docker_matrix import Image
+from image_config import Image
 from job import StepError, output, start, tell
 
 

@@ -13,7 +13,7 @@ from typing import Literal
 
 import images
 import versions
-from gen_docker_matrix import Image, full_reference
+from image_config import Image, full_reference
 from image_tags import library_names, named_versions, own_versions
 from job import StepError, run, setting, start, summary
 from versions import Version

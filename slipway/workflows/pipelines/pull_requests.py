@@ -22,6 +22,7 @@ NO_SECRETS = f"github.event_name != 'merge_group' && ({_OTHER_REPO} || {_DEPENDA
 _DOCKER_CI = (
     ".github/workflows/*docker*.yaml",
     ".github/bin/*image*.py",
+    ".github/bin/image_config/*.py",
     ".github/bin/gen_docker_matrix.py",
 )
 

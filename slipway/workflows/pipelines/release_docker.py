@@ -19,7 +19,7 @@ ENVIRONMENT = "release-images"
 
 def staged_legs(draft: Draft) -> Legs:
     """The release's legs that run on the images that it is about to publish."""
-    releases_images = draft.repo.release and draft.repo.release.dockerhub
+    releases_images = draft.repo.release and draft.repo.release.promotes_images
     return {name: leg for name, leg in draft.legs("release").items() if releases_images and not leg.outside}
 
 

@@ -66,6 +66,7 @@ jobs:
             .dockerignore
             .github/workflows/*docker*.yaml
             .github/bin/*image*.py
+            .github/bin/image_config/*.py
             .github/bin/gen_docker_matrix.py
           PUSH: ${{ github.repository_owner == 'acme' && !(github.event_name != 'merge_group' && (github.event.pull_request.head.repo.full_name != github.repository || github.event.pull_request.user.login == 'dependabot[bot]')) }}
         run: python3 -B .github/bin/plan_images.py

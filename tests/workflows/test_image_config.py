@@ -58,6 +58,7 @@ SAVED = {
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "UTF-16 without a BOM": CLEAN.encode("utf-16-le"),
     "comments and markers": "# é\n---\n" + CLEAN.replace("base\n", "base # why\n") + "...\n",
     "unquoted": CLEAN.replace('"', ""),
@@ -137,11 +138,12 @@ def test_a_missing_file_is_named():
     assert "nowhere.yaml: cannot read the image config" in script("gen_docker_matrix", "nowhere.yaml").log
 
 
-def test_it_runs_alone_with_nothing_but_pyyaml(tmp_path):
+def test_it_needs_nothing_but_the_reader_and_pyyaml(tmp_path):
     import yaml
 
     (tmp_path / "yaml").symlink_to(yaml.__path__[0])
     (tmp_path / "gen.py").write_bytes((BIN / "gen_docker_matrix.py").read_bytes())
+    (tmp_path / "image_config").symlink_to(BIN / "image_config")
     (tmp_path / "m.yaml").write_text(CLEAN, "utf-8")
     argv = [sys.executable, "-BS", "gen.py", "m.yaml"]
     done = subprocess.run(argv, cwd=tmp_path, env={"LC_ALL": "C"}, capture_output=True, text=True, check=True)
