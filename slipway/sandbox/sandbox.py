@@ -85,11 +85,11 @@ class Sandbox:
     def seed(self, stack_name: str | None = None) -> None:
         """Create whatever a stack expects to find and is not there yet."""
         stack = load_stack(self.project, stack_name or self.stack_name)
-        seeding.seed_github(self, stack)
-        if stack.name == self.stack_name:
-            seeding.sign_in(self, stack)
-        seeding.seed_images(self, stack)
-        seeding.seed_pulumi(self, stack)
+        seeding.seed_github(self.state, self.urls, stack)
+        if is_selected := stack.name == self.stack_name:
+            seeding.sign_in(self.state, self.urls, stack)
+        seeding.seed_images(self.urls, stack)
+        seeding.seed_pulumi(self.state, self.urls, stack, self.pulumi, select=is_selected)
 
     @property
     def urls(self) -> Urls:

@@ -1,6 +1,6 @@
 """Reads one YAML file into a tree that remembers lines and keeps every scalar as it was typed."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -19,12 +19,6 @@ MAX_VALUES = 250_000
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = {"null", "Null", "NULL", "~"}
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,10 +79,8 @@ def _text(path: Path, shown: str) -> str:
         _refuse(Place(shown, 1), f"cannot be read: {error.strerror}")
     if len(raw) > MAX_BYTES:
         _refuse(Place(shown, 1), f"is larger than the limit of {MAX_BYTES // 2**20} MiB")
-    unmarked = "utf-16-be" if raw[:1] == b"\0" else "utf-16-le" if raw[1:2] == b"\0" else "utf-8-sig"
-    encoding = next((name for bom, name in _BOMS if raw.startswith(bom)), unmarked)
     try:
-        return raw.decode(encoding)
+        return raw.decode(json.detect_encoding(raw))  # YAML allows the encodings that JSON does.
     except UnicodeDecodeError as error:
         line = raw[: error.start].count(b"\n") + 1
         _refuse(Place(shown, line), f"byte 0x{error.object[error.start]:02X} is not Unicode. Save the file as UTF-8")

@@ -41,9 +41,7 @@ def assert_built(box, api, name, secret):
     assert box.github.secrets(f"acme/{name}", "pypi") == {"T": "hunter4"}
     assert [hook["config"]["secret"] for hook in box.github.hooks(f"acme/{name}")] == ["hunter3"]
     assert get("/actions/variables/V")["value"] == "1"
-    assert get("/actions/permissions")["sha_pinning_required"] is True
     assert get("/actions/permissions/workflow")["default_workflow_permissions"] == "write"
-    assert api.get(f"/repos/acme/{name}/vulnerability-alerts").status_code == 204
     assert api.get(f"/orgs/acme/teams/infra/repos/acme/{name}").is_success
     protection = {rule["type"]: rule for rule in get("/environments/pypi")["protection_rules"]}
     assert protection["required_reviewers"]["prevent_self_review"] is True
@@ -84,7 +82,7 @@ def test_a_repo_is_built_repaired_renamed_and_destroyed(box, env, api):
         for request in box.github.requests()
         if request.method == "DELETE"
     }
-    assert deleted == {"", "hooks", "vulnerability-alerts"}  # the first is the team's access
+    assert deleted == {"", "hooks"}  # the first is the team's access
     assert stack.preview("--refresh") == {}
     assert "hunter" not in stack.state
     assert env["GITHUB_TOKEN"] not in stack.state

@@ -140,7 +140,6 @@ def outcome(diff):
         ("RepositoryFile", FILE, {"repository": PULUMI_UNKNOWN}, "update"),
         ("Branch", {"branch": "dev"}, {"repository": "not-yet"}, "create first"),
         ("TeamRepository", {"teamId": "infra"}, {"repository": "not-yet"}, "create first"),
-        ("RepositoryVulnerabilityAlerts", {}, {"repository": "not-yet"}, "create first"),
         ("RepositoryRuleset", RULESET, {"bypassActors": RULESET["bypassActors"][::-1]}, "same"),
         ("RepositoryRuleset", RULESET, {"repository": "not-yet"}, "update"),
         (

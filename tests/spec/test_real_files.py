@@ -36,6 +36,8 @@ FORMS = {
     "UTF-16 LE": codecs.BOM_UTF16_LE + CLEAN.replace("\n", "\r\n").encode("utf-16-le"),
     "UTF-16 BE": codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
     "UTF-16 without a BOM": CLEAN.encode("utf-16-le"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "UTF-32 BE without a BOM": CLEAN.encode("utf-32-be"),
     "comments": "# en-tête\n" + CLEAN.replace("repos:", "repos:  # ours\n  # just one"),
     "document markers": f"---\n{CLEAN}...\n",
     "a trailing ---": f"{CLEAN}---\n",

@@ -26,12 +26,12 @@ class GitHubError(UserError):
 class GitHubApi:
     """Acts with `token`, or else as the App in GITHUB_APP_*, or else with GITHUB_TOKEN."""
 
-    def __init__(self, owner: str, token: str | None = None) -> None:
+    def __init__(self, owner: str, token: str | None = None, *, url: str | None = None) -> None:
         self.owner = owner
         self.installation: dict[str, Any] | None = None
         """The App's installation, with its `app_id`, `account` and `permissions`. None under GITHUB_TOKEN."""
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-        self._http = httpx.Client(base_url=_rest_url(), headers=headers, timeout=60, follow_redirects=True)
+        self._http = httpx.Client(base_url=url or _rest_url(), headers=headers, timeout=60, follow_redirects=True)
         if token is None:
             token = self._sign_in() if all(map(os.environ.get, APP_VARIABLES)) else os.environ.get("GITHUB_TOKEN")
         if not token:
@@ -87,7 +87,7 @@ class GitHubApi:
 class GitHubApp:
     """An App that has proved who it is. It can look up its installations, and mint a token for one."""
 
-    def __init__(self, owner: str, app_id: str, private_key: str, *, key_name: str) -> None:
+    def __init__(self, owner: str, app_id: str, private_key: str, *, key_name: str, url: str | None = None) -> None:
         """`key_name` tells the admin where the key came from, if it is not one."""
         now = int(time.time())
         claims = {"iss": app_id, "iat": now - 60, "exp": now + 300}
@@ -95,7 +95,7 @@ class GitHubApp:
             app_jwt = jwt.encode(claims, private_key.replace("\\n", "\n"), "RS256")
         except (jwt.PyJWTError, ValueError, TypeError, AttributeError):
             raise UserError(f"{key_name} is not the text of an RSA private key. Give the text, not a path") from None
-        self.api = GitHubApi(owner, app_jwt)
+        self.api = GitHubApi(owner, app_jwt, url=url)
 
     def installation(self) -> Any:
         """Return the App's installation on the organization, or None if it is not installed there."""

@@ -37,11 +37,7 @@ def build():
     github.RepositoryFile("file", **here, branch=default.branch, file="a/b.txt", content="text", opts=opts())
     github.ActionsVariable("variable", **here, variable_name="V", value="1", opts=opts())
     github.ActionsSecret("secret", **here, secret_name="S", value=knobs.get("secret", "hunter2"), opts=opts())
-    github.RepositoryVulnerabilityAlerts("alerts", **here, opts=opts(delete_before_replace=True))
     github.WorkflowRepositoryPermissions("token", **here, default_workflow_permissions="write", opts=opts())
-    github.ActionsRepositoryPermissions(
-        "actions", **here, allowed_actions="all", sha_pinning_required=True, opts=opts()
-    )
     hook = {"url": "https://example.com/hook", "content_type": "json", "secret": "hunter3"}
     github.RepositoryWebhook(
         "hook", **here, events=["workflow_job"], configuration=hook, opts=opts(delete_before_replace=True)

@@ -15,13 +15,11 @@ from .gateway import open_gateway
 # Those that 5.45 lacks, or cannot express, the relay implements itself, with the requests that 6.13 makes.
 DIRECT: dict[str, type[Direct]] = {
     "actions_environment_secret": secrets.EnvironmentSecret,  # value; updated in place
-    "actions_repository_permissions": repository.ActionsPermissions,  # sha_pinning_required
     "actions_secret": secrets.RepositorySecret,  # value; updated in place
     "branch_default": repository.DefaultBranch,  # writes only if it must; deleting it does nothing
     "repository_environment": environments.Environment,  # prevent_self_review
     "repository_environment_deployment_policy": environments.DeploymentPolicy,  # tag_pattern
     "repository_ruleset": rulesets.Ruleset,  # merge_queue, allowed_merge_methods, do_not_enforce_on_create; two bugs
-    "repository_vulnerability_alerts": repository.VulnerabilityAlerts,  # new
     "workflow_repository_permissions": repository.WorkflowPermissions,  # new
 }
 # The others go to 5.45, with a correction.

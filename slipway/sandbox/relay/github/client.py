@@ -73,14 +73,10 @@ class Client:
         )
         if not (app_id and installation and key):
             return None
-        import jwt
+        from slipway.observe.github.api import GitHubApp  # Only a run as an App pays for loading httpx.
 
-        claims = {"iss": app_id, "iat": int(time.time()) - 60, "exp": int(time.time()) + 300}
-        try:
-            proof = jwt.encode(claims, key.replace("\\n", "\n"), algorithm="RS256")
-        except (jwt.PyJWTError, ValueError):
-            raise UserError("The GitHub App's private key is not an RSA key in PEM form.") from None
-        return str(self._call(proof, "POST", f"/app/installations/{installation}/access_tokens", None)["token"])
+        url = f"http://{self._address}/api/v3"
+        return GitHubApp(str(self.owner), app_id, key, key_name="The App's key", url=url).token(installation)
 
     def repo(self, name: str) -> str:
         """The path of a repository."""
@@ -88,10 +84,7 @@ class Client:
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         """A REST call's JSON reply. A refusal is raised."""
-        return self._call(str(self.token), method, path, body)
-
-    def _call(self, token: str, method: str, path: str, body: Any) -> Any:
-        headers = {"Accept": "application/vnd.github.v3+json", "Authorization": f"Bearer {token}"}
+        headers = {"Accept": "application/vnd.github.v3+json", "Authorization": f"Bearer {self.token}"}
         if body is not None:
             headers["Content-Type"] = "application/json"
         reply = self.send(method, f"/api/v3{path}", headers, None if body is None else json.dumps(body).encode())
