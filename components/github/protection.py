@@ -133,7 +133,7 @@ class RequiredChecks(_Rulesets):
 
 
 def _heads(patterns: Iterable[str]) -> list[str]:
-    return [f"refs/heads/{form}" for pattern in sorted(patterns) for form in refs.ruleset_patterns(pattern)]
+    return [f"refs/heads/{form}" for pattern in sorted(patterns) for form in refs.fnmatch_forms(pattern)]
 
 
 def _bypass(kind: str, number: int) -> github.RepositoryRulesetBypassActorArgs:

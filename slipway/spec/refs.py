@@ -1,16 +1,31 @@
-"""Branch patterns, as GitHub's rulesets read them."""
+"""What a branch pattern in a stack file means, and how to say the same to each part of GitHub.
+
+`*` stops at a slash. `**` reaches any depth where it ends the pattern, or stands alone between slashes.
+"""
 
 import re
 
 
-def ruleset_patterns(pattern: str) -> list[str]:
-    """GitHub reads a final `**` like `*`, which stops at a slash. A stack file means any depth by it."""
-    return [pattern, f"{pattern}/*"] if pattern.endswith("**") else [pattern]
+def normalized(pattern: str) -> str:
+    """Turn any other `**` into `*`, since triggers would let it cross a slash and rulesets would not."""
+
+    def stars(run: re.Match[str]) -> str:
+        before, after = pattern[: run.start()], pattern[run.end() :]
+        is_folder = before[-1:] in ("", "/") and after.startswith("/")
+        return "**" if is_folder or not after else "*"
+
+    return re.sub(r"\*{2,}", stars, pattern)
+
+
+def fnmatch_forms(pattern: str) -> list[str]:
+    """Return the patterns to give a ruleset or an environment. These read a final `**` like `*`."""
+    if not pattern.endswith("**"):
+        return [pattern]
+    is_folder = pattern == "**" or pattern.endswith("/**")
+    return [pattern, f"{pattern}/*" if is_folder else f"{pattern[:-1]}/**/*"]
 
 
 def matches(pattern: str, branch: str) -> bool:
-    def translate(part: re.Match[str]) -> str:
-        return {"**/": "(?:[^/]+/)*", "*": "[^/]*"}.get(part[0], re.escape(part[0]))
-
-    forms = ruleset_patterns(pattern)
-    return any(re.fullmatch(re.sub(r"(?<![^/])\*\*/|.", translate, form), branch) for form in forms)
+    special = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*"}
+    parts = re.findall(r"\*\*/?|.", normalized(pattern))
+    return bool(re.fullmatch("".join(special.get(part) or re.escape(part) for part in parts), branch))

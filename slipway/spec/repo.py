@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from . import refs
 from .fields import Command, Line, Named, RepoName, RepoPath, Section, Several, Steps, TeamSlug, Text, matching
 from .images import Images
 from .legs import Leg, LegName
@@ -74,7 +75,7 @@ class Repo(Section):
     @property
     def protected(self) -> tuple[str, ...]:
         """Every protected branch and pattern, the default branch first."""
-        return tuple(dict.fromkeys((self.default_branch, *self.protect)))
+        return tuple(dict.fromkeys((self.default_branch, *map(refs.normalized, self.protect))))
 
     @property
     def branches(self) -> tuple[str, ...]:

@@ -5,10 +5,10 @@ which records it. So what the workflows read and what the platform declares cann
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from slipway.spec import Leg, Stack
+from slipway.spec import Leg, Stack, refs
 from slipway.spec.legs import Trigger
 
 from .actions import run
@@ -124,7 +124,8 @@ class Draft:
         return {name: leg for name, leg in self.repo.tests.items() if occasion in leg.when}
 
     def environment(self, environment: Environment) -> str:
-        self._environments[environment.name] = environment
+        branches = dict.fromkeys(form for pattern in environment.branches for form in refs.fnmatch_forms(pattern))
+        self._environments[environment.name] = replace(environment, branches=tuple(branches))
         return environment.name
 
     def secret(self, setting: Setting, environment: str | None = None) -> str:

@@ -155,7 +155,7 @@ def test_credentials_that_publish_are_out_of_a_pull_requests_reach_whatever_its_
         guarded = {name for name, environment in repo.environments.items() if environment.tags}
         for name in guarded:
             assert repo.environments[name].tags == ("v*",)
-            assert set(repo.environments[name].branches) <= set(repo.repo.protected)
+            assert set(repo.environments[name].branches) <= {*repo.repo.protected, "release/**/*"}
         for role in repo.needs.roles:
             assert "trusted" not in role.push or {s.removeprefix("environment:") for s in role.subjects} <= guarded
         for secret in repo.needs.secrets:
