@@ -14,6 +14,9 @@ from slipway.spec.repo import Permission
 from ..component import Component
 
 _SETTINGS = frozenset(inspect.signature(github.RepositoryArgs.__init__).parameters) - {"__self__"}
+# To ignore a setting, Pulumi copies its imported value into the inputs. The provider would then warn of these as
+# deprecated on every run, or find them invalid. It leaves each of them alone when it is not set.
+_KEPT_WHEN_UNSET = frozenset({"default_branch", "private", "security_and_analysis", "vulnerability_alerts"})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +66,7 @@ class Repository(Component):
             opts=self._child(
                 retain_on_delete=True,
                 import_=args.name if args.adopt else None,
-                ignore_changes=sorted(_SETTINGS - managed),
+                ignore_changes=sorted(_SETTINGS - _KEPT_WHEN_UNSET - managed),
             ),
         )
         self.workflow_token = github.WorkflowRepositoryPermissions(
