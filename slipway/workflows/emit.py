@@ -47,9 +47,13 @@ def literal(text: str) -> str:
     return text.replace("${{", "${{ '${{' }}")
 
 
+def comment(text: str) -> str:
+    return "\n".join(f"# {line}".rstrip() for line in text.splitlines())
+
+
 def dump(tree: Mapping[str, Node], header: str = "") -> str:
     """`header` becomes the opening comment."""
-    blocks = ["\n".join(f"# {line}".rstrip() for line in header.splitlines())] if header else []
+    blocks = [comment(header)] if header else []
     for key, value in tree.items():
         # GitHub reads YAML 1.2, where this `on` is text.
         blocks.append("\n".join(_entry(f"{key}:" if key == "on" else f"{_scalar(key)}:", value, key in _SPACED)))
@@ -58,14 +62,14 @@ def dump(tree: Mapping[str, Node], header: str = "") -> str:
 
 def _entry(lead: str, value: Node, spaced: bool = False) -> Iterator[str]:
     """The lines of one key or list item: `lead`, then the value beside or below it."""
-    comment = ""
+    note = ""
     if isinstance(value, Noted):
-        comment = f" # {value.comment}"
+        note = f" # {value.comment}"
         value = value.value
     beside, below = _layout(value, spaced)
-    if lead == "-" and not beside and not comment and below:
+    if lead == "-" and not beside and not note and below:
         beside, below = below[0], below[1:]
-    yield f"{lead} {beside}".rstrip() + comment
+    yield f"{lead} {beside}".rstrip() + note
     yield from (f"  {line}" if line else "" for line in below)
 
 
@@ -93,7 +97,9 @@ def _block(value: Node, spaced: bool = False) -> list[str]:
         entries = [_entry("-", item) for item in value]
     lines: list[str] = []
     for entry in entries:
-        lines += [""] * bool(spaced and lines) + list(entry)
+        if spaced and lines:
+            lines.append("")
+        lines += entry
     return lines
 
 
