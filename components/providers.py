@@ -2,6 +2,7 @@
 
 import os
 
+import pulumi
 import pulumi_aws as aws
 import pulumi_docker as docker
 import pulumi_github as github
@@ -10,6 +11,9 @@ from slipway import names
 from slipway.controller.config import STACK_TAG
 from slipway.observe.images import registry_mirror
 from slipway.spec.stack import Aws
+
+DYNAMIC = "pulumi-python"
+"""The package of every dynamic resource."""
 
 
 def github_provider(owner: str) -> github.Provider:
@@ -21,6 +25,11 @@ def github_provider(owner: str) -> github.Provider:
     finally:
         if token is not None:
             os.environ["GITHUB_TOKEN"] = token
+
+
+def dynamic_provider(name: str, opts: pulumi.ResourceOptions | None = None) -> pulumi.ProviderResource:
+    """This one runs `slipway.dynamic`. Pulumi would make it unasked, but not where default providers are disabled."""
+    return pulumi.ProviderResource(DYNAMIC, name, {}, opts)
 
 
 def aws_provider(where: Aws, stack_name: str) -> aws.Provider:

@@ -20,7 +20,7 @@ from .github.repository import Repository
 from .library import Library, LibraryArgs
 from .oidc import GitHubIdentity
 from .previews import Previews, PreviewsArgs
-from .providers import aws_provider, github_provider
+from .providers import DYNAMIC, aws_provider, dynamic_provider, github_provider
 from .runners import Runners
 from .runners.args import JobLimit, RunnerRepoArgs, RunnersArgs
 from .staging import StagingRegistry
@@ -48,7 +48,7 @@ def declare(derived: Derived, observed: Observed, config: StackConfig) -> Platfo
     providers: dict[str, pulumi.ProviderResource] = {"github": github_provider(stack.github.owner)}
     if stack.aws and (assumes_roles or stack.pools):
         providers["aws"] = aws_provider(stack.aws, stack.name)
-    opts = pulumi.ResourceOptions(providers=providers)
+    opts = pulumi.ResourceOptions(providers={**providers, DYNAMIC: dynamic_provider(names.DYNAMIC_PROVIDER)})
 
     oidc_provider_arn = GitHubIdentity(observed.oidc_provider_arn, opts).provider.arn if assumes_roles else None
     libraries = {

@@ -6,6 +6,7 @@ replaces the thing that has it.
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .controller.config import Names as ControllerNames
@@ -13,6 +14,7 @@ from .controller.config import Names as ControllerNames
 GITHUB_PROVIDER = "github"
 AWS_PROVIDER = "aws"
 DOCKER_PROVIDER = "docker"
+DYNAMIC_PROVIDER = "python"
 OIDC_PROVIDER = "github-oidc"
 RUNNERS = "runners"
 PREVIEWS = "+previews"
@@ -30,6 +32,7 @@ class Types:
     REQUIRED_CHECKS = "slipway:index:RequiredChecks"
     SECRETS = "slipway:index:Secrets"
     BRANCHES = "slipway:index:Branches"
+    MANAGED_FILES = "slipway:index:ManagedFiles"
     STAGING_REGISTRY = "slipway:index:StagingRegistry"
     GITHUB_IDENTITY = "slipway:index:GitHubIdentity"
     PREVIEWS = "slipway:index:Previews"
@@ -71,7 +74,11 @@ class RepoResources:
     def branch(self, branch: str) -> str:
         return f"{self.key}/branches/{branch}"
 
+    def files(self, branch: str) -> str:
+        return f"{self.key}/files/{branch}"
+
     def file(self, branch: str, path: str) -> str:
+        """Name a file that an earlier version of Slipway wrote as a resource of its own."""
         return f"{self.branch(branch)}/{path}"
 
     def environment(self, environment: str) -> str:
@@ -103,6 +110,17 @@ def runner_resource(component: str, *parts: str) -> str:
 def network_resource(component: str, part: str) -> str:
     """Name a resource of the runners' network after its component: `runners-nat`."""
     return f"{component}-{part}"
+
+
+def late_removal(files_resource: str, paths: Iterable[str]) -> str:
+    """Name the resource that removes these files last. Another set of them is another resource."""
+    digest = hashlib.sha256("\n".join(sorted(paths)).encode()).hexdigest()
+    return f"{files_resource}:{digest[:8]}"
+
+
+def pull_request_branch(branch: str) -> str:
+    """Name the branch from which managed files are proposed for one that the deploy App cannot push to."""
+    return f"slipway-files/{branch}"
 
 
 def name_in(urn: str) -> str:

@@ -104,3 +104,30 @@ def test_the_log_names_the_route_and_the_caller(repo):
     [entry] = repo.hub.requests()
     assert (entry.route, entry.actor, entry.write) == ("/repos/<owner>/<name>/contents/<path:path>", "bob", True)
     assert (entry.body["branch"], entry.reply["message"]) == ("absent", "Branch absent not found")
+
+
+def test_a_lagging_read_sees_a_branch_as_it_was_before_its_last_move(repo):
+    before = repo.head()
+    ok(repo.write("a"))
+    ok(repo.create_ref("heads/new"))
+    repo.hub.inject("lag", "GET", times=3)
+    assert repo.head() == before
+    assert [repo("GET", path).status_code for path in ("/contents/a", "/branches/new", "/contents/a")] == [
+        404,
+        404,
+        200,
+    ]
+
+
+def test_the_hourly_limits_refuse_writes_and_then_everything_but_the_question_of_what_is_left(org, repo):
+    org.hub.limit(requests=3, writes=1)
+    try:
+        ok(repo.write("a"))
+        secondary = repo.write("b")
+        assert (secondary.status_code, "Retry-After" in secondary.headers) == (403, False)
+        assert [repo("GET").headers["X-RateLimit-Remaining"] for _ in range(2)] == ["1", "0"]
+        assert "API rate limit exceeded" in repo("GET").json()["message"]
+        assert ok(org.clients["deploy"].get("/rate_limit"))["resources"]["core"]["remaining"] == 0
+        ok(repo("GET", who="alice"))
+    finally:
+        org.hub.limit()

@@ -118,10 +118,15 @@ class Control:
     ) -> None:
         """Of the requests that match, let `skip` through, then fail one in `every`, `times` times.
 
-        `method` may be "WRITE", for any write. `path` is a regular expression. A rate limit asks to wait `seconds`.
+        `method` may be "WRITE", for any write. `path` is a regular expression. A rate limit asks to wait `seconds`;
+        with 0, a secondary limit names no time. "lag" answers a GET as if each ref had not made its last move.
         """
         plan = {"method": method, "path": path, "skip": skip, "times": times, "every": every, "seconds": seconds}
         self.call("POST", "/faults", json={"kind": kind, **plan})
+
+    def limit(self, **hourly: int) -> None:
+        """Start a new hour, in which each caller may make only so many `requests`, and so many `writes` among them."""
+        self.call("PUT", "/limits", json=hourly)
 
     def wait_until_held(self, timeout: float = 300) -> str:
         deadline = time.monotonic() + timeout

@@ -1,4 +1,4 @@
-"""Failures on request: server errors, rate limits, and a request that hangs."""
+"""Failures on request: server errors, rate limits, a read that lags, and a request that hangs."""
 
 import math
 import re
@@ -7,15 +7,8 @@ import time
 from dataclasses import dataclass, field
 
 from .errors import Refusal
+from .limits import PrimaryLimit, SecondaryLimit
 from .records import FaultKind
-
-_SECONDARY_DOCS = "https://docs.github.com/rest/overview/rate-limits-for-the-rest-api#about-secondary-rate-limits"
-
-
-class SecondaryLimit(Refusal):
-    def json(self) -> dict[str, object]:
-        # go-github tells this limit from other refusals by the link alone.
-        return {**super().json(), "documentation_url": _SECONDARY_DOCS}
 
 
 @dataclass
@@ -38,12 +31,9 @@ class Fault:
 
     def refusal(self) -> Refusal:
         if self.kind == "rate_limit":
-            reset = math.ceil(time.time() + self.seconds)
-            headers = {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": str(reset)}
-            return Refusal(403, "API rate limit exceeded for installation.", headers=headers)
+            return PrimaryLimit(math.ceil(time.time() + self.seconds))
         if self.kind == "secondary_rate_limit":
-            wait = {"Retry-After": str(math.ceil(self.seconds))}
-            return SecondaryLimit(403, "You have exceeded a secondary rate limit.", headers=wait)
+            return SecondaryLimit(math.ceil(self.seconds))
         return Refusal(502, "Server Error")
 
 

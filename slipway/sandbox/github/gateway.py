@@ -5,9 +5,8 @@ import io
 import json
 import re
 import threading
-import time
-from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from flask import Flask
@@ -17,10 +16,10 @@ from . import records
 from .errors import Refusal
 from .faults import Fault, Faults
 from .journal import Journal
+from .limits import Limits
 from .model import World
 from .web import API, VISIT, Visit
 
-_HOURLY_LIMIT = 5000
 _ONLY_READS = ("/graphql", "/git-upload-pack", "/access_tokens")
 
 
@@ -33,7 +32,6 @@ class Gateway:
         self._app = app
         self._world = world
         self._lock = threading.Lock()
-        self._used: Counter[tuple[str, int]] = Counter()
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         environ[VISIT] = Visit()
@@ -57,6 +55,7 @@ class Gateway:
 
     def _serve(self, request: Request, data: bytes) -> Response:
         write = request.method not in ("GET", "HEAD") and not request.path.endswith(_ONLY_READS)
+        request.environ[VISIT].write = write
         with self._lock:
             fault = self._world.part(Faults).match(request.method, request.path, write)
         response = self._answer(request, write, fault)
@@ -72,20 +71,22 @@ class Gateway:
             reply=response.get_data() if response.is_json else b"",
         )
         with self._lock:
-            self._count(entry, response)
+            self._count(request.environ[VISIT], response)
             self._world.part(Journal).log(entry)
         return response
 
     def _answer(self, request: Request, write: bool, fault: Fault | None) -> Response:
-        if fault is None:
-            return self._run(request, write)
+        if fault is None or fault.kind == "lag":
+            return self._run(request, write, lagging=fault is not None and not write)
         response = self._run(request, write) if fault.kind.endswith("_after") else None
         if fault.kind.startswith("hold") and self._world.part(Faults).hold(f"{request.method} {request.path}"):
             return response or self._run(request, write)
         return refuse(fault.refusal())
 
-    def _run(self, request: Request, write: bool) -> Response:
-        with self._lock:
+    def _run(self, request: Request, write: bool, lagging: bool = False) -> Response:
+        with self._lock, ExitStack() as replicas:
+            for repo in self._world.repos.values() if lagging else ():
+                replicas.enter_context(repo.git.lagging())
             response = Response.from_app(self._app, request.environ, buffered=True)
             journal = self._world.part(Journal)
             if write and response.status_code < 300 and journal.snapshots is not None:
@@ -98,16 +99,9 @@ class Gateway:
             response.set_etag(tag, weak=True)
         return response
 
-    def _count(self, entry: records.Request, response: Response) -> None:
-        """Requests are counted, but only an injected fault refuses one: `remaining` stops at 1."""
-        hour = int(time.time() // 3600)
-        self._used[entry.actor, hour] += entry.status != 304
-        used = self._used[entry.actor, hour]
-        limits = {
-            "Limit": _HOURLY_LIMIT,
-            "Used": used,
-            "Remaining": max(_HOURLY_LIMIT - used, 1),
-            "Reset": (hour + 1) * 3600,
-        }
-        for name, value in limits.items():
-            response.headers.setdefault(f"X-RateLimit-{name}", str(value))
+    def _count(self, visit: Visit, response: Response) -> None:
+        limits = self._world.part(Limits)
+        if visit.counts and response.status_code != 304:
+            limits.count(visit.actor, visit.write)
+        for name, value in limits.status(visit.actor).items():
+            response.headers.setdefault(f"X-RateLimit-{name.capitalize()}", str(value))

@@ -4,6 +4,7 @@ import os
 import subprocess
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +48,7 @@ class Git:
             (path / "objects").symlink_to(fork_of.path / "objects")
         self.path: Path = path
         self.refs: dict[str, str] = {}
+        self._before_last_move: dict[str, str | None] = {}
         self._repo = Repo(path)
 
     def run(self, *arguments: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
@@ -62,11 +64,22 @@ class Git:
         return self.named("refs/heads/")
 
     def set_ref(self, ref: str, sha: str | None) -> None:
+        self._before_last_move[ref] = self.refs.get(ref)
         if sha is None:
             del self._repo.refs[Ref(ref.encode())], self.refs[ref]
         else:
             self._repo.refs[Ref(ref.encode())] = _id(sha)
             self.refs[ref] = sha
+
+    @contextmanager
+    def lagging(self) -> Iterator[None]:
+        """Show each ref where it was before it last moved, as a replica that is behind does."""
+        current = self.refs
+        self.refs = {ref: sha for ref, sha in self._before_last_move.items() if sha}
+        try:
+            yield
+        finally:
+            self.refs = current
 
     def set_head(self, branch: str) -> None:
         (self.path / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
@@ -82,6 +95,11 @@ class Git:
             found = _load(self._repo, found.object[1].decode())
         return found.id.decode() if isinstance(found, Commit) else None
 
+    def holds(self, sha: str, kind: str) -> bool:
+        """Whether this is the SHA of a "commit", a "tree" or a "blob" here."""
+        is_known = valid_hexsha(sha) and _id(sha) in self._repo.object_store
+        return is_known and _load(self._repo, sha).type_name == kind.encode()
+
     def commit(self, sha: str) -> Commit:
         found = _load(self._repo, sha)
         assert isinstance(found, Commit)
@@ -91,7 +109,16 @@ class Git:
         return [parent.decode() for parent in self.commit(sha).parents]
 
     def files(self, commit: str | None) -> Mapping[str, Entry]:
-        return _flatten(self._repo, self.commit(commit).tree) if commit else {}
+        return self.files_in(self.commit(commit).tree.decode()) if commit else {}
+
+    def files_in(self, tree: str | None) -> Mapping[str, Entry]:
+        return _flatten(self._repo, _id(tree)) if tree else {}
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        """Return what is directly in a tree, by name."""
+        found = _load(self._repo, tree)
+        assert isinstance(found, Tree)
+        return {os.fsdecode(item.path): Entry(item.mode, item.sha.decode()) for item in found.items()}
 
     def listing(self, commit: str, folder: str) -> dict[str, Entry] | None:
         """What is directly in a folder, by full path; None if there is no such folder."""
@@ -115,10 +142,17 @@ class Git:
 
     def add_commit(self, parents: list[str], changes: Mapping[str, Entry | None], message: str, author: str) -> str:
         """Commit `changes` on top of the first parent, and move no ref."""
-        files = {**self.files(parents[0] if parents else None), **changes}
+        base = self.commit(parents[0]).tree.decode() if parents else None
+        return self.commit_tree(parents, self.add_tree(base, changes), message, author)
+
+    def add_tree(self, base: str | None, changes: Mapping[str, Entry | None]) -> str:
+        files = {**self.files_in(base), **changes}
         blobs = [(os.fsencode(path), _id(entry.sha), entry.mode) for path, entry in files.items() if entry]
+        return commit_tree(self._repo.object_store, blobs).decode()
+
+    def commit_tree(self, parents: list[str], tree: str, message: str, author: str) -> str:
         commit = Commit()
-        commit.tree = commit_tree(self._repo.object_store, blobs)
+        commit.tree = _id(tree)
         commit.parents = [_id(parent) for parent in parents]
         commit.author = commit.committer = author.encode()
         commit.author_time = commit.commit_time = int(time.time())

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-FaultKind = Literal["error", "error_after", "rate_limit", "secondary_rate_limit", "hold", "hold_after"]
+FaultKind = Literal["error", "error_after", "rate_limit", "secondary_rate_limit", "hold", "hold_after", "lag"]
 
 
 @dataclass(frozen=True)

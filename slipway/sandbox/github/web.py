@@ -30,6 +30,9 @@ class Visit:
     arrived: float = field(default_factory=time.monotonic)
     route: str | None = None
     actor: str = ""
+    write: bool = False
+    counts: bool = False
+    """Whether it draws on the caller's rate limit."""
 
 
 def visit() -> Visit:

@@ -1,6 +1,4 @@
-"""Commits, trees and comparisons."""
-
-import stat
+"""Commits and comparisons."""
 
 from flask import Blueprint, Response, request
 
@@ -41,24 +39,6 @@ def get_commit(ref: str) -> Json:
     repo = current_repo("contents")
     sha = resolve(repo, ref)
     return {**views.commit(repo, sha), "files": views.changed_files(repo, _first_parent(repo, sha), sha)}
-
-
-@blueprint.get(f"{R}/git/trees/<path:ref>")
-def get_tree(ref: str) -> Json:
-    """The tree of a commit or a ref. One cannot be asked for by its own SHA."""
-    repo = current_repo("contents")
-    sha = resolve(repo, ref, 404)
-
-    def walk(folder: str) -> list[Json]:
-        items: list[Json] = []
-        for path, entry in (repo.git.listing(sha, folder) or {}).items():
-            kind = "tree" if stat.S_ISDIR(entry.mode) else "blob"
-            items.append({"path": path, "mode": f"{entry.mode:06o}", "type": kind, "sha": entry.sha})
-            if kind == "tree" and "recursive" in request.args:
-                items += walk(path)
-        return items
-
-    return {**views.git_commit(repo, repo.git.commit(sha))["tree"], "tree": walk(""), "truncated": False}
 
 
 @blueprint.get(f"{R}/compare/<path:pair>")
