@@ -16,8 +16,8 @@ def names_differ_by_more_than_case(stack: Stack) -> Iterator[Problem]:
     for path, repo in walk.repos(stack):
         yield from walk.case_clashes(walk.keys((*path, "tests"), repo.tests))
         yield from walk.case_clashes(
-            ((*path, "tests", name, "secrets", index), secret)
-            for name, leg in repo.tests.items()
+            ((*path, "tests", leg.key, "secrets", index), secret)
+            for leg in repo.tests.values()
             for index, secret in enumerate(leg.secrets)
         )
     for path, _, leg in walk.legs(stack):
@@ -30,9 +30,27 @@ def legs_fit_a_matrix(stack: Stack) -> Iterator[Problem]:
             yield Problem((*path, "tests"), f"has {len(repo.tests)} legs, and GitHub runs at most 256 in a matrix")
 
 
+def legs_say_where_they_run(stack: Stack) -> Iterator[Problem]:
+    for path, _, leg in walk.legs(stack):
+        if not leg.image and not leg.python:
+            yield Problem((*path, "image"), "is required, or `python` in its place", ((*path, "python"),))
+        if leg.pool and leg.runner:
+            yield Problem((*path, "runner"), "a leg runs on a `pool` or on a `runner`, not on both. Remove one")
+        if not leg.python:
+            continue
+        if leg.image:
+            yield Problem((*path, "python"), "a leg runs in an `image` or on the runner's `python`. Remove one")
+        elif leg.pool:
+            message = f"a pool runs its legs in containers. Say image: python:{leg.python}, or name another image"
+            yield Problem((*path, "python"), message)
+        else:
+            for key in sorted({"docker_options", "workdir", "keep_entrypoint"} & leg.model_fields_set):
+                yield Problem((*path, key), "a leg with `python` runs in no container. Remove this, or use `image`")
+
+
 def legs_have_an_image(stack: Stack) -> Iterator[Problem]:
     for path, repo, leg in walk.legs(stack):
-        if not leg.outside and not repo.images:
+        if leg.on_own_image and not repo.images:
             message = (
                 f'"{leg.image}" would be an IMAGE_NAME, but the repo has no `images`. '
                 f'For an outside image, give its tag too: "{leg.image.lower()}:latest"'
@@ -42,19 +60,19 @@ def legs_have_an_image(stack: Stack) -> Iterator[Problem]:
 
 def legs_run_somewhere(stack: Stack) -> Iterator[Problem]:
     for path, repo, leg in walk.legs(stack):
-        reasons = {"pr-docker": "pr-docker runs only legs on the matrix's images"} if leg.outside else {}
+        reasons = {"pr-docker": "pr-docker runs only legs on the repo's own images"} if not leg.on_own_image else {}
         if not repo.release:
             reasons["release"] = "the repo has no `release`"
         if all(occasion in reasons for occasion in leg.when):
             message = "this leg would never run: " + ", and ".join(reasons[occasion] for occasion in leg.when)
-            yield Problem((*path, "when"), message, ((*path[:2], "release"), (*path, "image")))
+            yield Problem((*path, "when"), message, ((*path[:2], "release"), (*path, "image"), (*path, "python")))
 
 
 def hosted_legs_end_in_time(stack: Stack) -> Iterator[Problem]:
     for path, _, leg in walk.legs(stack):
-        if not leg.pool and leg.timeout_minutes > 360:
+        if not leg.costly and leg.timeout_minutes > 360:
             message = "GitHub ends a job on its own runners after 360 minutes. Lower this, or give the leg a pool"
-            yield Problem((*path, "timeout_minutes"), message, ((*path, "pool"),))
+            yield Problem((*path, "timeout_minutes"), message, ((*path, "pool"), (*path, "runner")))
 
 
 def legs_name_their_own_secrets(stack: Stack) -> Iterator[Problem]:
@@ -95,7 +113,7 @@ def fork_secrets_can_be_approved(stack: Stack) -> Iterator[Problem]:
 
 def reviewers_fit_an_environment(stack: Stack) -> Iterator[Problem]:
     for key, repo in stack.repos.items():
-        asks = repo.release or any(leg.pool for leg in repo.tests.values())
+        asks = repo.release or any(leg.costly for leg in repo.tests.values())
         if asks and stack.has_reviewers(key) and len(repo.admins) > 6:
             message = f"{len(repo.admins)} teams have admin and would review releases and forks. GitHub allows 6"
             yield Problem(("repos", key, "teams"), message)
@@ -104,6 +122,7 @@ def reviewers_fit_an_environment(stack: Stack) -> Iterator[Problem]:
 RULES = (
     names_differ_by_more_than_case,
     legs_fit_a_matrix,
+    legs_say_where_they_run,
     legs_have_an_image,
     legs_run_somewhere,
     hosted_legs_end_in_time,

@@ -1,23 +1,33 @@
 """One entry of a repo's `tests`."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, PrivateAttr, WrapValidator, model_validator
 
+from .cron import check_cron
 from .fields import (
     Command,
     Count,
     EnvName,
+    Line,
     Named,
+    PythonVersion,
     SecretName,
-    Section,
     Several,
     Slug,
+    Steps,
     Text,
     matching,
 )
+from .filters import PathFilter
+from .matrix import MatrixSection, expand, name_all
 
-Trigger = Literal["pr", "pr-docker", "daily", "release"]
+Trigger = Literal["pr", "pr-docker", "daily", "release", "push", "merge-queue"]
+
+QUALITY = "quality"
+"""What `after` calls the repo's linting."""
+WORKDIR = "/workspace"
+TOOL_CACHES = ("pip", "uv", "huggingface", "ccache")
 
 _IMAGE_NAME = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}"
 _COMPONENT = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
@@ -30,29 +40,115 @@ Image = Annotated[
     str,
     matching(rf"(?a){_IMAGE_NAME}|{_REFERENCE}", "an IMAGE_NAME from the matrix, or a reference such as python:3.12"),
 ]
+RunnerLabel = Annotated[
+    str, matching(r"(?ai)(?!slipway/)\w[\w .:/=+@-]{0,255}", "the label of a runner of your own, such as self-hosted")
+]
+Cache = Annotated[
+    str,
+    matching(
+        rf"(?a){'|'.join(TOOL_CACHES)}|(?!(.*/)?\.\.(/|$))(?=.*\w)(?=\.|.*/)(~/)?[\w.@+/-]+",
+        f"one of {', '.join(TOOL_CACHES)}, or a folder such as ./data or ~/.cache/torch",
+    ),
+]
+Artifact = Annotated[
+    str,
+    matching(r"(?![/ -])(?!(.*/)?\.\.(/|$))[\w .@+=,/*?-]+", "a path or a glob inside the checkout, such as outputs/"),
+]
+Workdir = Annotated[str, matching(r"(?a)(/(?!\.\.?(/|$))[\w.@+-]+)+", "an absolute path such as /src")]
 
 
-class Leg(Section):
-    """One test command in one image."""
+def _check_docker_option(option: str) -> str:
+    flag = option.partition("=")[0]
+    if " " in flag and flag.startswith("-"):
+        raise ValueError(f'"{option}" would be one argument. Write "{option.replace(" ", "=", 1)}", one option an item')
+    if key := {"-w": "workdir", "--workdir": "workdir", "--entrypoint": "keep_entrypoint"}.get(flag):
+        raise ValueError(f"Slipway sets {flag} itself. Use the leg's `{key}`")
+    if flag in ("--name", "-d", "--detach"):
+        raise ValueError(f"with {flag}, Slipway could not follow the container. Remove it")
+    return option
 
-    image: Image
-    """An `IMAGE_NAME` from the matrix, or a full reference to an outside image, such as `python:3.12`."""
+
+class Leg(MatrixSection):
+    """One test command, and where and when it runs."""
+
+    image: Image = ""
+    """An `IMAGE_NAME` from the image config, or a full reference to an outside image, such as `python:3.12`."""
+    python: PythonVersion | None = None
+    """In place of `image`: run on the runner itself, with this version of Python."""
     run: Command
-    """The shell command, run in the image with the checkout as its working directory."""
+    """The shell command, run with the checkout as its working directory."""
     pool: Slug | None = None
-    """The runner pool. Without one the leg runs on a GitHub-hosted CPU runner."""
+    """The runner pool. With no `pool` and no `runner`, the leg runs on a standard GitHub-hosted runner."""
     nodes: Count = 1
     """How many machines of the pool run the command together."""
-    when: Annotated[Several[Trigger], Field(min_length=1)] = get_args(Trigger)
-    """The pipelines that run this leg."""
+    runner: Several[RunnerLabel] = ()
+    """In place of `pool`: the labels of a runner that you have already, self-hosted or a larger hosted one."""
+    when: Annotated[Several[Trigger], Field(min_length=1)] = ("pr", "pr-docker", "daily", "release")
+    """The pipelines that run this leg. `pr` includes the merge queue. With a `label`, the default is `pr` alone."""
+    paths: PathFilter = ()
+    """On a pull request or a push, run only if a changed file matches. The syntax is that of GitHub's `paths`."""
+    label: Annotated[Line, Field(max_length=50)] | None = None
+    """On a pull request, run only if it has this label."""
+    cron: Annotated[str, AfterValidator(check_cron)] | None = None
+    """A schedule of its own, in UTC, in place of `daily.cron`."""
+    after: Several[LegName] = ()
+    """Start only once these have passed: `quality`, or other legs. A leg with a matrix stands for all of it."""
+    required: bool = True
+    """If false, the leg's failure fails no gate and opens no issue, and releases leave the leg out."""
     env: Named[EnvName, Text] = {}
     """Environment variables, passed as they are written."""
     secrets: Several[SecretName] = ()
     """Secrets from the stack's Pulumi config, passed as environment variables of the same names."""
+    cache: Several[Cache] = ()
+    """What to keep between runs: `pip`, `uv`, `huggingface`, `ccache`, or a folder such as `./data`."""
+    artifacts: Several[Artifact] = ()
+    """Files, folders or globs in the checkout to upload when the leg ends, whether it passed or not."""
+    docker_options: Steps[Annotated[Line, AfterValidator(_check_docker_option)]] = ()
+    """More arguments for `docker run`, one an item, such as `--device=/dev/kfd`."""
+    workdir: Workdir = WORKDIR
+    """Where the checkout is mounted in the container. Move it if the image has files of its own there."""
+    keep_entrypoint: bool = False
+    """Run the command through the image's `ENTRYPOINT`, for an image that activates its environment there."""
     timeout_minutes: Annotated[int, Field(ge=1, le=1440)] = 60
     """The leg fails after this long. For a pool, this is also the worst case that the budget counts."""
 
+    _key: str = PrivateAttr("")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_label_means_pull_requests(cls, written: object) -> object:
+        return {"when": "pr", **written} if isinstance(written, dict) and written.get("label") else written
+
+    @property
+    def key(self) -> str:
+        """The key under `tests` that the leg was written at. The legs of one matrix share it."""
+        return self._key
+
     @property
     def outside(self) -> bool:
-        """Whether the image is a full reference, not an entry of the matrix."""
+        """Whether the image is a full reference."""
         return any(mark in self.image for mark in "/:@")
+
+    @property
+    def on_own_image(self) -> bool:
+        """Whether the image is an entry of the repo's image config."""
+        return bool(self.image) and not self.outside
+
+    @property
+    def costly(self) -> bool:
+        """Whether it runs on a pool or a `runner`. A fork needs an approval for those, and a draft can skip them."""
+        return bool(self.pool or self.runner)
+
+
+def _flatten(expanded: dict[str, Any]) -> dict[str, Leg]:
+    legs: dict[str, Leg] = {}
+    for name, (key, leg) in name_all(expanded).items():
+        legs[name] = leg.model_copy()
+        legs[name]._key = key
+    return legs
+
+
+Tests = Annotated[
+    Named[LegName, Annotated[Leg, WrapValidator(lambda written, _: expand(Leg, written))]], AfterValidator(_flatten)
+]
+"""Legs by name, with every matrix expanded."""

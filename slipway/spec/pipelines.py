@@ -1,6 +1,6 @@
 """A repo's `quality`, `coverage` and `daily` sections."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
@@ -9,12 +9,14 @@ from .fields import Command, PythonVersion, Section, Several
 
 
 class Quality(Section):
-    """Linting, on every pull request and before a release."""
+    """Linting."""
 
     python: Annotated[Several[PythonVersion], Field(min_length=1)] = ("3.12",)
     """The Python versions to run on."""
     run: Command | None = None
     """A shell command to run in place of `pre-commit run --all-files`."""
+    when: Annotated[Several[Literal["pr", "push", "release"]], Field(min_length=1)] = ("pr", "release")
+    """The pipelines that run it."""
 
 
 class Coverage(Section):

@@ -51,7 +51,7 @@ def _kind(value: Schema) -> str:
     if "items" in value:
         return f"list of {_kind(value['items'])}"
     if "additionalProperties" in value:
-        return f"map of name to {_kind(value['additionalProperties'])}"
+        return f"map of name to {_kind(_first_choice(value['additionalProperties']))}"
     bounds = f", {value['minimum']:g} to {value['maximum']:g}" if {"minimum", "maximum"} <= set(value) else ""
     return _TYPES[value["type"]] + bounds
 

@@ -7,7 +7,8 @@ from pydantic import Field
 from . import refs
 from .fields import Command, Line, Named, RepoName, RepoPath, Section, Several, Steps, TeamSlug, Text, matching
 from .images import Images
-from .legs import Leg, LegName
+from .legs import LegName, Tests
+from .own_jobs import OwnJob
 from .pipelines import Coverage, Daily, Quality
 from .release import Release
 
@@ -61,8 +62,12 @@ class Repo(Section):
     """Linting."""
     images: Images | None = None
     """Docker images."""
-    tests: Named[LegName, Leg] = {}
+    tests: Tests = {}
     """Test legs, by name."""
+    skip_drafts: bool = False
+    """A draft pull request starts no leg on a pool or a `runner`, and stages no image."""
+    jobs: Named[LegName, OwnJob] = {}
+    """The repo's own reusable workflows, by name: for docs, chat messages, benchmarks and the like."""
     fork_secrets: bool = False
     """Give a fork's pull request the secrets of its pool legs, once a maintainer has approved that commit."""
     coverage: Coverage = Coverage()

@@ -1,12 +1,13 @@
 """Turns plain data into a Stack, finding every problem in one go."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from . import image_checks, leg_checks, previews, repo_checks, runner_checks
+from .matrix import MatrixSection
 from .problems import KeyPath, Problem, suggest
 from .stack import Stack, StackFile
 
@@ -97,6 +98,11 @@ def _remove(data: dict[str, Any], error: ErrorDetails) -> Iterator[KeyPath]:
     keys = [part for part in path if isinstance(part, str)]
     if error["type"] == "missing" and len(keys) > 1:
         keys.pop()
+    for depth, key in enumerate(keys):
+        kind = _kind_at(tuple(keys[:depth]))
+        # The rest of a section makes no sense without its matrix.
+        if key == "matrix" and isinstance(kind, type) and issubclass(kind, MatrixSection):
+            del keys[depth:]
     section: Any = data
     for key in keys[:-1]:
         section = section.get(key) if isinstance(section, dict) else None
@@ -133,6 +139,7 @@ def _kind_at(path: KeyPath) -> Any:
     for part in path:
         if get_origin(kind) is dict:
             kind = get_args(kind)[1]
+            kind = get_args(kind)[0] if get_origin(kind) is Annotated else kind
         elif field := getattr(kind, "model_fields", {}).get(part):
             options = get_args(field.annotation)
             kind = options[0] if type(None) in options else field.annotation

@@ -15,8 +15,8 @@ def repos(stack: Stack) -> Iterator[tuple[KeyPath, Repo]]:
 
 def legs(stack: Stack) -> Iterator[tuple[KeyPath, Repo, Leg]]:
     for path, repo in repos(stack):
-        for name, leg in repo.tests.items():
-            yield (*path, "tests", name), repo, leg
+        for leg in repo.tests.values():
+            yield (*path, "tests", leg.key), repo, leg
 
 
 def keys(path: KeyPath, names: Iterable[str]) -> Iterator[tuple[KeyPath, str]]:

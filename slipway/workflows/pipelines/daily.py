@@ -15,7 +15,7 @@ def daily(draft: Draft) -> None:
         return
     jobs = Jobs(draft, only_ours=True)
     if config := draft.repo.images:
-        staged = {name: leg for name, leg in legs.items() if not leg.outside}
+        staged = {name: leg for name, leg in legs.items() if leg.on_own_image}
         add_plan(jobs, config, staged)
         add_waves(jobs, config, staged, "trusted", {"build-args": images.build_args(config.commit_args)})
     add_legs(jobs, {name: leg for name, leg in legs.items() if leg.outside})

@@ -71,7 +71,7 @@ def pr_docker(draft: Draft) -> None:
     if not (config := draft.repo.images):
         return
     jobs = Jobs(draft)
-    staged = {name: leg for name, leg in draft.legs("pr-docker").items() if not leg.outside}
+    staged = {name: leg for name, leg in draft.legs("pr-docker").items() if leg.on_own_image}
     push = expr(f"{draft.ours} && !({NO_SECRETS})")
     add_plan(jobs, config, staged, env={**images.changes(config, *_DOCKER_CI), "PUSH": push})
     add_waves(jobs, config, staged, "pr", {"push": push, "build-args": images.build_args(config.commit_args)})

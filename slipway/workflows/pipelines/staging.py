@@ -16,7 +16,7 @@ from ..reusable.docker import BUILD_ALL
 
 def check_step(draft: Draft, config: Images, legs: Legs, when: str | None = None) -> Tree:
     """Fails on a bad image config, or on a leg whose image is not in it, before anything costly starts."""
-    env = _plan_env(config, [{"name": name, "image": leg.image} for name, leg in legs.items() if not leg.outside])
+    env = _plan_env(config, [{"name": name, "image": leg.image} for name, leg in legs.items() if leg.on_own_image])
     return run("Check the image config", draft.script("plan_images"), env, when=when)
 
 

@@ -1,0 +1,35 @@
+"""Path filters, in the syntax of GitHub's `on.push.paths`. The script changes.py applies them."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from .fields import Line, Steps
+
+_RANGE = r"(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[A-Za-z0-9_.])"
+_PATTERN = re.compile(rf"(?:\*|(?:\\.|\[{_RANGE}+\]|[^*?+\[\\])[?+]?)+")
+
+
+def _check_pattern(written: str) -> str:
+    pattern = written.removeprefix("!")
+    if pattern.startswith(("/", "./")):
+        raise ValueError(f'"{written}" would match nothing. Paths start at the top of the repo, with no / or ./ first')
+    if pattern.endswith("/"):
+        raise ValueError(f'"{written}" would match no file. For all that is in the folder, write "{written}**"')
+    backwards = any(low > high for part in re.findall(r"\[.*?\]", pattern) for low, high in re.findall("(.)-(.)", part))
+    if backwards or not _PATTERN.fullmatch(pattern):
+        raise ValueError(
+            f'"{written}" is not a path filter. A ? or + must follow a character, and [] holds letters, digits and '
+            "ranges such as a-z. Put \\ before one that is part of the name"
+        )
+    return written
+
+
+def _check_order(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    if patterns and all(pattern.startswith("!") for pattern in patterns):
+        raise ValueError('only leaves paths out, so nothing would match. Put "**" first')
+    return patterns
+
+
+PathFilter = Annotated[Steps[Annotated[Line, AfterValidator(_check_pattern)]], AfterValidator(_check_order)]

@@ -1,0 +1,146 @@
+"""Expands a section that has a `matrix` into one plain section for each combination of its values."""
+
+import hashlib
+import itertools
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, Field, GetJsonSchemaHandler, PlainValidator, TypeAdapter
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
+
+from .fields import Named, Section, Several, Text, matching
+
+MOST_COMBINATIONS = 256
+LONGEST_NAME = 40
+
+Combination = dict[str, str]
+_Key = Annotated[str, matching(r"[A-Za-z_][A-Za-z0-9_-]*", "a matrix key: letters, digits, - and _")]
+_PRODUCT = TypeAdapter[dict[str, tuple[str, ...]]](Named[_Key, Annotated[Several[Text], Field(min_length=1)]])
+_LIST = TypeAdapter[tuple[Combination, ...]](tuple[Annotated[Named[_Key, Text], Field(min_length=1)], ...])
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([\w-]+)\}")
+
+
+def _combinations(matrix: object) -> tuple[Combination, ...]:
+    if isinstance(matrix, list | tuple):
+        listed = _LIST.validate_python(matrix)
+        _check_count(len(listed))
+        for index, combination in enumerate(listed):
+            if combination in listed[:index]:
+                raise ValueError(f"entries {listed.index(combination) + 1} and {index + 1} are the same. Remove one")
+        return listed
+    product = _PRODUCT.validate_python(matrix)
+    _check_count(math.prod(map(len, product.values())) if product else 0)
+    return tuple(dict(zip(product, values, strict=True)) for values in itertools.product(*product.values()))
+
+
+def _check_count(count: int) -> None:
+    if not count:
+        raise ValueError("needs at least one value")
+    if count > MOST_COMBINATIONS:
+        raise ValueError(f"has {count:,} combinations, and GitHub runs at most {MOST_COMBINATIONS}")
+
+
+class _ProductOrList:
+    """Tells editors what `_combinations` accepts."""
+
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        return {"anyOf": [_PRODUCT.json_schema(), _LIST.json_schema()]}
+
+
+Matrix = Annotated[tuple[Combination, ...], PlainValidator(_combinations), _ProductOrList()]
+
+
+class MatrixSection(Section):
+    """A section that can stand for several."""
+
+    matrix: Matrix = ()
+    """Repeats this section, with each `{key}` in its values replaced. A map of lists gives every combination of
+    them, and a list of maps gives just those."""
+
+    @property
+    def combination(self) -> Combination:
+        """The values that were put into this section. Empty if it was written without a matrix."""
+        return self.matrix[0] if self.matrix else {}
+
+
+class _MatrixAlone(BaseModel):
+    matrix: Matrix
+
+
+S = TypeVar("S", bound=MatrixSection)
+
+
+def expand(model: type[S], written: object) -> tuple[S, ...]:
+    """Validate `written` once for each combination. Call it from a validator, so that errors keep their keys."""
+    if not isinstance(written, dict) or "matrix" not in written:
+        return (model.model_validate(written),)
+    combinations = _MatrixAlone.model_validate(written).matrix
+    rest = {key: value for key, value in written.items() if key != "matrix"}
+    used = {key for text in _texts(rest) for key in _PLACEHOLDER.findall(text)}
+    used &= {key for combination in combinations for key in combination}
+    for number, combination in enumerate(combinations, 1):
+        if missing := sorted(used - combination.keys()):
+            raise ValueError(f'entry {number} of the matrix has no value for {{{missing[0]}}}. For none, give it ""')
+    return tuple(model.model_validate(_fill(rest, each) | {"matrix": [each]}) for each in combinations)
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+def _fill(value: Any, combination: Combination) -> Any:
+    if isinstance(value, dict):
+        return {key: _fill(item, combination) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_fill(item, combination) for item in value]
+    if isinstance(value, str) and "{" in value:
+        return _PLACEHOLDER.sub(lambda found: combination.get(found[1], found[0]), value)
+    return value
+
+
+def name_all(sections: Mapping[str, Iterable[S]]) -> dict[str, tuple[str, S]]:
+    """Give each expanded section a name of its own, and return it with the key that it was written under.
+
+    A name is the key and the combination's values, or the key and the value of `name`. So it stays the same when
+    other combinations come and go. A short hash is added only to one that was cut, or that another has too.
+    """
+    found = [(key, section, _name(key, section.combination)) for key, all in sections.items() for section in all]
+    uses = Counter(name.lower() for _, _, name in found)
+    named = {}
+    for key, section, name in found:
+        if section.combination and uses[name.lower()] > 1:
+            name = _hashed(key, section.combination)
+        named[name] = key, section
+    return named
+
+
+def _values(combination: Combination) -> list[str]:
+    return [combination["name"]] if "name" in combination else list(combination.values())
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", text).strip("-.")
+
+
+def _name(key: str, combination: Combination) -> str:
+    name = "-".join([key, *filter(None, map(_slug, _values(combination)))])
+    return name if len(name) <= LONGEST_NAME or not combination else _hashed(key, combination)
+
+
+def _hashed(key: str, combination: Combination) -> str:
+    digest = hashlib.sha256(repr((key, sorted(combination.items()))).encode()).hexdigest()[:6]
+    # The end of a path or of an image's reference says the most.
+    parts = [key, *filter(None, (_slug(re.split("[/:]", value)[-1])[:LONGEST_NAME] for value in _values(combination)))]
+    while len("-".join([*parts, digest])) > LONGEST_NAME:
+        longest = max(reversed(range(len(parts))), key=lambda index: len(parts[index]))
+        parts[longest] = parts[longest][:-1].rstrip("-.")
+        parts = list(filter(None, parts))
+    return "-".join([*parts, digest])
