@@ -15,6 +15,7 @@ from .sandbox import needs_sandbox_extra
 
 class Trigger(StrEnum):
     PR = "pr"
+    PUSH = "push"
     DAILY = "daily"
     TAG = "tag"
     MANUAL = "manual"
@@ -31,8 +32,12 @@ def rehearse(
         typer.Option(metavar="DIR", exists=True, file_okay=False, help="Use this git work tree as the repo's code."),
     ] = None,
     only: Annotated[str | None, typer.Option(metavar="WORKFLOW", help="Run just this one, such as pr-cpu.")] = None,
-    touch: Annotated[list[str] | None, typer.Option(metavar="PATH", help="For pr: a file that it changes.")] = None,
+    touch: Annotated[
+        list[str] | None, typer.Option(metavar="PATH", help="For pr and push: a file that it changes.")
+    ] = None,
     fork: Annotated[bool, typer.Option("--fork", help="For pr: it comes from a fork.")] = False,
+    draft: Annotated[bool, typer.Option("--draft", help="For pr: it is a draft.")] = False,
+    label: Annotated[list[str] | None, typer.Option(metavar="NAME", help="For pr: a label that it has.")] = None,
     tag: Annotated[
         str | None,
         typer.Option("--tag", metavar="TAG", help="For tag: by default, v and the version in pyproject.toml."),
@@ -51,11 +56,19 @@ def rehearse(
     Examples:
       slipway rehearse pr
       slipway rehearse pr --fork --touch docker/Dockerfile
+      slipway rehearse pr --draft --label run-soak
       slipway rehearse tag --checkout ../trainer --online
     """
-    for flag, value, occasion in (("--touch", touch, "pr"), ("--fork", fork, "pr"), ("--tag", tag, "tag")):
-        if value and event != occasion:
-            raise typer.BadParameter(f"it is only for `slipway rehearse {occasion}`", param_hint=flag)
+    for flag, value, triggers_taking_it in (
+        ("--touch", touch, ["pr", "push"]),
+        ("--fork", fork, ["pr"]),
+        ("--draft", draft, ["pr"]),
+        ("--label", label, ["pr"]),
+        ("--tag", tag, ["tag"]),
+    ):
+        if value and event not in triggers_taking_it:
+            commands = " and ".join(f"`slipway rehearse {trigger}`" for trigger in triggers_taking_it)
+            raise typer.BadParameter(f"it is only for {commands}", param_hint=flag)
     with needs_sandbox_extra():
         from slipway.rehearsal import Rehearsal, display, triggers
         from slipway.sandbox.sandbox import Sandbox
@@ -68,7 +81,9 @@ def rehearse(
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        outcome = triggers.perform(rehearsal, event, checkout, only, touch or [], fork, tag)
+        outcome = triggers.perform(
+            rehearsal, event, checkout, only, touch=touch or [], fork=fork, draft=draft, labels=label or [], tag=tag
+        )
     except KeyboardInterrupt:
         raise UserError("Interrupted.") from None
     display.show(outcome, online)

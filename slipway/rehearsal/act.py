@@ -2,12 +2,10 @@
 
 import contextlib
 import json
-import re
 import shlex
 import subprocess
 import sysconfig
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from shutil import which
 
@@ -15,6 +13,7 @@ import psutil
 
 from slipway.errors import UserError
 
+from .act_log import END_OF_STEP, ActLog
 from .expressions import evaluate, substitute, text
 from .job import Running
 from .machine import STAND_IN
@@ -25,26 +24,16 @@ WITH = "SLIPWAY_WITH_"
 
 _CONTEXTS = "SLIPWAY_CONTEXTS"
 _DEFAULT_MINUTES = 360
-_STARTS = "\N{WHITE MEDIUM STAR} Run "
-_MARK = "slipway-end-of-step-"
 _SHELLS = {
     None: "bash -e {0}",
     "bash": "bash --noprofile --norc -eo pipefail {0}",
     "sh": "sh -e {0}",
     "python": "python {0}",
 }
-_SHOWN = ("error", "warning", "notice")
 
 
-@dataclass(frozen=True)
-class Report:
-    passed: bool
-    failed_step: str
-    log: str
-    summary: str
-
-
-def run(job: Running, env: Mapping[str, str]) -> Report:
+def run(job: Running, env: Mapping[str, str]) -> tuple[ActLog, str | None]:
+    """Return the job's log, and the reason if the job failed."""
     github, folder = job.task.contexts["github"], job.folder / "act"
     files = {
         "workflow.yaml": _workflow(job),
@@ -57,8 +46,9 @@ def run(job: Running, env: Mapping[str, str]) -> Report:
     folder.mkdir()
     for name, content in files.items():
         (folder / name).write_text(_to_sandbox(job, json.dumps(content, ensure_ascii=False)), encoding="utf-8")
+    # ActLog does the masking, because act does it otherwise than GitHub's runner.
     argv = [
-        *(_program(), github["event_name"], "--json", "--actor", github["actor"]),
+        *(_program(), github["event_name"], "--json", "--insecure-secrets", "--actor", github["actor"]),
         *("--workflows", "workflow.yaml", "--eventpath", "event.json"),
         *("--secret-file", "secrets.yaml", "--var-file", "vars.yaml", "--env-file", "env.yaml"),
         *("--platform", "rehearsal=-self-hosted", "--container-daemon-socket", "-"),
@@ -67,7 +57,12 @@ def run(job: Running, env: Mapping[str, str]) -> Report:
     ]
     minutes = float(evaluate(job.task.job.get("timeout-minutes", _DEFAULT_MINUTES), job.task.contexts))
     status = _wait(argv, folder, {**env, "ACT_DISABLE_VERSION_CHECK": "1"}, minutes)
-    return _read((folder / "log").read_text(encoding="utf-8", errors="replace"), status, minutes)
+    # GitHub does not say which of a run's secrets a job's runner is sent, so all of the repo's are taken to be.
+    secrets = [*job.secrets.values(), *(() if job.run.event.untrusted else job.repo.secrets().values())]
+    log = ActLog((folder / "log").read_text(encoding="utf-8", errors="replace"), secrets)
+    if status is None:
+        return log, f"it took over {minutes:g} minutes"
+    return log, None if status == 0 and log.passed else log.cause
 
 
 def _to_sandbox(job: Running, content: str) -> str:
@@ -108,7 +103,7 @@ def _shell(job: Running, step: Node) -> str:
     """The step's shell as GitHub starts it, inside step.sh."""
     places = (step, *(node.get("defaults", {}).get("run", {}) for node in (job.task.job, job.task.workflow)))
     shell = next((place["shell"] for place in places if "shell" in place), None)
-    wrapper = ["sh", str(Path(__file__).with_name("step.sh")), str(job.folder / "act" / "log"), _MARK]
+    wrapper = ["sh", str(Path(__file__).with_name("step.sh")), str(job.folder / "act" / "log"), END_OF_STEP]
     return f"{shlex.join(wrapper)} {_SHELLS.get(shell, shell)}"
 
 
@@ -161,24 +156,3 @@ def _end(act: psutil.Process) -> None:
             with contextlib.suppress(psutil.NoSuchProcess):
                 stop(process)
         _, family = psutil.wait_procs(family, timeout=10)
-
-
-def _read(output: str, status: int | None, minutes: float) -> Report:
-    log, summary, failed, results = [], "", [], []
-    for line in output.splitlines():
-        if line.startswith("Error: Job '"):
-            continue
-        entry = json.loads(line) if line.startswith('{"') and line.endswith("}") else {"msg": line, "level": "error"}
-        results.append(entry.get("jobResult"))
-        if entry.get("stepResult") == "failure":
-            failed.append(f'at "{entry.get("step")}"')
-        if entry.get("command") == "summary":
-            summary += entry["content"]
-        elif entry.get("raw_output") or entry["level"] in ("error", "fatal") or entry.get("command") in _SHOWN:
-            log.append(entry["msg"].rstrip("\r\n"))
-        elif entry["msg"].startswith(_STARTS) and entry.get("stage"):
-            log.append(f"== {entry['msg'].removeprefix(_STARTS).removeprefix('Main ')}")
-    reason = f"it took over {minutes:g} minutes" if status is None else next(iter(failed), "")
-    return Report(
-        status == 0 and "success" in results, reason, re.sub(rf"\n?{_MARK}\d+\.", "", "\n".join(log)), summary
-    )

@@ -3,7 +3,7 @@
 import os
 import subprocess
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,11 @@ _NO_COMMIT = "0" * 40
 def push(repo: SandboxRepo, branch: str, files: Files) -> Event:
     """As if a pull request had been merged: the branch's rules are not asked."""
     before = repo.head(f"refs/heads/{branch}") or _NO_COMMIT
+    old = repo.box.github.files(repo.name, repo.default_branch if before == _NO_COMMIT else before)
     ref, sha = f"refs/heads/{branch}", _commit(repo, repo.name, branch, files)
-    return Event("push", ref, sha, ADMIN, {"ref": ref, "before": before, "after": sha}, changed=tuple(files))
+    new = repo.box.github.files(repo.name, sha)
+    changed = tuple(path for path in files if old.get(path) != new.get(path))
+    return Event("push", ref, sha, ADMIN, {"ref": ref, "before": before, "after": sha}, changed=changed)
 
 
 def tag(repo: SandboxRepo, name: str, branch: str) -> Event:
@@ -38,29 +41,55 @@ def tag(repo: SandboxRepo, name: str, branch: str) -> Event:
     return Event("push", ref, sha, ADMIN, {"ref": ref, "before": before or _NO_COMMIT, "after": sha})
 
 
-def pull_request(repo: SandboxRepo, files: Files, base: str, fork: bool, number: int | None) -> list[Event]:
-    """Opens a pull request, or adds a commit to the one with that number."""
-    if number is None:
-        author = OUTSIDER if fork else ADMIN
-        source = _fork(repo) if fork else repo.name
-        branch = f"rehearsal-{uuid.uuid4().hex[:8]}"
-        _ask(repo, author, "POST", f"{source}/git/refs", ref=f"refs/heads/{branch}", sha=repo.branch(base))
-        _commit(repo, source, branch, files)
-        head = f"{source.partition('/')[0]}:{branch}"
-        pull = _ask(repo, author, "POST", f"{repo.name}/pulls", title="A rehearsal", head=head, base=base)
-    else:
-        head_side = repo.get(f"/pulls/{number}")["head"]
-        _commit(repo, head_side["repo"]["full_name"], head_side["ref"], files)
-        pull = repo.get(f"/pulls/{number}")
+def open_pull_request(
+    repo: SandboxRepo, files: Files, base: str, fork: bool, draft: bool, labels: Sequence[str]
+) -> list[Event]:
+    author = OUTSIDER if fork else ADMIN
+    source = _fork(repo) if fork else repo.name
+    branch = f"rehearsal-{uuid.uuid4().hex[:8]}"
+    _ask(repo, author, "POST", f"{source}/git/refs", ref=f"refs/heads/{branch}", sha=repo.branch(base))
+    _commit(repo, source, branch, files)
+    head = f"{source.partition('/')[0]}:{branch}"
+    pull = _ask(repo, author, "POST", f"{repo.name}/pulls", title="A rehearsal", head=head, base=base, draft=draft)
+    if labels:
+        _set_labels(repo, pull["number"], labels)
+    return _pull_request_events(repo, pull["number"], "opened")
+
+
+def add_commit(repo: SandboxRepo, number: int, files: Files) -> list[Event]:
+    head = repo.get(f"/pulls/{number}")["head"]
+    _commit(repo, head["repo"]["full_name"], head["ref"], files)
+    return _pull_request_events(repo, number, "synchronize")
+
+
+def label(repo: SandboxRepo, number: int, name: str, present: bool) -> list[Event]:
+    """An admin adds the label, or removes it."""
+    others = [each["name"] for each in repo.get(f"/pulls/{number}")["labels"] if each["name"] != name]
+    _set_labels(repo, number, [*others, name] if present else others)
+    events = _pull_request_events(repo, number, "labeled" if present else "unlabeled")
+    return [replace(event, actor=ADMIN, payload={**event.payload, "label": {"name": name}}) for event in events]
+
+
+def set_draft(repo: SandboxRepo, number: int, draft: bool) -> list[Event]:
+    repo.box.github.call("PUT", f"/repos/{repo.name}/pulls/{number}/draft", json={"draft": draft})
+    return _pull_request_events(repo, number, "converted_to_draft" if draft else "ready_for_review")
+
+
+def _set_labels(repo: SandboxRepo, number: int, labels: Sequence[str]) -> None:
+    _ask(repo, ADMIN, "PATCH", f"{repo.name}/issues/{number}", labels=list(labels))
+
+
+def _pull_request_events(repo: SandboxRepo, number: int, action: str) -> list[Event]:
+    pull = repo.get(f"/pulls/{number}")
     source = pull["head"]["repo"]["full_name"]
     event = Event(
         "pull_request",
-        f"refs/pull/{pull['number']}/merge",
+        f"refs/pull/{number}/merge",
         pull["merge_commit_sha"],
         pull["user"]["login"],
-        {"action": "opened" if number is None else "synchronize", "number": pull["number"], "pull_request": pull},
+        {"action": action, "number": number, "pull_request": pull},
         base=pull["base"]["ref"],
-        changed=tuple(each["filename"] for each in repo.every(f"/pulls/{pull['number']}/files")),
+        changed=tuple(each["filename"] for each in repo.every(f"/pulls/{number}/files")),
         fork=source if source != repo.name else None,
     )
     default = repo.default_branch

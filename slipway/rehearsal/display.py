@@ -11,7 +11,7 @@ from rich.text import Text
 
 from .results import Job, Outcome
 
-_COLOURS = {"success": "green", "failure": "bold red", "skipped": "dim", "waiting": "yellow", "not run": "yellow"}
+_COLOURS = {"success": "green", "failure": "bold red", "skipped": "dim"}
 _PLACES = {"image": "registry", "pypi": "PyPI", "testpypi": "Test PyPI", "release": "GitHub release"}
 _DIGEST = len("sha256:") + 12
 
@@ -39,7 +39,9 @@ def show(outcome: Outcome, online: bool) -> None:
         return
     # Into a file or a pipe, a row stays on one line.
     console = Console(width=None if sys.stdout.isatty() else 1000, highlight=False)
-    jobs = [(name, Text(job.result, _COLOURS[job.result]), job.note) for name, job in outcome.jobs.items()]
+    jobs = [
+        (name, Text(job.result, _COLOURS.get(job.result, "yellow")), job.note) for name, job in outcome.jobs.items()
+    ]
     _table(console, ("Job", "Result", "Note"), jobs)
     if outcome.published:
         items = [(_PLACES[item.kind], item.name, item.digest[:_DIGEST]) for item in outcome.published]

@@ -5,8 +5,10 @@ nothing of environments, permissions or re-runs. So it is handed one job at a ti
 """
 
 import itertools
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -96,17 +98,18 @@ class Walk:
             return self._record(name, Job(worst(held), "a job that it needs has not run"))
         contexts = {**self.contexts, "inputs": dict(scope.inputs), "needs": _as_context(needs)}
         status = {
-            "success": lambda: results <= {"success"},
+            "success": lambda: results <= {"success"} and not self.run.cancelled,
             "failure": lambda: "failure" in results,
-            "cancelled": lambda: False,
+            "cancelled": lambda: self.run.cancelled,
             "always": lambda: True,
         }
+        due = partial(holds, job.get("if", True), contexts | status)
         try:
-            if not holds(job.get("if", True), contexts | status):
-                return self._record(name, Job("skipped"))
+            if not due():
+                return self._record(name, Job("cancelled" if self.run.cancelled else "skipped"))
             matrices = _combinations(evaluate(job.get("strategy", {}), contexts).get("matrix", {"include": [{}]}))
             legs = [
-                self._leg(scope, key, contexts | {"matrix": matrix, "strategy": _strategy(index, len(matrices))})
+                self._leg(scope, key, contexts | {"matrix": matrix, "strategy": _strategy(index, len(matrices))}, due)
                 for index, matrix in enumerate(matrices)
             ]
         except InvalidWorkflowError as error:
@@ -114,7 +117,7 @@ class Walk:
         outputs = {name: value for leg in legs for name, value in leg.outputs.items() if value}
         return Job(worst(leg.result for leg in legs), outputs=outputs)
 
-    def _leg(self, scope: Scope, key: str, contexts: Contexts) -> Job:
+    def _leg(self, scope: Scope, key: str, contexts: Contexts, due: Callable[[], bool]) -> Job:
         workflow = self.workflows[scope.file]
         job = workflow["jobs"][key]
         name = scope.prefix + text(evaluate(job.get("name", key), contexts))
@@ -125,6 +128,11 @@ class Walk:
             return self._call(task, name)
         earlier = self.before.get(self._unused(name))
         kept = earlier if earlier and earlier.result == "success" and scope.keep else None
+        if not kept and self.run.cancel_at and re.search(self.run.cancel_at, name):
+            self.run.cancelled = True
+        # On a cancellation GitHub judges each job's condition again, and lets those go on for which it still holds.
+        if not kept and self.run.cancelled and not due():
+            return self._record(name, Job("cancelled"))
         done = self._record(name, kept or self.execute(task))
         forgiven = done.result == "failure" and evaluate(job.get("continue-on-error"), contexts)
         return replace(done, result="success") if forgiven else done

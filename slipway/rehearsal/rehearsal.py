@@ -3,7 +3,7 @@
 import itertools
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -22,7 +22,7 @@ from .job import StandIn
 from .repo import SandboxRepo
 from .results import Job, Outcome, Run
 from .runner import Runner
-from .workflow import FOLDER, Workflows, starts
+from .workflow import FOLDER, Workflows, crons, starts
 
 if TYPE_CHECKING:
     from slipway.sandbox.sandbox import Sandbox
@@ -46,12 +46,16 @@ class Rehearsal:
     """More of them, by action."""
     env: Mapping[str, str] = field(default_factory=dict)
     """More variables for every job."""
+    cancel_at: str | None = None
+    """Cancel a run when a job whose name holds this regular expression is about to start."""
 
     def pull_request(
         self,
         files: Files,
         *,
         fork: bool = False,
+        draft: bool = False,
+        labels: Sequence[str] = (),
         base: str | None = None,
         number: int | None = None,
         approve: bool = True,
@@ -59,8 +63,22 @@ class Rehearsal:
     ) -> Outcome:
         """Opens a pull request that makes this change, or with `number`, adds the change to an open one."""
         repo = self._read()
-        events = changes.pull_request(repo, files, base or repo.default_branch, fork, number)
-        return self._start(repo, [replace(event, approved=approve) for event in events], only)
+        if number is not None:
+            return self._start(repo, changes.add_commit(repo, number, files), only, approve)
+        events = changes.open_pull_request(repo, files, base or repo.default_branch, fork, draft, labels)
+        return self._start(repo, events, only, approve)
+
+    def label(self, number: int, name: str, *, approve: bool = True, only: str | None = None) -> Outcome:
+        repo = self._read()
+        return self._start(repo, changes.label(repo, number, name, present=True), only, approve)
+
+    def unlabel(self, number: int, name: str, *, approve: bool = True, only: str | None = None) -> Outcome:
+        repo = self._read()
+        return self._start(repo, changes.label(repo, number, name, present=False), only, approve)
+
+    def mark_ready(self, number: int, *, approve: bool = True, only: str | None = None) -> Outcome:
+        repo = self._read()
+        return self._start(repo, changes.set_draft(repo, number, draft=False), only, approve)
 
     def comment(self, number: int, body: str, *, actor: str = ADMIN) -> Outcome:
         """Comments on an issue or a pull request."""
@@ -78,13 +96,13 @@ class Rehearsal:
     def tag(self, name: str, *, branch: str | None = None, approve: bool = True, only: str | None = None) -> Outcome:
         """Tags the head of the branch, or moves the tag there."""
         repo = self._read()
-        event = changes.tag(repo, name, branch or repo.default_branch)
-        return self._start(repo, [replace(event, approved=approve)], only)
+        return self._start(repo, [changes.tag(repo, name, branch or repo.default_branch)], only, approve)
 
-    def schedule(self, *, only: str | None = None) -> Outcome:
+    def schedule(self, *, cron: str | None = None, only: str | None = None) -> Outcome:
+        """Fires that schedule, or else the first one of each workflow."""
         repo = self._read()
-        branch = repo.default_branch
-        return self._start(repo, [Event("schedule", f"refs/heads/{branch}", repo.branch(branch), ADMIN)], only)
+        branch, payload = repo.default_branch, {"schedule": cron} if cron else {}
+        return self._start(repo, [Event("schedule", f"refs/heads/{branch}", repo.branch(branch), ADMIN, payload)], only)
 
     def dispatch(
         self,
@@ -101,9 +119,7 @@ class Rehearsal:
         full = f"refs/tags/{name}" if repo.head(f"refs/tags/{name}") else f"refs/heads/{name}"
         payload = {"ref": full, "inputs": {key: text(value) for key, value in inputs.items()}}
         sha = repo.head(full) or repo.branch(name)
-        return self._start(
-            repo, [Event("workflow_dispatch", full, sha, actor, payload, inputs=inputs, approved=approve)], file
-        )
+        return self._start(repo, [Event("workflow_dispatch", full, sha, actor, payload, inputs=inputs)], file, approve)
 
     def rerun(self, outcome: Outcome, *, everything: bool = False, approve: bool = True) -> Outcome:
         """The next attempt of each run: the jobs that did not pass and those that need them, or else every job."""
@@ -112,23 +128,26 @@ class Rehearsal:
         for run in outcome.runs:
             if everything:
                 shutil.rmtree(repo.folder / str(run.id) / "artifacts", ignore_errors=True)
-            again = replace(run, event=replace(run.event, approved=approve), attempt=run.attempt + 1, jobs={})
+            event = replace(run.event, approved=approve)
+            again = replace(run, event=event, attempt=run.attempt + 1, jobs={}, cancelled=False)
             attempts.append((again, {} if everything else run.jobs))
         return self._run(repo, attempts)
 
     def _read(self) -> SandboxRepo:
         return SandboxRepo(self.box, self.repo)
 
-    def _start(self, repo: SandboxRepo, events: Iterable[Event], only: str | None) -> Outcome:
-        started = [(event, file) for event in events for file in _started_by(repo, event) if only in (None, file)]
+    def _start(self, repo: SandboxRepo, events: Iterable[Event], only: str | None, approve: bool = True) -> Outcome:
+        started = [pair for event in events for pair in _started_by(repo, replace(event, approved=approve))]
+        started = [(file, event) for file, event in started if only in (None, file)]
         if only and not started:
             raise UserError(f"That event does not start a workflow named {only} in {repo.name}.")
-        return self._run(repo, [(Run(_new_id(repo), file, event), {}) for event, file in started])
+        return self._run(repo, [(Run(_new_id(repo), file, event), {}) for file, event in started])
 
     def _run(self, repo: SandboxRepo, attempts: list[tuple[Run, dict[str, Job]]]) -> Outcome:
         runner = Runner(repo, self.engine, {**STAND_INS, **self.stand_ins}, self.env, self.online)
         there = published.survey(repo)
         for run, before in attempts:
+            run.cancel_at = self.cancel_at
             workflows, trusted = _workflows(repo, run.event), not run.event.untrusted
             contexts = {"github": _github(repo, run, workflows), "vars": repo.variables() if trusted else {}}
             walk = Walk(run, workflows, contexts, partial(runner.execute, run), self.report, before)
@@ -140,14 +159,19 @@ def _workflows(repo: SandboxRepo, event: Event) -> Workflows:
     return Workflows(repo.box.github.files(repo.name, event.sha))
 
 
-def _started_by(repo: SandboxRepo, event: Event) -> Iterable[str]:
+def _started_by(repo: SandboxRepo, event: Event) -> Iterable[tuple[str, Event]]:
+    """Yield each workflow file that the event starts, and the event as that file gets it."""
     workflows = _workflows(repo, event)
     for file in workflows.files:
         try:
-            if starts(workflows[file], event):
-                yield file
+            if not starts(workflows[file], event):
+                continue
+            if event.name == "schedule" and not event.payload:
+                yield file, replace(event, payload={"schedule": crons(workflows[file])[0]})
+            else:
+                yield file, event
         except InvalidWorkflowError:  # Its run reports what is wrong with it.
-            yield file
+            yield file, event
 
 
 def _new_id(repo: SandboxRepo) -> int:

@@ -6,8 +6,16 @@ from typing import Literal
 
 from .event import Event
 
-Result = Literal["success", "failure", "skipped", "waiting", "not run"]
+Result = Literal["success", "failure", "cancelled", "skipped", "waiting", "not run"]
 """`waiting` is for a review that was not given. `not run` is for what this machine cannot rehearse."""
+
+
+@dataclass(frozen=True)
+class Annotation:
+    level: str
+    message: str
+    properties: Mapping[str, str]
+    """Such as `file`, `line` and `title`."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,7 @@ class Job:
     log: str = ""
     summary: str = ""
     outputs: Mapping[str, str] = field(default_factory=dict)
+    annotations: tuple[Annotation, ...] = ()
     secrets: frozenset[str] = frozenset()
     """The names of the stored secrets whose values it could read."""
     seconds: float = 0
@@ -24,7 +33,7 @@ class Job:
 
 def worst(results: Iterable[Result]) -> Result:
     """The result of a matrix, or of a called workflow, from those of its jobs."""
-    order: list[Result] = ["failure", "waiting", "not run", "success", "skipped"]
+    order: list[Result] = ["failure", "cancelled", "waiting", "not run", "success", "skipped"]
     return min(results, key=order.index, default="skipped")
 
 
@@ -48,6 +57,9 @@ class Run:
     """By check name: `caller / called` inside a reusable workflow."""
     approved: set[str] = field(default_factory=set)
     """The environments that a reviewer has let it use."""
+    cancel_at: str | None = None
+    """The run is cancelled when a job whose name holds this regular expression is about to start."""
+    cancelled: bool = False
 
     @property
     def workflow(self) -> str:

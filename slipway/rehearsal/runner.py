@@ -91,16 +91,17 @@ class Runner:
         engine = self.engine.env(config) if self.engine else {"DOCKER_HOST": f"unix://{job.folder}/no-engine"}
         try:
             with self._answering(job, socket):
-                report = act.run(job, machine.prepare(job, socket) | engine | dict(self.env))
+                log, failure = act.run(job, machine.prepare(job, socket) | engine | dict(self.env))
         finally:
             if self.engine:
                 self.engine.clean_up(job, config)
         if job.obstacle:
-            return Job("not run", job.obstacle, report.log)
-        hidden = [secret for secret in job.secrets.values() if secret]
-        outputs = {name: value for name, value in job.outputs.items() if not any(each in value for each in hidden)}
-        note = ", ".join(filter(None, ["" if report.passed else report.failed_step, note]))
-        return Job("success" if report.passed else "failure", note, report.log, report.summary, outputs)
+            return Job("not run", job.obstacle, log.text)
+        dropped = log.masker.dropped(job.outputs)
+        outputs = {name: value for name, value in job.outputs.items() if name not in dropped}
+        notes = [note, *(f"the output {name} was dropped, since it may hold a secret" for name in dropped)]
+        done = Job("success", ", ".join(filter(None, notes)), log.text, log.summary, outputs, log.annotations)
+        return done if failure is None else replace(done, result="failure", note=failure)
 
     @contextmanager
     def _answering(self, job: Running, socket: Path) -> Iterator[None]:

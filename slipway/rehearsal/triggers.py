@@ -1,4 +1,4 @@
-"""What `slipway rehearse pr`, `daily`, `tag` and `manual` do in the repo."""
+"""What `slipway rehearse pr`, `push`, `daily`, `tag` and `manual` do in the repo."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from .repo import SandboxRepo
 from .results import Outcome
 from .workflow import Workflows
 
-_HARMLESS: changes.Files = {"REHEARSAL.md": "A change that no job depends on.\n"}
+_HARMLESS = "REHEARSAL.md"
 
 
 def choose_repo(stack: Stack, key: str | None) -> str:
@@ -29,32 +29,38 @@ def choose_repo(stack: Stack, key: str | None) -> str:
 
 def perform(
     rehearsal: Rehearsal,
-    occasion: str,
+    trigger: str,
     checkout: Path | None,
     only: str | None,
+    *,
     touch: Sequence[str],
     fork: bool,
+    draft: bool,
+    labels: Sequence[str],
     tag: str | None,
 ) -> Outcome:
-    """A checkout becomes the pull request's change. For the other occasions it is first merged."""
+    """A checkout becomes the change of a pull request or a push. For the other triggers it is first merged."""
     repo = SandboxRepo(rehearsal.box, rehearsal.repo)
     own = changes.from_checkout(repo, checkout, repo.default_branch) if checkout else {}
     files = {**repo.box.github.files(repo.name, repo.default_branch), **own}
     contents = {path: each.read_bytes() if isinstance(each, Path) else each for path, each in files.items()}
     present = {path: each for path, each in contents.items() if each is not None}
-    if occasion == "manual":
+    if trigger == "manual":
         only = only or "release"
     file = _workflow_file(only, present) if only else None
-    if occasion == "pr":
-        touched = {path: _existing(path, present) + b"\n" for path in touch}
-        return rehearsal.pull_request({**own, **touched} or _HARMLESS, fork=fork, only=file)
-    if occasion == "tag":
+    touched = {path: _existing(path, present) + b"\n" for path in touch}
+    change = {**own, **touched} or {_HARMLESS: present.get(_HARMLESS, b"") + b"A change that no job depends on.\n"}
+    if trigger == "pr":
+        return rehearsal.pull_request(change, fork=fork, draft=draft, labels=labels, only=file)
+    if trigger == "push":
+        return rehearsal.push(repo.default_branch, change, only=file)
+    if trigger == "tag":
         tag = tag or _tag_of(present)
     if own:
         changes.push(repo, repo.default_branch, own)
     if tag:
         return rehearsal.tag(tag, only=file)
-    return rehearsal.dispatch(file) if file and occasion == "manual" else rehearsal.schedule(only=file)
+    return rehearsal.dispatch(file) if file and trigger == "manual" else rehearsal.schedule(only=file)
 
 
 def _workflow_file(name: str, files: Mapping[str, bytes]) -> str:

@@ -18,6 +18,7 @@ DEFAULT_PERMISSIONS = {"contents": "read", "packages": "read"}
 _SCOPES = "actions attestations checks contents deployments id-token issues packages pull-requests statuses"
 _LEVELS = ("none", "read", "write")
 _MAX_DEPTH = 10
+_PULL_REQUEST_TYPES = ["opened", "synchronize", "reopened"]
 
 
 class _Loader(yaml.SafeLoader):
@@ -94,17 +95,21 @@ def starts(workflow: Node, event: Event) -> bool:
     if event.name not in workflow["on"]:
         return False
     filters = workflow["on"][event.name]
-    if not isinstance(filters, dict):
-        return True
-    if "action" in event.payload and event.payload["action"] not in listed(
-        filters.get("types", event.payload["action"])
-    ):
-        return False
+    if event.name == "schedule":
+        return "schedule" not in event.payload or event.payload["schedule"] in crons(workflow)
+    if action := event.payload.get("action"):
+        by_default = _PULL_REQUEST_TYPES if event.name.startswith("pull_request") else [action]
+        if action not in listed(filters.get("types", by_default)):
+            return False
     kind = "tags" if event.ref.startswith("refs/tags/") else "branches"
     named = {key.removesuffix("-ignore") for key in filters} & {"tags", "branches"}
     if named and not (kind in named and _passes(filters, kind, [event.base or event.ref_name])):
         return False
     return kind == "tags" or _passes(filters, "paths", event.changed)
+
+
+def crons(workflow: Node) -> list[str]:
+    return [each["cron"] for each in workflow["on"].get("schedule", ())]
 
 
 def _passes(filters: Node, key: str, names: Iterable[str]) -> bool:

@@ -27,12 +27,6 @@ def small_repo(start_sandbox):
         reply = box.api.request(method, path, json=body or None).raise_for_status()
         return reply.json() if reply.content else None
 
-    def store(place, name, value):
-        key = call("GET", f"{API}/{place}/secrets/public-key")
-        sealed = SealedBox(PublicKey(base64.b64decode(key["key"]))).encrypt(value.encode())
-        encrypted = base64.b64encode(sealed).decode()
-        call("PUT", f"{API}/{place}/secrets/{name}", key_id=key["key_id"], encrypted_value=encrypted)
-
     call("POST", "/orgs/acme/repos", name="lib", auto_init=True, visibility="public")
     call("PUT", f"/orgs/acme/teams/infra{API}", permission="admin")
     reviewers = [{"type": "Team", "id": call("GET", "/orgs/acme/teams/infra")["id"]}]
@@ -40,9 +34,17 @@ def small_repo(start_sandbox):
     call("PUT", f"{API}/environments/release", deployment_branch_policy=policy, reviewers=reviewers)
     call("POST", f"{API}/environments/release/deployment-branch-policies", name="v*", type="tag")
     call("POST", f"{API}/actions/variables", name="COLOUR", value="blue")
-    store("actions", "SHARED", "shared-value")
-    store("environments/release", "GUARDED", "guarded-value")
-    return Rehearsal(box, REPO, engine=None)
+    rehearsal = Rehearsal(box, REPO, engine=None)
+    store(rehearsal, "actions", "SHARED", "shared-value")
+    store(rehearsal, "environments/release", "GUARDED", "guarded-value")
+    return rehearsal
+
+
+def store(rehearsal, place, name, value):
+    key = rehearsal.box.api.get(f"{API}/{place}/secrets/public-key").json()
+    sealed = SealedBox(PublicKey(base64.b64decode(key["key"]))).encrypt(value.encode())
+    body = {"key_id": key["key_id"], "encrypted_value": base64.b64encode(sealed).decode()}
+    rehearsal.box.api.put(f"{API}/{place}/secrets/{name}", json=body).raise_for_status()
 
 
 def job(*steps, **keys):

@@ -41,7 +41,16 @@ def test_the_command_fails_with_a_failed_jobs_log(rehearsal):
     done = rehearse(rehearsal, "manual", "--only", "main")
     assert done.returncode == 1
     assert "| the cause" in done.stderr
-    assert 'at "Break"' in done.stdout
+    assert 'at "Break": the cause' in done.stdout
+
+
+def test_the_command_opens_a_labelled_draft_and_pushes(rehearsal):
+    pull = "github.event.pull_request"
+    on = {"pull_request": None, "push": {"paths": ["README.md"]}}
+    due = f"github.event_name == 'push' || {pull}.draft && contains({pull}.labels.*.name, 'run soak')"
+    install(rehearsal, {"README.md": "Hello"}, on=on, a=job("true", **{"if": due}))
+    for arguments in (["pr", "--draft", "--label", "run soak"], ["push", "--touch", "README.md"]):
+        assert "Jobs: 1 success." in rehearse(rehearsal, *arguments).stdout
 
 
 @pytest.mark.parametrize(

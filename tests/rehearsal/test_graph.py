@@ -17,9 +17,9 @@ def workflows(**texts):
     return Workflows({f".github/workflows/{name}.yaml": textwrap.dedent(text).encode() for name, text in texts.items()})
 
 
-def walk(results=None, before=None, secrets=None, **texts):
+def walk(results=None, before=None, secrets=None, cancel_at=None, **texts):
     """Runs main.yaml. A job's `outputs` are taken literally. Returns the jobs by name, and the tasks that were run."""
-    run, tasks = Run(1, "main.yaml", PUSH), []
+    run, tasks = Run(1, "main.yaml", PUSH, cancel_at=cancel_at), []
 
     def execute(task):
         tasks.append(task)
@@ -75,6 +75,21 @@ def test_a_skip_reaches_every_job_downstream_that_has_no_status_function():
 def test_nothing_runs_after_a_job_that_has_not_ended(held):
     jobs, _ = walk({"a": held}, main=f"{{on: push, jobs: {{a: {{{STEPS}}}, b: {{needs: a, if: always(), {STEPS}}}}}}}")
     assert results_of(jobs) == {"a": held, "b": held}
+
+
+def test_a_cancelled_run_goes_on_only_with_jobs_whose_condition_still_holds():
+    jobs, tasks = walk(
+        cancel_at=r"test \(2",
+        main=f"""
+        on: push
+        jobs:
+          test: {{strategy: {{matrix: {{shard: [1, 2, 3]}}}}, {STEPS}}}
+          coverage: {{needs: test, if: "!cancelled()", {STEPS}}}
+          report: {{needs: [test, coverage], if: always(), {STEPS}}}
+        """,
+    )
+    assert list(results_of(jobs).values()) == ["success", "cancelled", "cancelled", "cancelled", "success"]
+    assert [need["result"] for need in tasks[-1].contexts["needs"].values()] == ["cancelled", "cancelled"]
 
 
 def test_a_matrix_comes_from_an_output_that_passed_through_a_called_workflow():

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.rehearsal.cases import CONTEXTS, EXPRESSIONS
-from tests.rehearsal.small import CHECKOUT, MAIN, install, job, results, run, small_repo, use, workflow
+from tests.rehearsal.small import API, CHECKOUT, MAIN, install, job, results, run, small_repo, store, use, workflow
 
 pytestmark = pytest.mark.slow
 
@@ -115,9 +115,54 @@ def test_sudo_does_nothing(rehearsal, tmp_path):
     assert tmp_path.exists()
 
 
-def test_an_output_that_holds_a_secret_is_dropped(rehearsal):
-    outcome = run(rehearsal, a=job("true", outputs={"plain": "${{ vars.COLOUR }}", "leak": "x${{ secrets.SHARED }}"}))
-    assert outcome.jobs["main: a"].outputs == {"plain": "blue"}
+def test_each_line_of_a_secret_is_masked_and_an_output_that_holds_one_is_dropped(rehearsal):
+    store(rehearsal, "actions", "KEY", '{\n  "id": "key-id"\n}\n')
+    outputs = {"plain": "${{ vars.COLOUR }}", "leak": "x${{ secrets.SHARED }}", "plan": '[{"a": 1}]', "late": "later"}
+    steps = ["echo ::add-mask::later", "echo '{1}' later | tee $GITHUB_STEP_SUMMARY; printf shared-value | base64"]
+    try:
+        done = run(rehearsal, a=job(*steps, outputs=outputs)).jobs["main: a"]
+    finally:
+        rehearsal.box.api.delete(f"{API}/actions/secrets/KEY").raise_for_status()
+    assert done.outputs == {"plain": "blue"}
+    assert "the output plan was dropped" in done.note
+    assert done.summary == "***1*** ***\n"
+    assert "\n***1*** ***\n***\n" in done.log
+
+
+def test_a_failures_note_gives_the_steps_last_error(rehearsal):
+    step = {"name": "Test", "run": "echo '::error file=a.py,line=3::2 tests failed'; echo cleaning up; exit 1"}
+    done = run(rehearsal, a=job(step)).jobs["main: a"]
+    assert done.note == 'at "Test": 2 tests failed'
+    assert [each.properties for each in done.annotations] == [{"file": "a.py", "line": "3"}]
+
+
+def test_a_draft_is_labelled_and_marked_ready_and_only_workflows_that_ask_hear_of_it(rehearsal):
+    unheard = {".github/workflows/plain.yaml": workflow(("pull_request",), a=job("true", **{"if": False}))}
+    on = {"pull_request": {"types": ["opened", "labeled", "unlabeled", "ready_for_review"]}}
+    install(rehearsal, unheard, on=on, a=job("true", **{"if": False}))
+
+    def heard(outcome):
+        payload = outcome.runs[0].event.payload
+        labels = [label["name"] for label in payload["pull_request"]["labels"]]
+        return len(outcome.runs), payload["action"], payload["pull_request"]["draft"], labels
+
+    opened = rehearsal.pull_request({"a": ""}, draft=True, labels=["one"])
+    number = opened.runs[0].event.payload["number"]
+    later = [rehearsal.label(number, "two"), rehearsal.unlabel(number, "one"), rehearsal.mark_ready(number)]
+    install(rehearsal, dict.fromkeys(unheard), a=job("true"))
+    assert heard(opened) == (2, "opened", True, ["one"])
+    assert [heard(outcome) for outcome in later] == [
+        (1, "labeled", True, ["one", "two"]),
+        (1, "unlabeled", True, ["two"]),
+        (1, "ready_for_review", False, ["two"]),
+    ]
+
+
+def test_a_schedule_tells_which_cron_fired(rehearsal):
+    install(rehearsal, on={"schedule": [{"cron": "0 1 * * *"}, {"cron": "0 2 * * 0"}]}, a=job("true", **{"if": False}))
+    outcomes = [rehearsal.schedule(cron=cron) for cron in (None, "0 2 * * 0", "5 5 * * *")]
+    fired = [[run.event.payload["schedule"] for run in outcome.runs] for outcome in outcomes]
+    assert fired == [["0 1 * * *"], ["0 2 * * 0"], []]
 
 
 def test_a_job_is_ended_at_its_time_limit_and_leaves_no_process(rehearsal, tmp_path):

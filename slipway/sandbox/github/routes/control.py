@@ -13,6 +13,7 @@ from ..git import EXECUTABLE, FILE
 from ..journal import Journal, clear_text
 from ..model import ACTIONS_APP, Actor, App, Json, Repo, Team
 from ..web import NO_CONTENT, Empty, R, body, current_org, lookup, world
+from .pulls import sync_pulls
 
 blueprint = Blueprint("control", __name__, url_prefix="/_control")
 
@@ -155,4 +156,11 @@ def held() -> list[str]:
 @blueprint.delete("/faults")
 def clear_faults() -> Empty:
     world().part(Faults).clear(body()["resume"])
+    return NO_CONTENT
+
+
+@blueprint.put(f"{R}/pulls/<int:number>/draft")
+def set_draft(number: int) -> Empty:
+    """On GitHub only GraphQL can mark a pull request ready, or make it a draft again."""
+    lookup(sync_pulls(_repo()), number).draft = body("draft")["draft"]
     return NO_CONTENT

@@ -24,6 +24,7 @@ class Pull:
     source: Repo
     branch: str
     base: str
+    draft: bool = False
     head_sha: str = ""
     base_sha: str = ""
     merge_sha: str | None = None
@@ -99,7 +100,7 @@ def _summary(repo: Repo, pull: Pull) -> Json:
         "merge_commit_sha": pull.merge_sha,
         "merged_at": pull.issue.closed_at if pull.merged_by else None,
         "auto_merge": None,
-        "draft": False,
+        "draft": pull.draft,
     }
 
 
@@ -146,7 +147,7 @@ def create() -> tuple[Json, int]:
     ):
         raise invalid(f"A pull request already exists for {source.owner.login}:{branch}.")
     issue = issues.open_issue(repo, is_pull=True)
-    pulls[issue.number] = Pull(issue, source, branch, given["base"])
+    pulls[issue.number] = Pull(issue, source, branch, given["base"], bool(given.get("draft")))
     return _view(repo, sync_pulls(repo)[issue.number]), 201
 
 
@@ -217,6 +218,8 @@ def merge(number: int) -> Json:
     (repo, pull), method = _pull(number, "contents", "write"), body().get("merge_method", "merge")
     if pull.issue.closed_at or pull.merge_sha is None:
         raise Refusal(405, "Pull Request is not mergeable")
+    if pull.draft:
+        raise Refusal(405, "Pull Request is still a draft")
     if method not in _METHODS or not repo.settings.get(_METHODS[method], True):
         raise Refusal(405, f"The {method} method is not allowed on this repository.")
     if body().get("sha", pull.head_sha) != pull.head_sha:

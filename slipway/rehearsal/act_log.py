@@ -1,0 +1,75 @@
+"""Reads the JSON log that act writes of one job."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .masking import Masker
+from .results import Annotation
+
+END_OF_STEP = "slipway-end-of-step-"
+"""step.sh prints this, and it is no part of the job's own log."""
+
+_STARTS = "\N{WHITE MEDIUM STAR} Run "
+_ANNOTATIONS = ("error", "warning", "notice")
+_LONGEST_CAUSE = 200
+
+Entry = dict[str, Any]
+
+
+class ActLog:
+    """All that it returns is masked."""
+
+    def __init__(self, output: str, secrets: Iterable[str]) -> None:
+        self._entries = [_entry(line) for line in output.split("\n") if line and not line.startswith("Error: Job '")]
+        self.masker = Masker([*secrets, *(entry["arg"] for entry in self._commands("add-mask"))])
+
+    @property
+    def passed(self) -> bool:
+        return any(entry.get("jobResult") == "success" for entry in self._entries)
+
+    @property
+    def text(self) -> str:
+        return self.masker.mask(re.sub(rf"\n?{END_OF_STEP}\d+\.", "", "\n".join(self._lines())))
+
+    @property
+    def summary(self) -> str:
+        return self.masker.mask("".join(entry["content"] for entry in self._commands("summary")))
+
+    @property
+    def annotations(self) -> tuple[Annotation, ...]:
+        mask = self.masker.mask
+        return tuple(
+            Annotation(entry["command"], mask(entry["arg"]), {key: mask(it) for key, it in entry["kvPairs"].items()})
+            for entry in self._commands(*_ANNOTATIONS)
+        )
+
+    @property
+    def cause(self) -> str:
+        """The first step that failed, with its last error, or else the last thing that it printed."""
+        failed = next((entry for entry in self._entries if entry.get("stepResult") == "failure"), None)
+        if not failed:
+            return ""
+        own = [entry for entry in self._entries if entry.get("stepID") == failed.get("stepID")]
+        errors = [entry["arg"] for entry in own if entry.get("command") == "error"]
+        printed = [entry["msg"].partition(END_OF_STEP)[0] for entry in own if entry.get("raw_output")]
+        said = [" ".join(self.masker.mask(words).split()) for words in errors or printed if words.strip()]
+        step = f'at "{self.masker.mask(failed.get("step", ""))}"'
+        return f"{step}: {said[-1][:_LONGEST_CAUSE]}" if said else step
+
+    def _commands(self, *names: str) -> list[Entry]:
+        return [entry for entry in self._entries if entry.get("command") in names]
+
+    def _lines(self) -> Iterator[str]:
+        for entry in self._entries:
+            if entry.get("command") in _ANNOTATIONS:
+                yield f"{entry['command'].capitalize()}: {entry['arg']}"
+            elif entry.get("raw_output") or entry["level"] in ("error", "fatal"):
+                yield entry["msg"].rstrip("\r\n")
+            elif entry["msg"].startswith(_STARTS) and entry.get("stage"):
+                yield f"== {entry['msg'].removeprefix(_STARTS).removeprefix('Main ')}"
+
+
+def _entry(line: str) -> Entry:
+    return dict(json.loads(line)) if line.startswith('{"') and line.endswith("}") else {"msg": line, "level": "error"}
