@@ -16,6 +16,7 @@ SHARED = pytest.StashKey[tuple[str, int]]()
 # The files that take minutes, longest first. They start first, so that no worker is left with one at the end.
 LONGEST = (
     "scenarios/test_releases.py",
+    "platform/test_upgrade.py",
     "rehearsal/test_pipelines.py",
     "controller/test_deployed.py",
     "sandbox/test_main_job.py",

@@ -6,11 +6,11 @@ from tests.components.engine import ACCOUNT
 
 # Network cards, EFAs and zones. The first two are as DescribeInstanceTypes gives them.
 TYPES = {
-    "g5.12xlarge": (1, 1, "abc"),
+    "g5.12xlarge": (1, 1, "abcd"),
     "g6.xlarge": (1, 0, "bc"),
-    "g6.12xlarge": (1, 1, "abc"),
+    "g6.12xlarge": (1, 1, "abcd"),
     "g6e.24xlarge": (2, 2, "a"),
-    "p4d.24xlarge": (4, 4, "abc"),
+    "p4d.24xlarge": (4, 4, "abcd"),
     "p5.48xlarge": (32, 32, "bc"),
     "p6-b300.48xlarge": (17, 16, "c"),
     "g5g.xlarge": (1, 0, "a"),
@@ -38,7 +38,7 @@ class Session:
         raise LookupError(request["TableName"])
 
     def describe_availability_zones(self):
-        zones = ("us-west-2-lax-1a", "us-west-2a", "us-west-2b", "us-west-2c")
+        zones = ("us-west-2-lax-1a", "us-west-2a", "us-west-2b", "us-west-2c", "us-west-2d")
         return {"AvailabilityZones": [{"ZoneName": zone} for zone in zones]}
 
     def describe_subnets(self, **request):

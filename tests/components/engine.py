@@ -61,8 +61,9 @@ class _Providers(pulumi.runtime.Mocks):
     def new_resource(self, args):
         service = args.typ.split(":")[1].partition("/")[0]
         name = args.inputs.get("name", args.name)
+        kind = {"ecr": "repository/", "iam": "role/"}.get(service, "")
         computed = {
-            "arn": f"arn:aws:{service}:{'' if service == 'iam' else REGION}:{ACCOUNT}:{name}",
+            "arn": f"arn:aws:{service}:{'' if service == 'iam' else REGION}:{ACCOUNT}:{kind}{name}",
             "name": name,
             "repoId": 42,
             "defaultBranch": "main",
@@ -102,7 +103,8 @@ def run(program, *, stack="prod", config=None, secrets=None):
     asyncio.set_event_loop(asyncio.new_event_loop())
     monitor, results = _Monitor(), []
     pulumi.runtime.settings.set_root_resource(None)
-    pulumi.runtime.set_mocks(monitor.mocks, project="slipway", stack=stack, preview=False, monitor=monitor)
+    place = {"organization": "organization", "project": "slipway", "stack": stack}
+    pulumi.runtime.set_mocks(monitor.mocks, **place, preview=False, monitor=monitor)
     values = {f"slipway:{key}": value for key, value in ((config or {}) | (secrets or {})).items()}
     pulumi.runtime.set_all_config(values, [f"slipway:{key}" for key in secrets or ()])
 

@@ -74,7 +74,7 @@ def test_pools_with_one_interface_cost_nothing_when_idle():
 def test_a_new_zone_moves_no_subnet():
     before = declare({"gpu": {"instance_types": ["g6.xlarge"]}}).inputs("Subnet")
     after = declare({"gpu": {"instance_types": ["g6.12xlarge"]}}).inputs("Subnet")
-    assert (len(before), len({subnet["cidrBlock"] for subnet in after.values()})) == (2, 3)
+    assert (len(before), len({subnet["cidrBlock"] for subnet in after.values()})) == (2, 4)
     assert {name: after[name] for name in before} == before
 
 
@@ -131,5 +131,5 @@ def test_every_type_that_cannot_serve_is_named_at_once():
         "runners.pools.efa.instance_types: g6.xlarge has no EFA. Choose a larger size, or remove `efa`.",
         "runners.pools.efa.instance_types: p5.84xlarge is not offered in this region. Choose another type or region.",
         "runners.pools.arm.instance_types: g5g.xlarge is not an x86_64 type, which nodes must be.",
-        "runners.pools.far.zone: the network has no us-west-2z, only us-west-2a, us-west-2b, us-west-2c.",
+        "runners.pools.far.zone: the network has no us-west-2z, only us-west-2a, us-west-2b, us-west-2c, us-west-2d.",
     ]

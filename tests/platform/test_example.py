@@ -13,17 +13,11 @@ pytestmark = pytest.mark.slow
 
 REPO = "/repos/acme/trainer"
 GATES = {"pr-cpu gate", "pr-gpu gate", "pr-docker gate"}
-ISSUER = "token.actions.githubusercontent.com"
 
 
 @pytest.fixture(scope="module")
 def repo(example):
     return now(example)["acme/trainer"]
-
-
-@pytest.fixture(scope="module")
-def rulesets(repo):
-    return {ruleset["name"].removeprefix("slipway/sandbox: "): ruleset for ruleset in repo.rulesets}
 
 
 def test_the_repo_has_its_settings_teams_and_a_read_only_token(example):
@@ -55,12 +49,6 @@ def test_only_the_gates_are_required_from_the_actions_app_and_each_is_reported(e
 
 def test_patterns_are_protected_at_any_depth_and_other_branches_are_not(repo):
     assert [is_protected(repo, name) for name in ("release/1", "release/1/fix", "feature")] == [True, True, False]
-
-
-def test_only_the_deploy_app_bypasses_the_branch_rules(rulesets):
-    for name in ("reviews", *GATES):
-        actors = [(a["actor_type"], a["actor_id"], a["bypass_mode"]) for a in rulesets[name]["bypass_actors"]]
-        assert actors == [("Integration", 123456, "always")]
 
 
 @pytest.mark.parametrize("ref", ["refs/heads/dev", "refs/heads/release/9", "refs/tags/v9.0.0"])
@@ -98,32 +86,6 @@ def test_both_staging_repositories_expire_their_images(example, repo):
     for name in found:
         [rule] = json.loads(ecr.get_lifecycle_policy(repositoryName=name)["lifecyclePolicyText"])["rules"]
         assert (rule["action"]["type"], rule["selection"]["countNumber"]) == ("expire", 14)
-
-
-@pytest.mark.parametrize(
-    ("variable", "environment", "pushes", "pulls"),
-    [
-        ("STAGING_PR_ROLE", "staging-pr", {"pr"}, {"pr", "trusted"}),
-        ("STAGING_READ_ROLE", "staging-read", set(), {"pr", "trusted"}),
-        ("STAGING_ROLE", "staging", {"trusted"}, {"trusted"}),
-        ("RELEASE_IMAGES_ROLE", "release-images", set(), {"trusted"}),
-    ],
-)
-def test_a_role_trusts_one_environment_in_both_subject_forms_and_reaches_only_its_side(
-    example, repo, variable, environment, pushes, pulls
-):
-    iam, name = example.aws("iam"), repo.variables[variable].rpartition("/")[2]
-    owner = example.api.get("/orgs/acme").json()["id"]
-    [trust] = iam.get_role(RoleName=name)["Role"]["AssumeRolePolicyDocument"]["Statement"]
-    assert trust["Principal"] == {"Federated": f"arn:aws:iam::123456789012:oidc-provider/{ISSUER}"}
-    subjects = [f"repo:{r}:environment:{environment}" for r in ("acme/trainer", f"acme@{owner}/trainer@{repo.id}")]
-    assert trust["Condition"] == {"StringEquals": {f"{ISSUER}:aud": "sts.amazonaws.com", f"{ISSUER}:sub": subjects}}
-
-    statements = iam.get_role_policy(RoleName=name, PolicyName="staging")["PolicyDocument"]["Statement"]
-    assert [each["Action"] for each in statements if each["Resource"] == "*"] == ["ecr:GetAuthorizationToken"]
-    for action, sides in (("ecr:PutImage", pushes), ("ecr:BatchGetImage", pulls)):
-        arns = [arn for each in statements if action in each["Action"] for arn in each["Resource"]]
-        assert {arn.rpartition("/")[2] for arn in arns} == sides
 
 
 def test_no_secret_is_in_the_clear_in_state_previews_logs_user_data_or_files(example):

@@ -1,0 +1,82 @@
+"""The example stack is deployed by the release, updated by today's program, and then given resources of its own."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from slipway.rehearsal.iam import Role
+from slipway.sandbox.sandbox import Sandbox
+from tests.judges import iam_allows
+from tests.platform.branches import History
+from tests.platform.release import pinned_resources, released_program, resources_in_state, write_released_example
+from tests.platform.stacks import watched_up
+from tests.sandbox.projects import CHECKOUT, new_project
+
+pytestmark = pytest.mark.slow
+
+QUICKLY = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
+
+
+@pytest.fixture(scope="module")
+def upgrade(tmp_path_factory):
+    box = Sandbox(new_project(tmp_path_factory.mktemp("project")))
+    write_released_example(box.project)
+    box.start()
+    try:
+        box.seed()
+        with released_program(box):
+            box.up(env=QUICKLY)
+        before = resources_in_state(box)
+        _, snapshots = watched_up(box)
+        after = resources_in_state(box)
+
+        shutil.copy(CHECKOUT / "examples/programs/dataset_bucket.py", box.project / "__main__.py")
+        box.github.clear_requests()
+        box.up("--refresh", env=QUICKLY)
+        writes = [f"{each.method} {each.path}" for each in box.github.requests(bodies=False) if each.write]
+        history = History(box.github, snapshots, "acme/trainer")
+        yield SimpleNamespace(box=box, before=before, after=after, history=history, later_writes=writes)
+    finally:
+        box.stop()
+
+
+def test_the_pinned_list_is_what_the_release_deploys(upgrade):
+    deployed = {
+        urn: (each["parent"], each.get("retainOnDelete", False))
+        for urn, each in upgrade.before.items()
+        if "parent" in each
+    }
+    assert deployed == pinned_resources()
+
+
+def test_nothing_is_lost_moved_or_replaced(upgrade):
+    def identity(resource):
+        return resource and (resource.get("id"), resource.get("parent"), resource.get("created"))
+
+    assert [urn for urn, each in upgrade.before.items() if identity(each) != identity(upgrade.after.get(urn))] == []
+
+
+@pytest.mark.parametrize("branch", ["dev", "main"])
+def test_each_branch_is_protected_and_mergeable_after_every_write(upgrade, branch):
+    assert upgrade.history.faults(branch) == []
+
+
+def test_the_repo_keeps_its_rulesets_and_secrets(upgrade):
+    first, last = upgrade.history.first, upgrade.history.last
+    assert {each["id"] for each in first.rulesets} <= {each["id"] for each in last.rulesets}
+    assert (last.secrets, last.environment_secrets) == (first.secrets, first.environment_secrets)
+
+
+def test_the_next_update_writes_nothing_to_github(upgrade):
+    assert upgrade.later_writes == []
+
+
+def test_the_dataset_example_lets_each_pool_read_its_bucket(upgrade):
+    outputs = json.loads(upgrade.box.pulumi("stack", "output", "--json").stdout)
+    data = f"arn:aws:s3:::{outputs['datasets']}/train.parquet"
+    assert set(outputs["runners"]["node_roles"]) == {"gpu", "efa"}
+    for arn in outputs["runners"]["node_roles"].values():
+        policy = Role.read(upgrade.box.aws("iam"), arn.rpartition("/")[2]).policy
+        assert [iam_allows(policy, action, data) for action in ("s3:GetObject", "s3:PutObject")] == [True, False]
