@@ -62,27 +62,35 @@ def up(
     plugins: Annotated[
         Plugins, typer.Option(help="Terraform providers behind a relay, or the plugins that Pulumi downloads.")
     ] = Plugins.RELAY,
+    sources: Annotated[
+        list[str] | None,
+        typer.Option("--from", metavar="REPO=DIR", help="First put a git checkout in as a repo that exists already."),
+    ] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show Pulumi's output as it runs.")] = False,
 ) -> None:
     """Start the stand-ins, and run `pulumi up` of stacks/sandbox.yaml. Run it again to apply an edit.
 
     \b
-    Example:
+    Examples:
       slipway sandbox up -C my-infra
+      slipway sandbox up --from composer=../composer
     """
     with needs_sandbox_extra():
+        from slipway.sandbox.checkouts import Checkout
         from slipway.sandbox.sandbox import Sandbox
         from slipway.sandbox.summary import summary
         from slipway.sandbox.up import bring_up
 
     box = Sandbox(project)
+    checkouts = [Checkout.parse(source) for source in sources or ()]
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        bring_up(box, _say, official=plugins is Plugins.OFFICIAL)
+        bring_up(box, _say, checkouts=checkouts, official=plugins is Plugins.OFFICIAL, verbose=verbose)
     except KeyboardInterrupt:
         left = "The sandbox is still running" if box.running else "Nothing is left running"
         raise UserError(f"Interrupted. {left}. Run `slipway sandbox up` to try again.") from None
-    print(summary(box))
+    print(summary(box, [checkout.key for checkout in checkouts]))
 
 
 @app.command()

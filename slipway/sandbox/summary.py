@@ -16,7 +16,8 @@ from .sandbox import Sandbox
 _REPOS_SHOWN = 3
 
 
-def summary(box: Sandbox) -> str:
+def summary(box: Sandbox, checkouts: Iterable[str] = ()) -> str:
+    """`checkouts` are the keys of the repos that came from `--from`."""
     stack = box.stack
     repos = [stack.full_name(key) for key in stack.repos]
     lines = ["", "The sandbox is up. GitHub and AWS are stand-ins on this machine, and every secret is a dummy."]
@@ -26,7 +27,7 @@ def summary(box: Sandbox) -> str:
         lines += ["", f"The stack has {len(repos)} repos in all."]
     if stack.aws and (rows := list(_rows(_aws(box)))):
         lines += ["", f"AWS account {stack.aws.account}, {stack.aws.region}", *rows]
-    return "\n".join([*lines, "", "Try next:", *_next_steps(box, stack)])
+    return "\n".join([*lines, "", "Try next:", *_next_steps(box, stack, checkouts)])
 
 
 def _repo(box: Sandbox, repo: str) -> dict[str, Iterable[str]]:
@@ -76,9 +77,11 @@ def _rows(rows: dict[str, Iterable[str]]) -> Iterator[str]:
         )
 
 
-def _next_steps(box: Sandbox, stack: Stack) -> Iterator[str]:
+def _next_steps(box: Sandbox, stack: Stack, checkouts: Iterable[str]) -> Iterator[str]:
     project = "" if box.project == Path.cwd() else f" -C {shlex.quote(str(box.project))}"
+    unadopted = [stack.repo_name(key) for key in checkouts if key not in stack.repos]
     steps = [
+        *(f"sandbox exec{project} -- slipway import {name} --stack {stack.name}" for name in unadopted),
         f"sandbox exec{project} -- pulumi preview  # after an edit of stacks/{stack.name}.yaml",
         *[f"sandbox exec{project} -- git clone https://github.com/{stack.full_name(key)}" for key in stack.repos][:1],
         f"rehearse pr{project}  # run the workflows that were pushed",

@@ -1,10 +1,12 @@
 """`slipway sandbox up`: start what is not running, apply the stack, and leave nothing half done if interrupted."""
 
+import re
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from filelock import FileLock
 
@@ -12,6 +14,7 @@ from slipway.errors import UserError
 from slipway.spec import Stack
 
 from . import example
+from .checkouts import Checkout
 from .sandbox import Sandbox
 from .toolchain import cache_dir, tool
 
@@ -33,7 +36,15 @@ def turn(box: Sandbox, say: Say) -> Iterator[None]:
         lock.release()
 
 
-def bring_up(box: Sandbox, say: Say, *, official: bool = False, owner: int | None = None) -> None:
+def bring_up(
+    box: Sandbox,
+    say: Say,
+    *,
+    checkouts: Sequence[Checkout] = (),
+    official: bool = False,
+    verbose: bool = False,
+    owner: int | None = None,
+) -> None:
     """With an `owner`, a new sandbox ends with that process. Without one it runs until it is stopped."""
     stack = box.stack
     if not (box.project / "Pulumi.yaml").exists():
@@ -48,8 +59,10 @@ def bring_up(box: Sandbox, say: Say, *, official: bool = False, owner: int | Non
                 box.start(owner)
             box.use_plugins(official=official)
             box.seed()
+            for checkout in checkouts:
+                say(checkout.put_in(box.github, stack))
             say("Running pulumi up")
-            if applied := _pulumi_up(box, say):
+            if applied := _pulumi_up(box, say) if verbose else _pulumi_up_quietly(box, say):
                 example.seed(box.github, stack)
         except BaseException:
             if fresh:
@@ -84,9 +97,27 @@ def _reusable(box: Sandbox, say: Say) -> bool:
     return True
 
 
-def _pulumi_up(box: Sandbox, say: Say) -> bool:
+def _pulumi_up_quietly(box: Sandbox, say: Say) -> bool:
+    """Show all of Pulumi's output only if it fails."""
+    log = box.folder / "up.log"
+    with log.open("w") as output:
+        applied = _pulumi_up(box, say, stdout=output, stderr=output)
+    text = log.read_text("utf-8", errors="replace")
+    say(_outcome(text) if applied else text)
+    return applied
+
+
+def _outcome(output: str) -> str:
+    """Return the warnings of an update, and its counts of resources in one line."""
+    diagnostics = output.partition("\nDiagnostics:\n")[2]
+    warnings = dict.fromkeys(re.findall(r"(?m)^ +(warning: .*)", diagnostics))
+    counts = re.findall(r"(?m)^ [ +~=-]*(\d.*)", output.rpartition("\nResources:\n")[2])
+    return "\n".join([*warnings, f"Resources: {', '.join(counts)}"])
+
+
+def _pulumi_up(box: Sandbox, say: Say, **streams: Any) -> bool:
     command = ["pulumi", "up", "--stack", box.stack_name, "--yes", "--skip-preview", "--non-interactive"]
-    pulumi = box.spawn(*command, "--suppress-progress", stdin=subprocess.DEVNULL)
+    pulumi = box.spawn(*command, "--suppress-progress", stdin=subprocess.DEVNULL, **streams)
     try:
         return pulumi.wait() == 0
     except KeyboardInterrupt:
