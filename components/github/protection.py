@@ -42,6 +42,7 @@ class RequiredChecksArgs:
     outside_checks: Mapping[str, int | None] = field(default_factory=dict)
     """The App that must report each other check, if any, by the check's name."""
     merge_queue: bool = False
+    merge_method: str = "MERGE"
     without_merge_queue: Collection[str] = ()
 
 
@@ -125,7 +126,9 @@ class RequiredChecks(_Rulesets):
             self._add("outside checks", _require(args.outside_checks), self._protected, after=gates)
         if args.merge_queue:
             # GitHub's default drops an entry after 60 minutes, which one leg alone may take. 360 is the most allowed.
-            patient = github.RepositoryRulesetRulesMergeQueueArgs(check_response_timeout_minutes=360)
+            patient = github.RepositoryRulesetRulesMergeQueueArgs(
+                check_response_timeout_minutes=360, merge_method=args.merge_method
+            )
             queue = github.RepositoryRulesetRulesArgs(merge_queue=patient)
             named = _heads(branch for branch in args.rules.branches if "*" not in branch)  # It takes no pattern.
             self._add("merge queue", queue, named, exclude=args.without_merge_queue, after=gates)

@@ -6,6 +6,7 @@ from pathlib import Path
 from slipway import names
 from slipway.observe.backend import Backend
 from slipway.observe.github.api import GitHubApi
+from slipway.observe.github.handwritten import quoted
 from slipway.observe.github.infrastructure import observe_infrastructure
 from slipway.observe.github.live import LiveRepo
 from slipway.observe.github.repo import observe_repo
@@ -19,7 +20,7 @@ from .finding import Finding, Result, failure, ok, warning
 
 def check_repo(stack: Stack, key: str, api: GitHubApi, state: StackState) -> Iterator[Result]:
     name, repo, derived, report = stack.repo_name(key), stack.repos[key], derive_repo(stack, key), Report()
-    observed = observe_repo(stack, key, derived, state, api, report)
+    observed = observe_repo(stack, key, derived, state, api, report, thorough=True)
     found = _results(report)
     live = LiveRepo.find(api, observed.name) if observed.name else None
     if live is None:
@@ -63,7 +64,7 @@ def _old_checks(stack: Stack, live: LiveRepo, branch: str, expected: Container[s
     ours = {number for name, number in live.rulesets.items() if names.stack_of_ruleset(name) == stack.name}
     required = {check for ruleset, check in live.required_checks(branch) if ruleset not in ours}
     if old := sorted(check for check in required if check not in expected):
-        text = f"{live.name}: a ruleset that is not the stack's requires {', '.join(old)} on {branch}"
+        text = f"{live.name}: a ruleset that is not the stack's requires {quoted(old)} on {branch}"
         yield warning(text, "List each under outside_checks, or remove it from that ruleset once the gates work")
 
 

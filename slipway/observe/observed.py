@@ -43,6 +43,9 @@ class ObservedRepo:
     """Whether it exists but is not in the state: it is being adopted, or an interrupted update made it."""
     default_branch: str | None = None
     """The default branch now, from which new branches are cut."""
+    is_public: bool = False
+    merge_method: str = "MERGE"
+    """How the merge queue merges: a method that the repo allows."""
     blocked_branches: frozenset[str] = frozenset()
     """Branches whose older protection would refuse our commits. They get no files, and so no gates, until it goes."""
     branches_without_gate: Mapping[str, frozenset[str]] = field(default_factory=dict)
@@ -63,6 +66,7 @@ class ObservedInfrastructure:
     """The branch that will be the default once this update is done."""
     backend: Backend
     secrets: ObservedSecrets = ObservedSecrets()
+    is_public: bool = False
 
 
 @dataclass(frozen=True)

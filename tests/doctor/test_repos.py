@@ -51,7 +51,7 @@ def test_classic_protection_and_its_checks_are_reported(api, repo):
 
 def test_old_checks_in_another_ruleset_are_reported(api, repo):
     repo.protect(checks(required_status_checks=[{"context": "jenkins"}]), bypass="always")
-    assert "a ruleset that is not the stack's requires jenkins on main. List" in report(api, repo)
+    assert 'a ruleset that is not the stack\'s requires "jenkins" on main. List' in report(api, repo)
     assert report(api, repo, outside_checks={"jenkins": {}}) == ""
 
 

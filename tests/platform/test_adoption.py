@@ -31,7 +31,7 @@ ADOPTED = {
     "default_branch": "dev",
     "protect": ["release/*"],
     "teams": {"infra": "admin"},
-    "code_owners": "/src/ @acme/infra",
+    "code_owners": "* @x\n/src/ @acme/infra",
     "overwrite": [".github/workflows/code-quality.yaml"],
     "outside_checks": {OLD_CHECK: {}},
 }
@@ -101,7 +101,7 @@ def story(module_sandbox):
         'repos.differs.default_branch: is "trunk" on GitHub',
         f"repos.legacy.overwrite: {OURS} on dev is hand-written",
         "repos.legacy.overwrite: .github/workflows/code-quality.yaml on dev is hand-written",
-        "repos.legacy.code_owners: Slipway's .github/CODEOWNERS would hide CODEOWNERS",
+        "repos.legacy.code_owners: CODEOWNERS on dev has rules that Slipway's .github/CODEOWNERS would lose: *",
     ],
 )
 def test_every_obstacle_is_named_at_once_before_any_write(story, message):

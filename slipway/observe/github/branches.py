@@ -8,28 +8,6 @@ from slipway.workflows import is_managed
 
 from .context import RepoContext
 
-CODEOWNERS = ".github/CODEOWNERS"
-
-
-def refuse_overwriting(repo: RepoContext) -> None:
-    """Refuse to replace or hide a hand-written file, unless the stack says to."""
-    spec, live, written = repo.spec, repo.live, repo.state.files
-    hand_written: dict[str, list[str]] = {}
-    hidden = set()
-    for branch in spec.branches:
-        for path in (path for path in repo.derived.files if (branch, path) not in written):
-            source = branch if branch in live.branches else live.default_branch
-            text = live.file(source, path)
-            if text is not None and not is_managed(text) and path not in spec.overwrite:
-                hand_written.setdefault(path, []).append(branch)
-            if path == CODEOWNERS and spec.code_owners is None:
-                hidden |= {other for other in ("CODEOWNERS", "docs/CODEOWNERS") if live.file(source, other) is not None}
-    for path in sorted(hidden):
-        repo.report.refuse(f"Slipway's {CODEOWNERS} would hide {path}. Copy that file's lines here", "code_owners")
-    for path, branches in hand_written.items():
-        fix = "Rename it there to keep it running, or list it under overwrite to replace it"
-        repo.report.refuse(f"{path} on {', '.join(branches)} is hand-written. {fix}", "overwrite")
-
 
 def blocked_branches(repo: RepoContext) -> frozenset[str]:
     """Return the branches whose older protection would refuse our commits.

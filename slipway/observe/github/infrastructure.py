@@ -38,7 +38,7 @@ def observe_infrastructure(
     if live.file(live.default_branch, previews.WORKFLOW) is None:
         fix = "Run `python -m slipway.previews write-workflow`, and commit the file"
         report.warn(f"no previews run until {previews.WORKFLOW} is on {live.default_branch}. {fix}")
-    return ObservedInfrastructure(live.settings["id"], default_branch, backend, secrets)
+    return ObservedInfrastructure(live.settings["id"], default_branch, backend, secrets, not live.settings["private"])
 
 
 def _reason_to_refuse(stack: Stack, live: LiveRepo, name: str) -> str | None:

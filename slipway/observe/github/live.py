@@ -83,7 +83,7 @@ class LiveRepo:
 
     def file(self, branch: str, path: str) -> str | None:
         data = self.content(branch, path)
-        return None if data is None else data.decode(errors="replace")
+        return None if data is None else data.decode("utf-8-sig", errors="replace")
 
     def content(self, branch: str, path: str) -> bytes | None:
         folder, name = posixpath.split(path)

@@ -10,13 +10,24 @@ from ..state import RULESETS, Kind, StackState
 from . import branches, takeover
 from .api import GitHubApi
 from .context import RepoContext
+from .handwritten import check_handwritten
 from .live import LiveRepo
+from .merge_queue import merge_method
+from .own_files import check_own_files
 from .secrets import observe_secrets
 
 
 def observe_repo(
-    stack: Stack, key: str, derived: DerivedRepo, stack_state: StackState, api: GitHubApi, report: Report
+    stack: Stack,
+    key: str,
+    derived: DerivedRepo,
+    stack_state: StackState,
+    api: GitHubApi,
+    report: Report,
+    *,
+    thorough: bool = False,
 ) -> ObservedRepo:
+    """With `thorough`, also look at what this update would not change, at the cost of more requests."""
     spec, name = stack.repos[key], stack.repo_name(key)
     state, report = stack_state.repo(spec.renamed_from, key), report.about(name, ("repos", key))
     live = LiveRepo.find(api, state.repository["name"] if state.repository else name)
@@ -31,12 +42,15 @@ def observe_repo(
         report.problems.extend(obstacles)
         return ObservedRepo()
 
-    branches.refuse_overwriting(repo)
+    check_handwritten(repo, thorough=thorough)
+    check_own_files(repo)
     blocked = branches.blocked_branches(repo)
     observed = ObservedRepo(
         name=live.name,
         needs_import=not state.repository,
         default_branch=live.default_branch,
+        is_public=not live.settings["private"],
+        merge_method=merge_method(repo),
         blocked_branches=blocked,
         branches_without_gate=branches.branches_without_gate(repo, blocked),
         ruleset_imports=_leftover_rulesets(repo),

@@ -1,0 +1,154 @@
+"""Makes sure that writing or removing the managed files breaks nothing that the repo's people wrote."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from slipway.workflows import is_managed
+
+from . import code_owners, pre_commit
+from .code_owners import CodeOwners
+from .context import RepoContext
+from .protection import Protection
+from .workflow_file import WorkflowFile, handwritten_workflows
+
+ACTIONS_APP = 15368
+
+_UPLOADS_A_PACKAGE = re.compile(r"gh-action-pypi-publish|twine upload|\b(uv|poetry|hatch|flit|pdm|maturin) publish")
+_PUBLISHES = re.compile(r"docker push|build-push-action|action-gh-release|gh release create")
+
+
+class _Finding(NamedTuple):
+    """A sentence in two halves. The branches that it holds for go between them, so it is said only once."""
+
+    subject: str
+    rest: str
+    key: str | None = None
+    """The key of the repo's entry to refuse. Without one it is a warning."""
+
+
+def check_handwritten(repo: RepoContext, *, thorough: bool) -> None:
+    """It takes a request for each workflow, so unless `thorough`, look only where a file is added or removed."""
+    branches: dict[_Finding, list[str]] = defaultdict(list)
+    for name in repo.spec.branches:
+        written = {path for branch, path in repo.state.files if branch == name}
+        if thorough or written != repo.derived.files.keys():
+            for finding in _Branch(repo, name, written).findings():
+                branches[finding].append(name)
+    for finding, names in branches.items():
+        message = f"{finding.subject} on {', '.join(names)} {finding.rest}"
+        if finding.key:
+            repo.report.refuse(message, finding.key)
+        else:
+            repo.report.warn(message)
+
+
+def rename_advice(path: str, workflows: Iterable[WorkflowFile]) -> str:
+    """Return the steps that free a path, and keep the file that is there working."""
+    folder, name = posixpath.split(path)
+    new_path = f"{folder}/old{'_' if name.endswith('.py') else '-'}{name}"
+    users = [workflow.name for workflow in workflows if path in workflow.text]
+    return f"rename {path} to {new_path}" + (f", and write the new path in {', '.join(users)}" if users else "")
+
+
+class _Branch:
+    def __init__(self, repo: RepoContext, name: str, written: set[str]) -> None:
+        live, self.repo, self.files = repo.live, repo, repo.derived.files
+        self.source = name if name in live.branches else live.default_branch  # A new branch is cut from the default.
+        self.added = [path for path in self.files if path not in written]
+        self.removed = written - self.files.keys()
+        self.workflows = handwritten_workflows(live, self.source, skip=written)
+        texts = {path: live.file(self.source, path) for path in self.added}
+        self.taken = [path for path, text in texts.items() if text is not None and not is_managed(text)]
+        """The paths of managed files that hold a hand-written one now."""
+        replaced = self.files.keys() & set(repo.spec.overwrite)
+        self.staying = [workflow for path, workflow in self.workflows.items() if path not in replaced]
+
+    def findings(self) -> Iterator[_Finding]:
+        yield from self._files_in_the_way()
+        yield from self._lost_owner_rules()
+        yield from self._broken_calls()
+        yield from self._ended_checks()
+        yield from self._other_publishers()
+        if advice := pre_commit.exclusion_advice(self.repo.live, self.source, self.added):
+            yield _Finding("pre-commit", f"will fail wherever your own workflows or people run it: {advice}")
+
+    def _files_in_the_way(self) -> Iterator[_Finding]:
+        for path in self.taken:
+            if path == code_owners.PATH:
+                fix = "Copy its lines into code_owners, and list it under overwrite"
+            else:
+                fix = f"To keep it, {rename_advice(path, self.staying)}. To replace it, list it under overwrite"
+            if path not in self.repo.spec.overwrite:
+                yield _Finding(path, f"is hand-written. {fix}", "overwrite")
+
+    def _lost_owner_rules(self) -> Iterator[_Finding]:
+        spec = self.repo.spec
+        own = CodeOwners.read(self.repo.live, self.source) if code_owners.PATH in self.added else None
+        if own is None:
+            return
+        if lost := own.patterns_missing_from(spec.code_owners or ""):
+            fix = "Copy their lines here. To drop a rule, copy its line with a # before it"
+            rest = f"has rules that Slipway's {code_owners.PATH} would lose: {', '.join(lost)}. {fix}"
+            yield _Finding(own.path, rest, "code_owners")
+        admins = [f"@{self.repo.stack.github.owner}/{team}" for team in spec.admins]
+        if admins and (overruled := own.patterns_overruled_by(admins)):
+            rest = f"has rules that no longer decide, since {' '.join(admins)} will own .github/"
+            yield _Finding(own.path, f"{rest}: {', '.join(overruled)}")
+
+    def _broken_calls(self) -> Iterator[_Finding]:
+        """GitHub starts no job of a workflow whose call does not fit, so that its checks never report."""
+        for caller in self.staying:
+            for job, path in caller.calls.items():
+                if trouble := self._trouble_with_call(caller, job, path):
+                    yield _Finding(caller.path, f'calls {path} in the job "{job}", and {trouble}', "overwrite")
+
+    def _trouble_with_call(self, caller: WorkflowFile, job: str, path: str) -> str | None:
+        if path in self.removed:
+            return "this update removes that file. Take that job out first"
+        if path not in self.files or (path in self.taken and path not in self.repo.spec.overwrite):
+            return None
+        reason = next(caller.misfits(job, WorkflowFile(path, self.files[path])), None)
+        if path in self.taken:
+            fix = f"Take that path out of overwrite, {rename_advice(path, self.staying)}"
+        else:
+            fix = "If you renamed the file that was there, write its new path in that job"
+        return reason and f"cannot start with Slipway's file of that name: {reason}. {fix}"
+
+    def _ended_checks(self) -> Iterator[_Finding]:
+        replaced = [workflow for workflow in self.workflows.values() if workflow not in self.staying]
+        if not replaced:
+            return
+        required = Protection.read(self.repo.live, self.source).checks
+        required |= {name: check.app for name, check in self.repo.spec.outside_checks.items()}
+        gates = {gate.check for gate in self.repo.derived.requirements.gates}
+        candidates = {name: app for name, app in required.items() if name not in gates}
+        for workflow in replaced:
+            if ended := checks_ended_by(workflow, candidates, self.staying):
+                fix = f"Take it out of overwrite, {rename_advice(workflow.path, self.staying)}"
+                rest = f"reports required checks that would never report again: {quoted(ended)}. {fix}"
+                yield _Finding(workflow.path, rest, "overwrite")
+
+    def _other_publishers(self) -> Iterator[_Finding]:
+        for workflow in self.staying if self.repo.spec.release else ():
+            called = [self.workflows[path].text for path in workflow.calls.values() if path in self.workflows]
+            text = re.sub(r"(?m)^\s*#.*", "", "\n".join([workflow.text, *called]))
+            is_started = bool(workflow.events.keys() - {"workflow_call"})
+            uploads = is_started and _UPLOADS_A_PACKAGE.search(text)
+            if workflow.path not in self.taken and (
+                uploads or (workflow.starts_on_release and _PUBLISHES.search(text))
+            ):
+                rest = "publishes too, beside Slipway's release and without its checks. Delete it before the next tag"
+                yield _Finding(workflow.path, f"{rest}, with the secrets that it reads")
+
+
+def checks_ended_by(workflow: WorkflowFile, required: dict[str, int | None], others: list[WorkflowFile]) -> list[str]:
+    """Return the required checks that this workflow reports, and none of the others does."""
+    reported = [name for name, app in required.items() if app in (None, ACTIONS_APP) and workflow.reports(name)]
+    return [name for name in reported if not any(other.reports(name) for other in others)]
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
