@@ -10,6 +10,7 @@ from slipway.errors import UserError
 from . import sandbox
 from .check import check
 from .doctor import doctor
+from .import_repo import import_repo
 from .init import init
 from .rehearse import rehearse
 from .render import render
@@ -50,6 +51,7 @@ def slipway(
 
 for command in (init, check, render, doctor, rehearse, runners):
     app.command()(command)
+app.command("import")(import_repo)
 app.add_typer(sandbox.app, name="sandbox")
 
 

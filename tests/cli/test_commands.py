@@ -166,7 +166,7 @@ def test_version(slipway):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "init", "check", "render", "doctor", "rehearse", "runners", "sandbox", "sandbox up"]
+    "command", ["", "init", "check", "render", "doctor", "import", "rehearse", "runners", "sandbox", "sandbox up"]
 )
 def test_help_has_an_example(slipway, command):
     code, out, _ = slipway(*command.split(), "--help")

@@ -11,6 +11,7 @@ from slipway.workflows import is_managed
 from . import code_owners, pre_commit
 from .code_owners import CodeOwners
 from .context import RepoContext
+from .live import LiveRepo
 from .protection import Protection
 from .workflow_file import WorkflowFile, handwritten_workflows
 
@@ -45,6 +46,11 @@ def check_handwritten(repo: RepoContext, *, thorough: bool) -> None:
             repo.report.warn(message)
 
 
+def is_handwritten(live: LiveRepo, branch: str, path: str) -> bool:
+    text = live.file(branch, path)
+    return text is not None and not is_managed(text)
+
+
 def rename_advice(path: str, workflows: Iterable[WorkflowFile]) -> str:
     """Return the steps that free a path, and keep the file that is there working."""
     folder, name = posixpath.split(path)
@@ -60,8 +66,7 @@ class _Branch:
         self.added = [path for path in self.files if path not in written]
         self.removed = written - self.files.keys()
         self.workflows = handwritten_workflows(live, self.source, skip=written)
-        texts = {path: live.file(self.source, path) for path in self.added}
-        self.taken = [path for path, text in texts.items() if text is not None and not is_managed(text)]
+        self.taken = [path for path in self.added if is_handwritten(live, self.source, path)]
         """The paths of managed files that hold a hand-written one now."""
         replaced = self.files.keys() & set(repo.spec.overwrite)
         self.staying = [workflow for path, workflow in self.workflows.items() if path not in replaced]

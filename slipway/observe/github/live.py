@@ -27,6 +27,7 @@ class LiveRepo:
         self.full_name: str = settings["full_name"]
         self.path = f"/repos/{self.full_name}"
         self._folders: dict[tuple[str, str], set[str]] = {}
+        self._contents: dict[tuple[str, str], bytes] = {}
         self._secrets: dict[str | None, dict[str, str]] = {}
 
     @classmethod
@@ -89,8 +90,10 @@ class LiveRepo:
         folder, name = posixpath.split(path)
         if name not in self.folder(branch, folder):
             return None
-        found = self.api.get(f"{self.path}/contents/{quote(path)}", ref=branch)
-        return base64.b64decode(found.get("content", "")) if isinstance(found, dict) else b""
+        if (branch, path) not in self._contents:
+            found = self.api.get(f"{self.path}/contents/{quote(path)}", ref=branch)
+            self._contents[branch, path] = base64.b64decode(found.get("content", "") if isinstance(found, dict) else "")
+        return self._contents[branch, path]
 
     def classic_protection(self, branch: str) -> dict[str, Any] | None:
         """The branch's classic protection, if it would refuse an App's commit."""

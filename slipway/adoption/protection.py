@@ -1,0 +1,76 @@
+"""The keys that carry a repo's branch protection over: its branches, reviews, checks and owner rules."""
+
+from slipway.observe.github.code_owners import CodeOwners
+from slipway.observe.github.handwritten import quoted
+from slipway.observe.github.live import LiveRepo
+from slipway.observe.github.protection import Protection
+from slipway.workflows.emit import Tree
+
+from .entry import Entry, fits
+
+
+def add_protection(entry: Entry, live: LiveRepo) -> None:
+    default = Protection.read(live, live.default_branch)
+    entry.set("default_branch", live.default_branch)
+    _add_branches(entry, live, default)
+    if default.reviews is None:
+        entry.explain(f"Guessed. {live.default_branch} takes direct pushes today, and will need pull requests.")
+    entry.set("reviews", default.reviews or 0)
+    if default.has_merge_queue:
+        entry.set("merge_queue", True)
+    _add_checks(entry, default)
+
+
+def _add_branches(entry: Entry, live: LiveRepo, default: Protection) -> None:
+    """A stack has one set of rules for all of a repo's branches, so it takes only those that have the default's."""
+    protected = [branch["name"] for branch in live.api.pages(f"{live.path}/branches", protected="true")]
+    others = {name: Protection.read(live, name) for name in protected if name != live.default_branch}
+    alike = {
+        name
+        for name, other in others.items()
+        if (other.checks, other.reviews) == (default.checks, default.reviews) and (other.checks or other.reviews)
+    }
+    named = [name for name in sorted(alike) if "/" not in name and fits("protect", name) and _same_owners(live, name)]
+    folders = [
+        folder
+        for folder in sorted({name.partition("/")[0] for name in alike if "/" in name})
+        if fits("protect", folder) and all(name in alike for name in live.branches if name.startswith(f"{folder}/"))
+    ]
+    if folders:
+        entry.explain("The patterns are guessed from the protected branches. Only admins can make one that matches.")
+    if named or folders:
+        entry.set("protect", [*named, *(f"{folder}/**" for folder in folders)])
+    if left := [name for name in others if name not in named and name.partition("/")[0] not in folders]:
+        reason = f"their checks, reviews or owner rules differ from those of {live.default_branch}"
+        entry.explain(f"These branches keep the protection that they have, since {reason}: {', '.join(left)}.")
+    for name, protection in {live.default_branch: default, **{name: others[name] for name in named}}.items():
+        if protection.classic_only:
+            needs = ", ".join(protection.classic_only)
+            fix = "Put that in a ruleset of your own before you delete the classic rule"
+            entry.explain(f"The classic protection of {name} also requires what no key here can: {needs}. {fix}.")
+
+
+def _same_owners(live: LiveRepo, branch: str) -> bool:
+    """Whether the default branch's owner rules, which this branch would be given, hold all of its own."""
+    own, default = (CodeOwners.read(live, name) for name in (branch, live.default_branch))
+    return own is None or own.rules.items() <= (default.rules if default else {}).items()
+
+
+def _add_checks(entry: Entry, default: Protection) -> None:
+    checks: Tree = {name: {"app": app} if app else {} for name, app in sorted(default.checks.items())}
+    usable = {name: check for name, check in checks.items() if fits("outside_checks", {name: check})}
+    if unusable := [name for name in checks if name not in usable]:
+        entry.explain(f"A stack file cannot name these required checks, so keep their rule: {quoted(unusable)}.")
+    if usable:
+        entry.explain("What is required today. Drop each check once one of Slipway's gates does its work.")
+        entry.set("outside_checks", usable)
+
+
+def add_code_owners(entry: Entry, live: LiveRepo) -> None:
+    own = CodeOwners.read(live, live.default_branch)
+    if own is None or not own.rules:
+        return
+    # GitHub reads a tab as a space, and a block of YAML cannot hold one neatly.
+    lines = [line.expandtabs().rstrip() for line in own.text.strip().splitlines()]
+    entry.explain(f"All of {own.path}. From now on, change owners here.")
+    entry.set("code_owners", "\n".join(lines) + "\n")

@@ -1,0 +1,102 @@
+"""Puts the entry together, and then checks it as `pulumi up` would."""
+
+import re
+from dataclasses import dataclass
+
+from slipway import names
+from slipway.errors import UserError
+from slipway.observe.github.api import GitHubApi
+from slipway.observe.github.handwritten import is_handwritten
+from slipway.observe.github.live import LiveRepo
+from slipway.observe.github.repo import observe_repo
+from slipway.observe.github.workflow_file import handwritten_workflows
+from slipway.observe.report import Report
+from slipway.observe.state import StackState
+from slipway.spec import Stack
+from slipway.spec.validation import RULES
+from slipway.workflows import config_keys, derive_repo, files_of
+
+from .entry import Entry, fits
+from .images import add_images
+from .protection import add_code_owners, add_protection
+from .teams import add_teams
+
+_REPO = re.compile(r"(?a)(?:(?:https://|git@)[\w.-]+[/:])?(?:(?P<owner>[\w-]+)/)?(?P<name>[\w.-]+?)(?:\.git)?/?")
+
+
+@dataclass(frozen=True)
+class Imported:
+    text: str
+    """The entry, as YAML under `repos:`."""
+    notes: list[str]
+    problems: list[str]
+    """What `pulumi up` would refuse. Each needs a change on GitHub, or elsewhere in the stack."""
+
+
+def import_repo(stack: Stack, repo: str) -> Imported:
+    """`repo` is a name on GitHub, with or without its owner, or its address."""
+    live = _find(stack, repo)
+    entry = Entry(stack, live.name.removeprefix(stack.github.repo_prefix))
+    entry.set("adopt", True)
+    entry.set("visibility", live.settings["visibility"])
+    if fits("description", live.settings["description"] or ""):
+        entry.set("description", live.settings["description"])
+    add_protection(entry, live)
+    add_teams(entry, live)
+    add_code_owners(entry, live)
+    add_images(entry, live)
+    _add_old_files(entry, live)
+    return _checked(entry, live.api)
+
+
+def _find(stack: Stack, repo: str) -> LiveRepo:
+    owner, prefix, given = stack.github.owner, stack.github.repo_prefix, _REPO.fullmatch(repo.strip())
+    if given is None or not given["name"].strip("."):
+        raise UserError(f'"{repo}" is not a repo. Give its name, such as trainer or {owner}/trainer.')
+    if (given["owner"] or owner).lower() != owner.lower():
+        raise UserError(f"The stack {stack.name} manages repos of {owner}, and not of {given['owner']}.")
+    live = LiveRepo.find(GitHubApi(owner), given["name"])
+    if live is None or live.settings["owner"]["login"].lower() != owner.lower():
+        raise UserError(f"There is no {owner}/{given['name']} that these credentials can see.")
+    if live.name == prefix or not live.name.startswith(prefix):
+        raise UserError(f'The stack {stack.name} manages only repos whose names start with its prefix, "{prefix}".')
+    if live.settings["archived"] or not live.branches:
+        raise UserError(f"{live.full_name} is archived or empty. Unarchive it, or push a first commit.")
+    if managers := [manager for name in live.rulesets if (manager := names.stack_of_ruleset(name))]:
+        raise UserError(f"The stack {managers[0]} manages {live.full_name} already.")
+    if not fits("default_branch", live.default_branch):
+        raise UserError(f'A stack file cannot name the branch "{live.default_branch}". Rename it on GitHub first.')
+    return live
+
+
+def _add_old_files(entry: Entry, live: LiveRepo) -> None:
+    stack = entry.stack_with()
+    paths, branches = files_of(stack, entry.key), stack.repos[entry.key].branches
+    if replaced := [path for path in paths if any(is_handwritten(live, branch, path) for branch in branches)]:
+        entry.explain("Slipway's files take the place of these, and do their work.")
+        entry.set("overwrite", replaced)
+    staying = [each for path, each in handwritten_workflows(live, live.default_branch).items() if path not in replaced]
+    if staying:
+        listed = ", ".join(workflow.name for workflow in staying)
+        entry.explain(f"These workflows are not replaced, and go on running: {listed}.")
+        entry.explain("To move their work here, add quality, tests, release or jobs.")
+    exposed = [workflow.name for workflow in staying if workflow.relies_on_the_default_token]
+    if exposed and live.workflow_token().get("default_workflow_permissions") == "write":
+        fix = "If one of them writes to the repo, give it a permissions key first"
+        entry.explain(f"The tokens of these become read-only. {fix}: {', '.join(exposed)}.")
+
+
+def _checked(entry: Entry, api: GitHubApi) -> Imported:
+    stack, report = entry.stack_with(), Report()
+    report.problems.extend(problem for rule in RULES for problem in rule(stack))
+    if not report.problems:
+        observe_repo(stack, entry.key, derive_repo(stack, entry.key), StackState(), api, report)
+    new_settings = [each for each in config_keys.settings_of(stack) if each not in config_keys.settings_of(entry.stack)]
+    notes = [
+        *report.warnings,
+        *(f"the entry needs a setting: {config_keys.set_command(stack, each, each.key)}" for each in new_settings),
+    ]
+    if entry.key in entry.stack.repos:
+        notes.append(f"the stack has an entry for {entry.key} already. Merge this one into it")
+    problems = [f"{'.'.join(map(str, problem.path))}: {problem.message}" for problem in report.problems]
+    return Imported(entry.text, notes, problems)

@@ -1,0 +1,35 @@
+"""`slipway import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .options import Project, StackName
+
+
+def import_repo(
+    repo: Annotated[str, typer.Argument(metavar="REPO", help="The repo's name on GitHub, or OWNER/NAME.")],
+    stack: StackName,
+    project: Project = Path(),
+) -> None:
+    """Print the entry that adopts a repo which exists already.
+
+    It only reads, with your deploy credentials. The entry goes to standard output, and notes to standard error.
+
+    \b
+    Example:
+      slipway import trainer --stack prod
+    """
+    from slipway.adoption import run
+    from slipway.spec import load_stack
+
+    imported = run.import_repo(load_stack(project, stack), repo)
+    typer.echo(imported.text, nl=False)
+    for note in imported.notes:
+        typer.echo(f"note: {note}", err=True)
+    for problem in imported.problems:
+        typer.echo(f"error: {problem}", err=True)
+    if imported.problems:
+        raise typer.Exit(1)
+    typer.echo(f"Put the entry under `repos` in stacks/{stack}.yaml. Then run `pulumi preview`.", err=True)
