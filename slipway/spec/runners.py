@@ -29,6 +29,8 @@ class Pool(Section):
     """The most machines that this pool runs at once."""
     efa: bool = False
     """Attach Elastic Fabric Adapters."""
+    spot: bool = False
+    """Try spot instances first, then on-demand. A job that EC2 interrupts is run again once, on on-demand."""
     disk_gb: Annotated[int, Field(ge=100, le=16384)] = 300
     """The size of the root disk."""
     hourly_usd: Dollars | None = None
