@@ -90,10 +90,17 @@ class Library(Component):
                 id=repository.repo_id,
             ),
             roles={
-                role.name: StagingRoleArgs(subjects=role.subjects, push=role.push, pull=role.pull)
+                role.name: StagingRoleArgs(
+                    subjects=role.subjects,
+                    push=role.push,
+                    pull=role.pull,
+                    push_arns=role.push_arns,
+                    pull_arns=role.pull_arns,
+                )
                 for role in args.derived.requirements.roles
             },
             namespace=args.staging.name,
+            sides=("pr", "trusted") if args.staging.registry == "ecr" else (),
             keep_days=args.staging.keep_days,
             keep_aws_names=bool(args.spec.renamed_from),
         )

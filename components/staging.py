@@ -25,6 +25,9 @@ class StagingRoleArgs:
     push: Sequence[Side] = ()
     """The sides, "pr" or "trusted", that the role may push to. It may also pull from those."""
     pull: Sequence[Side] = ()
+    push_arns: Sequence[str] = ()
+    """Other ECR repositories that the role may push to and pull from, such as those that images are released to."""
+    pull_arns: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +38,8 @@ class StagingRegistryArgs:
     roles: Mapping[str, StagingRoleArgs]
     namespace: str = "ci-staging"
     """The repositories are called `<namespace>/<deployment>/<the component's name>/<side>`."""
+    sides: Sequence[Side] = get_args(Side)
+    """The repositories to create. A repo that stages its images elsewhere needs only the roles."""
     keep_days: int = 14
     """An image is deleted this many days after it was pushed."""
     keep_aws_names: bool = False
@@ -57,7 +62,7 @@ class StagingRegistry(Component):
         super().__init__(Types.STAGING_REGISTRY, name, opts)
         self._names, self._aws_names, self._args = RepoResources(name), AwsNames(args.deployment), args
         self._kept = ["name"] if args.keep_aws_names else None
-        self.repositories = {side: self._repository(side) for side in get_args(Side)}
+        self.repositories = {side: self._repository(side) for side in args.sides}
         self.roles = {key: self._role(key, role) for key, role in args.roles.items()}
         self.role_arns = {key: self._grant(key, role) for key, role in args.roles.items()}
         addresses = {side: repository.repository_url for side, repository in self.repositories.items()}
@@ -94,11 +99,12 @@ class StagingRegistry(Component):
     def _grant(self, key: str, wanted: StagingRoleArgs) -> pulumi.Output[str]:
         pull = [self.repositories[side].arn for side in sorted({*wanted.pull, *wanted.push})]
         push = [self.repositories[side].arn for side in sorted(wanted.push)]
+        statements = iam.ecr_access(pull=[*pull, *wanted.pull_arns, *wanted.push_arns], push=[*push, *wanted.push_arns])
         rights = aws.iam.RolePolicy(
             self._names.staging_role(key),
             name="staging",
             role=self.roles[key].name,
-            policy=iam.policy(*iam.ecr_access(pull=pull, push=push)),
+            policy=iam.policy(*statements),
             opts=self._child(),
         )
         return rights.id.apply(lambda _: self.roles[key].arn)

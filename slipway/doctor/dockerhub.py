@@ -12,15 +12,16 @@ from slipway.observe.github.api import GitHubApi
 from slipway.observe.github.image_config import image_config, read_image_config
 from slipway.observe.github.live import LiveRepo
 from slipway.spec import Stack
-from slipway.workflows import config_keys, registries
+from slipway.workflows import config_keys
+from slipway.workflows.registries import dockerhub
 from slipway.workflows.requirements import Setting
 
 from .finding import Finding, failure, ok, warning
 
 _USERS = {
-    registries.STAGING_TOKEN: registries.STAGING_USER,
-    registries.READ_TOKEN: registries.STAGING_USER,
-    registries.PRODUCTION_TOKEN: registries.PRODUCTION_USER,
+    dockerhub.STAGING_TOKEN: dockerhub.STAGING_USER,
+    dockerhub.READ_TOKEN: dockerhub.STAGING_USER,
+    dockerhub.PRODUCTION_TOKEN: dockerhub.PRODUCTION_USER,
 }
 
 
@@ -72,7 +73,7 @@ def check_dockerhub(stack: Stack, config: Mapping[str, str], api: GitHubApi | No
         else:
             production = sorted({repository for key in keys for repository in released[key]})
             yield from _check_rights(stack, setting, login, production, reset)
-            if setting == registries.PRODUCTION_TOKEN and stack.staging.registry == "dockerhub":
+            if setting == dockerhub.PRODUCTION_TOKEN and stack.staging.registry == "dockerhub":
                 yield from _check_promotion(stack.staging.name, login)
 
 
@@ -86,9 +87,9 @@ def _check_promotion(staging: str, login: Login) -> Iterator[Finding]:
 def _check_rights(stack: Stack, setting: Setting, login: Login, production: list[str], reset: str) -> Iterator[Finding]:
     staging = [stack.staging.name]
     action, needed, forbidden = {
-        registries.STAGING_TOKEN: ("push", staging, production),
-        registries.READ_TOKEN: ("pull", staging, staging + production),
-        registries.PRODUCTION_TOKEN: ("push", production, []),
+        dockerhub.STAGING_TOKEN: ("push", staging, production),
+        dockerhub.READ_TOKEN: ("pull", staging, staging + production),
+        dockerhub.PRODUCTION_TOKEN: ("push", production, []),
     }[setting]
     if not needed:
         text = f"{login.key} signs in, but no Docker Hub TAGS could be read, so its rights were not checked"

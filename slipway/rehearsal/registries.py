@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from slipway.spec.image_names import locate
-from slipway.workflows.registries import PRODUCTION_TOKEN, READ_TOKEN, STAGING_TOKEN
+from slipway.workflows.registries.dockerhub import PRODUCTION_TOKEN, READ_TOKEN, STAGING_TOKEN
 from slipway.workflows.requirements import Setting
 
 from .iam import Role

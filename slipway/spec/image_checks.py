@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from . import walk
+from . import image_publishing_checks, walk
 from .images import PLACEHOLDER, Images
 from .problems import KeyPath, Problem, suggest
 from .stack import Stack
@@ -56,4 +56,5 @@ RULES = (
     targets_do_not_wait_for_themselves,
     build_args_can_be_filled_in,
     released_images_exist,
+    *image_publishing_checks.RULES,
 )

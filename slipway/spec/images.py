@@ -1,6 +1,6 @@
 """A repo's `images` section."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from .fields import (
     EnvName,
@@ -16,6 +16,33 @@ PLACEHOLDER = r"(?<!\$)\{(commit|repo|version|index)\}"
 """What `commit_args` and `release_args` can name."""
 
 Stage = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_.-]*", "the name of a Dockerfile stage")]
+RegistryName = Annotated[
+    str,
+    matching(
+        r"dockerhub|ghcr(:token)?|ecr(:[a-z0-9]+([._/-][a-z0-9]+)*)?",
+        "dockerhub, ghcr, ghcr:token, ecr, or ecr:NAME with the name of an ECR repository",
+    ),
+]
+BuildSecret = Annotated[
+    str,
+    matching(
+        r"GITHUB_TOKEN|(?i:(?!GITHUB_)[A-Z_][A-Z0-9_]{0,99})",
+        "GITHUB_TOKEN, or a name that GitHub allows for a secret: letters, digits and _, with no leading digit",
+    ),
+]
+
+
+class Publish(Section):
+    """Tags for the images between releases. They can hold `{name}`, `{branch}`, `{commit}` and `{date}`."""
+
+    push: Several[Line] = ()
+    """The tags to set after a push to a protected branch, once the `push` legs have passed on the new images."""
+    daily: Several[Line] = ()
+    """The tags to set once the `daily` legs have passed on the new images."""
+
+    @property
+    def on_any(self) -> bool:
+        return bool(self.push or self.daily)
 
 
 class Images(Section):
@@ -24,16 +51,24 @@ class Images(Section):
     matrix: RepoPath
     """The image config file. It lives in the repo, and is read when a workflow runs."""
     dockerfile: RepoPath = "docker/Dockerfile"
-    """The Dockerfile."""
+    """The Dockerfile of each image whose `BUILD` names none."""
     context: RepoPath = "."
-    """The build context."""
+    """The build context of each image whose `BUILD` names none."""
     paths: Several[Annotated[str, matching(r"[\w .@+/*-]+", "a path or a glob such as docker/**")]] = ()
-    """Globs that count as Docker changes, besides the Dockerfile, the matrix and a context other than `.`."""
+    """Globs that count as Docker changes, besides the Dockerfile, the image config and a context other than `.`."""
     after: Named[Stage, Stage] = {}
     """For a target, the target whose images must be built and have passed their legs first."""
     commit_args: Named[EnvName, Line] = {}
     """Build arguments for every build but a release's. `{commit}` and `{repo}` stand for what is being built."""
     release_args: Named[EnvName, Line] = {}
     """Build arguments for a release. Also `{version}`, and `{index}` for the package index that serves it."""
+    secrets: Several[BuildSecret] = ()
+    """Secrets from the stack's Pulumi config that an image's `BUILD` may ask for. `GITHUB_TOKEN` is the job's own."""
+    registries: Several[RegistryName] = ()
+    """Where images may be published: `dockerhub`, `ghcr`, `ghcr:token`, `ecr` or `ecr:NAME`. By default, all three."""
+    private: Several[Literal["dockerhub", "ghcr", "ecr"]] = ()
+    """The registries that legs log in to, read-only, because the published images there are private."""
+    publish: Publish = Publish()
+    """Publish images on a push or daily, with no release."""
     runner: Annotated[str, matching(r"[\w.-]+", "a runner label")] = "ubuntu-24.04"
     """The label of the GitHub-hosted runner that builds images."""

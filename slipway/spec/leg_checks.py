@@ -12,6 +12,10 @@ _PLATFORM_SECRETS = ("RUNNER_APP_", "RUNNER_WEBHOOK_", "PREVIEW_")
 _STEERS_DOCKER = ("PATH", "HOME", "DOCKER_HOST", "DOCKER_CONFIG", "DOCKER_CONTEXT")
 
 
+def is_platform_secret(name: str) -> bool:
+    return bool(_OUR_SECRETS.fullmatch(name.upper())) or name.upper().startswith(_PLATFORM_SECRETS)
+
+
 def names_differ_by_more_than_case(stack: Stack) -> Iterator[Problem]:
     for path, repo in walk.repos(stack):
         yield from walk.case_clashes(walk.keys((*path, "tests"), repo.tests))
@@ -78,7 +82,7 @@ def hosted_legs_end_in_time(stack: Stack) -> Iterator[Problem]:
 def legs_name_their_own_secrets(stack: Stack) -> Iterator[Problem]:
     for path, _, leg in walk.legs(stack):
         for index, name in enumerate(leg.secrets):
-            if _OUR_SECRETS.fullmatch(name.upper()) or name.upper().startswith(_PLATFORM_SECRETS):
+            if is_platform_secret(name):
                 message = f"{name} is one of the platform's credentials, which tests never get. Use another name"
             elif name in _STEERS_DOCKER:
                 message = f"a secret named {name} would change how the leg's container is started. Use another name"
@@ -91,8 +95,10 @@ def legs_name_their_own_secrets(stack: Stack) -> Iterator[Problem]:
 
 def secrets_fit_the_repo(stack: Stack) -> Iterator[Problem]:
     for path, repo in walk.repos(stack):
-        if (count := len({name for leg in repo.tests.values() for name in leg.secrets})) > 99:
-            yield Problem((*path, "tests"), f"the legs name {count} secrets, and a repo has room for 99 of theirs")
+        names = {name for leg in repo.tests.values() for name in leg.secrets}
+        if (count := len(names.union(repo.images.secrets if repo.images else ()))) > 99:
+            message = f"the legs and builds name {count} secrets, and a repo has room for 99 of theirs"
+            yield Problem((*path, "tests"), message)
 
 
 def fork_secrets_can_be_approved(stack: Stack) -> Iterator[Problem]:

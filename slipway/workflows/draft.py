@@ -137,9 +137,17 @@ class Draft:
         self._variables[name] = Variable(name, value)
         return f"vars.{name}"
 
-    def role(self, environment: str, *, push: tuple[Side, ...] = (), pull: tuple[Side, ...] = ()) -> str:
+    def role(
+        self,
+        environment: str,
+        *,
+        push: tuple[Side, ...] = (),
+        pull: tuple[Side, ...] = (),
+        push_arns: tuple[str, ...] = (),
+        pull_arns: tuple[str, ...] = (),
+    ) -> str:
         """The AWS role that jobs in this environment, and no others, may assume."""
-        self._roles[environment] = Role(environment, (f"environment:{environment}",), push, pull)
+        self._roles[environment] = Role(environment, (f"environment:{environment}",), push, pull, push_arns, pull_arns)
         return self.variable(f"{environment.upper().replace('-', '_')}_ROLE", RoleArn(environment))
 
     def script(self, name: str, arguments: str = "") -> str:

@@ -7,10 +7,14 @@ from posixpath import normpath
 from slipway.spec.images import PLACEHOLDER, Images
 
 from .actions import use
+from .draft import Draft
 from .emit import Tree, expr, literal
+from .requirements import Setting
 
 BASE_COMMIT = expr("github.event.pull_request.base.sha || github.event.merge_group.base_sha")
 STAGED_FOLDER = f"{expr('runner.temp')}/staged"
+BUILD_SECRETS = {"BUILD_SECRETS": "For the images' BUILD.secrets: one NAME=<JSON string> a line"}
+"""The secret through which a reusable workflow that builds images gets the stack's `images.secrets`."""
 
 
 def build_args(arguments: Mapping[str, str], **values: str) -> str:
@@ -38,6 +42,28 @@ def waves(images: Images) -> dict[str, int]:
         return wave(images.after[target]) + 1 if target in images.after else 1
 
     return {target: wave(target) for target in images.after}
+
+
+def secret_settings(images: Images) -> list[Setting]:
+    return [Setting(name, "a secret that image builds use") for name in images.secrets if name != "GITHUB_TOKEN"]
+
+
+def pass_build_secrets(draft: Draft) -> dict[str, str]:
+    """Return what a caller passes to a workflow that builds images."""
+    settings = secret_settings(draft.repo.images) if draft.repo.images else []
+    lines = "".join(f"{setting.key}={expr(f'toJSON({draft.secret(setting)})')}\n" for setting in settings)
+    return {"BUILD_SECRETS": lines} if lines else {}
+
+
+def build_env(images: Images) -> Tree:
+    """Return the settings of build_image.py that are the same for every build."""
+    env: Tree = {"DOCKERFILE": images.dockerfile, "CONTEXT": images.context}
+    if images.secrets:
+        lines = [expr("secrets.BUILD_SECRETS")] if secret_settings(images) else []
+        if "GITHUB_TOKEN" in images.secrets:
+            lines.append(f"GITHUB_TOKEN={expr('toJSON(github.token)')}")
+        env |= {"BUILD_SECRET_NAMES": " ".join(images.secrets), "BUILD_SECRETS": "\n".join(lines)}
+    return env
 
 
 def download_digests(when: str | None = None) -> Tree:

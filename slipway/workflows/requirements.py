@@ -74,6 +74,9 @@ class Role:
     """What follows `repo:OWNER/REPO:` in the token, such as `environment:staging` or `pull_request`."""
     push: tuple[Side, ...] = ()
     pull: tuple[Side, ...] = ()
+    push_arns: tuple[str, ...] = ()
+    pull_arns: tuple[str, ...] = ()
+    """ECR repositories outside staging, which the admin creates. An ARN can end in `*`."""
 
 
 @dataclass(frozen=True)

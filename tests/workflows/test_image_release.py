@@ -32,7 +32,7 @@ NEW, OLD = "sha256:new", "sha256:old"
 def test_a_config_that_lags_the_tag_is_refused(checkout, entry, stale):
     checkout.write({"m.yaml": f"- {{IMAGE_NAME: app, {entry}}}", "pyproject.toml": "[project]\nname = 'acme-lib'"})
     checkout.tag("v0.12.0", "v0.12.1")
-    ran = script("image_tags", MATRIX="m.yaml", VERSION="0.12.1", LIBRARY="lib")
+    ran = script("image_tags", MATRIX="m.yaml", VERSION="0.12.1", LIBRARY="lib", ALLOWED="docker.io/*")
     assert ran.ok != stale
     assert ("m.yaml:1: app is not for 0.12.1" in ran.log) == ("give it `PINNED_VERSION" in ran.log) == stale
 
@@ -40,7 +40,7 @@ def test_a_config_that_lags_the_tag_is_refused(checkout, entry, stale):
 @pytest.mark.parametrize(("host", "ok"), [("", True), ("index.docker.io/", True), ("ghcr.io/", False)])
 def test_a_tag_that_no_release_can_push_is_refused_before_the_package_is_out(checkout, host, ok):
     checkout.write({"m.yaml": f"- {{IMAGE_NAME: app, TAGS: [{host}acme/lib:1.0.0]}}"})
-    ran = script("image_tags", MATRIX="m.yaml", VERSION="1.0.0", LIBRARY="lib")
+    ran = script("image_tags", MATRIX="m.yaml", VERSION="1.0.0", LIBRARY="lib", ALLOWED="docker.io/*")
     assert ran.ok == ok == ("m.yaml:1: app has the tag ghcr.io/acme/lib:1.0.0" not in ran.log)
 
 

@@ -1,7 +1,7 @@
 """Builds one image of the config. Pull requests, daily runs and releases all build here.
 
 IMAGE                its IMAGE_NAME
-DOCKERFILE, CONTEXT  as for `docker build`
+DOCKERFILE, CONTEXT  as for `docker build`, unless the image's BUILD has its own
 PUSH                 "true" to push it, and write its digest to STAGED
 REPOSITORY           the staging repository, or "production" for the image's own TAGS
 CACHE                "true" to keep a layer cache in the staging repository
@@ -18,8 +18,11 @@ import uuid
 from pathlib import Path
 
 import images
-from image_config import Image, full_reference
-from job import StepError, flag, run, setting, start
+import versions
+from image_config import Image, placeholders
+from image_secrets import secret_options
+from image_tags import tags_for
+from job import StepError, flag, run, setting, start, tell
 
 _UNUSED_TOOLS = ("/usr/local/lib/android", "/usr/share/dotnet", "/usr/local/.ghcup", "/opt/hostedtoolcache/CodeQL")
 _ROOMY = 60 * 2**30
@@ -32,16 +35,20 @@ def free_disk() -> None:
 
 
 def _build(image: Image, bases: dict[str, str], *options: str) -> None:
-    argv = ["docker", "buildx", "build", "--file", setting("DOCKERFILE"), "--provenance=false"]
+    dockerfile = image.build.dockerfile or setting("DOCKERFILE")
+    for warning in image.warnings(Path(dockerfile).read_text(errors="replace") if Path(dockerfile).is_file() else ""):
+        tell("warning", warning)
+    argv = ["docker", "buildx", "build", "--file", dockerfile, "--provenance=false"]
     if image.target:
         argv += ["--target", image.target]
     for key, value in (image.args | bases).items():
         argv += ["--build-arg", f"{key}={value}"]
-    run(*argv, *options, setting("CONTEXT"))
+    with secret_options(image) as secrets:
+        run(*argv, *secrets, *options, image.build.context or setting("CONTEXT"))
 
 
 def build_here(image: Image, config: dict[str, Image], waiting: tuple[str, ...] = ()) -> str:
-    """Build into this machine's engine, after the entries that the image is based on. Returns its local tag."""
+    """Build into this machine's engine, after the entries that the image is based on. Return its local tag."""
     if image.name in waiting:
         raise StepError(f"{image.place}: these images are based on each other: {', '.join(waiting)}.")
     bases = {key: build_here(base, config, (*waiting, image.name)) for key, base in images.bases(image, config).items()}
@@ -67,11 +74,15 @@ def _check_account(repository: str) -> None:
         raise StepError(f"{repository} is not in the ECR of the account {account}. Run `pulumi up --refresh`.")
 
 
+def _names_this_release(image: Image) -> bool:
+    return versions.on_a_tag() and any(map(placeholders, image.tags))
+
+
 def _push(image: Image, config: dict[str, Image]) -> str:
-    """Returns REPOSITORY@DIGEST."""
+    """Return REPOSITORY@DIGEST."""
     repository, options = setting("REPOSITORY"), []
     if repository == "production":
-        tags = [full_reference(tag) for tag in image.tags]
+        tags = list(tags_for(image, versions.of_this_tag().text if _names_this_release(image) else ""))
         if not tags:
             raise StepError(f"{image.place}: {image.name} has no TAGS to push to.")
     else:
@@ -82,7 +93,7 @@ def _push(image: Image, config: dict[str, Image]) -> str:
         options = _cache_options(repository, key) if flag("CACHE") else []
     for tag in tags:
         options += ["--tag", tag]
-    options += ["--label", f"org.opencontainers.image.revision={setting('GITHUB_SHA')}"]
+    options += ["--label", f"{images.REVISION_LABEL}={setting('GITHUB_SHA')}"]
     bases = {key: images.staged(base.name) for key, base in images.bases(image, config).items()}
     with tempfile.TemporaryDirectory() as folder:
         metadata = Path(folder, "metadata.json")

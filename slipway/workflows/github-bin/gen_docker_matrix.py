@@ -4,12 +4,15 @@ import argparse
 import json
 import sys
 from collections.abc import Iterable
+from dataclasses import asdict
 
 from image_config import ConfigError, Image, find, load
 
 
 def _entry(image: Image) -> dict[str, object]:
-    return {"IMAGE_NAME": image.name, "TAGS": image.tags, "TARGET": image.target, **image.args}
+    entry: dict[str, object] = {"IMAGE_NAME": image.name, "TAGS": image.tags, "TARGET": image.target, **image.args}
+    build = {key: value for key, value in asdict(image.build).items() if value}
+    return entry | {"BUILD": build} if build else entry
 
 
 def _matrix(images: Iterable[Image]) -> str:
@@ -27,6 +30,8 @@ def main() -> None:
         selected = [find(images, name, "--only", options.file) for name in (options.only or "").split() or images]
     except ConfigError as error:
         sys.exit(str(error))
+    for warning in (warning for image in images.values() for warning in image.warnings()):
+        print(warning, file=sys.stderr)
     print(f"matrix={_matrix(images.values())}")
     if options.only is not None:
         print(f"selected={_matrix(selected)}")

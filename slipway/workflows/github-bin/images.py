@@ -12,20 +12,27 @@ from pathlib import Path
 from posixpath import normpath
 
 import image_config as config
+import versions
 from image_config import Image, full_reference
 from job import StepError, read, setting
+
+REVISION_LABEL = "org.opencontainers.image.revision"
+
+
+def config_file() -> str:
+    return setting("MATRIX")
 
 
 def load() -> dict[str, Image]:
     try:
-        return config.load(setting("MATRIX"), filter(None, os.environ.get("BUILD_ARGS", "").split("\n")))
+        return config.load(config_file(), filter(None, os.environ.get("BUILD_ARGS", "").split("\n")))
     except config.ConfigError as error:
         raise StepError(str(error)) from None
 
 
 def find(images: dict[str, Image], name: str, asker: str) -> Image:
     try:
-        return config.find(images, name, asker, setting("MATRIX"))
+        return config.find(images, name, asker, config_file())
     except config.ConfigError as error:
         raise StepError(str(error)) from None
 
@@ -34,6 +41,12 @@ def bases(image: Image, images: dict[str, Image]) -> dict[str, Image]:
     """For each build argument that holds one of another entry's tags, that entry."""
     owners = {full_reference(tag): other for other in images.values() if other is not image for tag in other.tags}
     return {key: owners[full_reference(value)] for key, value in image.args.items() if full_reference(value) in owners}
+
+
+def latest_release(apart_from: str = "") -> versions.Version | None:
+    """Return the highest stable release. `apart_from` is a ref whose release does not count."""
+    stable = [each for each in versions.released() if each.stable and f"refs/tags/v{each.text}" != apart_from]
+    return max(stable, key=lambda version: version.rank, default=None)
 
 
 def staged_file(name: str) -> Path:

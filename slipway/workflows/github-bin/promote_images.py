@@ -1,112 +1,67 @@
-"""Gives the digests that this run staged and tested their tags. Nothing is rebuilt.
+"""Gives a release's images their TAGS. A hotfix, a pre-release and a run on a branch each set only some of them.
 
-STAGING         the repository that every digest must be in
-REPOSITORY      "production" for the config's own TAGS. Otherwise, a repository that gets tags named after them
 DEFAULT_BRANCH  the one branch from which a manual run moves tags
 """
 
-import json
 import re
-import subprocess
-from hashlib import sha256
-from typing import Literal
 
 import images
 import versions
-from image_config import Image, full_reference
-from image_tags import library_names, named_versions, own_versions
-from job import StepError, run, setting, start, summary
+from image_config import Image, label_of, placeholders
+from image_copies import Copy, Rule, copy_all, destination, tested
+from image_tags import tags_for
+from image_versions import library_names, named_versions, names_version, own_versions, says_latest
+from job import setting, start
 from versions import Version
-
-Rule = Literal["move", "create", "leave"]
-"""Whether a tag is set in any case, only if it is not there yet, or not at all."""
 
 
 def _floats(tag: str) -> bool:
-    return bool(re.search(r"(?<![a-z])(latest|stable)(?![a-z])|^\D*$", tag.rpartition(":")[2]))
+    return says_latest(tag) or not re.search(r"\d", label_of(tag))
 
 
-def _rule_for_release(tag: str, version: Version, released: list[Version]) -> Rule:
-    named = named_versions(tag)
-    if version.text in named or versions.is_highest(version, released):
-        return "move"
+def _line_of(tag: str, typed: str, version: Version) -> int:
+    """Return how many of the version's numbers the tag names: 2 for 1.4, 1 for 1, and otherwise 0."""
     major, minor = version.numbers[:2]
-    if f"{major}.{minor}" in named:
-        line = [other for other in released if other.numbers[:2] == (major, minor)]
-    elif re.search(rf":v?{major}([-_][^:/]*)?$", tag):
-        line = [other for other in released if other.numbers[0] == major]
-    else:
+    if named := placeholders(typed):
+        return 2 if "minor" in named else 1
+    if f"{major}.{minor}" in named_versions(tag):
+        return 2
+    return 1 if re.fullmatch(rf"v?{major}([-_].*)?", label_of(tag)) else 0
+
+
+def _rule_on_a_tag(tag: str, typed: str, version: Version, released: list[Version]) -> Rule:
+    exact = "version" in placeholders(typed) if placeholders(typed) else names_version(tag, version.text)
+    if exact or versions.is_highest(version, released):
+        return "move"
+    if not (length := _line_of(tag, typed, version)):
         return "leave" if _floats(tag) else "create"
+    line = [other for other in released if other.numbers[:length] == version.numbers[:length]]
     return "move" if versions.is_highest(version, line) else "leave"
 
 
-def _rule(image: Image, tag: str, released: list[Version]) -> Rule:
-    if versions.on_a_tag():
-        return _rule_for_release(tag, versions.of_this_tag(), released)
-    if {release.text for release in released}.intersection(own_versions(image, tag, library_names())):
+def _rule_on_a_branch(image: Image, tag: str, typed: str, released: list[Version]) -> Rule:
+    named = own_versions(image, tag, library_names())
+    if placeholders(typed) or any(release.text in named for release in released):
         return "create"
     if setting("GITHUB_REF_NAME") == setting("DEFAULT_BRANCH"):
         return "move"
     return "leave" if _floats(tag) else "create"
 
 
-def _destination(tag: str) -> str:
-    if (repository := setting("REPOSITORY")) == "production":
-        return tag
-    label = "release-" + re.sub("[/:]", "-", tag.removeprefix("docker.io/"))
-    return f"{repository}:{label if len(label) <= 128 else label[:119] + '-' + sha256(label.encode()).hexdigest()[:8]}"
-
-
-def _digest(reference: str) -> str | None:
-    argv = ["docker", "buildx", "imagetools", "inspect", reference, "--format", "{{json .Manifest}}"]
-    done = subprocess.run(argv, capture_output=True, text=True)
-    if done.returncode == 0:
-        return str(json.loads(done.stdout)["digest"])
-    if re.search("not found|manifest unknown|name unknown|does not exist", done.stderr, re.IGNORECASE):
-        return None
-    raise StepError(f"Cannot look up {reference}: {done.stderr.strip()}")
-
-
-def _plan() -> list[tuple[str, str, Rule]]:
-    """Each source, destination and rule. All are looked up first, so that a missing image publishes none."""
-    plan, released = [], versions.released()
-    for image in images.load().values():
-        source = images.staged(image.name)
-        # Any job of a run can replace an artifact, but one that runs tests cannot push to staging.
-        if source.partition("@")[0] != setting("STAGING"):
-            raise StepError(f"{source} is not in {setting('STAGING')}, so no build staged it. Re-run all jobs.")
-        if not _digest(source):
-            raise StepError(f"{source} has expired from staging. Re-run all jobs.")
-        for tag in map(full_reference, image.tags):
-            rule, destination = _rule(image, tag, released), _destination(tag)
-            plan.append((source, destination, "leave" if rule == "create" and _digest(destination) else rule))
-    # If a push fails midway, `latest` has not moved yet.
-    return sorted(plan, key=lambda step: _floats(step[1]))
-
-
-def _copy(source: str, destination: str) -> None:
-    run("docker", "buildx", "imagetools", "create", "--prefer-index=false", "--tag", destination, source)
-    if (found := _digest(destination)) != (tested := source.partition("@")[2]):
-        raise StepError(f"{destination} is {found}, and the image that was tested is {tested}.")
-
-
-def _untagged(source: str, destination: str) -> str:
-    return f"{destination.rpartition(':')[0]}@{source.partition('@')[2]}"
-
-
 def main() -> None:
-    plan = _plan()
-    due = {destination: source for source, destination, rule in plan if rule != "leave"}
-    # Every image is copied before any is tagged, so a refused push or a broken transfer sets no tag.
-    for untagged, source in {_untagged(source, tag): source for tag, source in due.items()}.items():
-        _copy(source, untagged)
-    for tag, source in due.items():
-        _copy(_untagged(source, tag), tag)
-    rows = ["| Tag | Digest |", "| --- | --- |"]
-    for source, tag, _ in plan:
-        digest = source.partition("@")[2]
-        rows.append(f"| `{tag}` | {f'`{digest}`' if tag in due else 'left as it was'} |")
-    summary("\n".join(rows))
+    released, on_a_tag = versions.released(), versions.on_a_tag()
+    version = versions.of_this_tag() if on_a_tag else images.latest_release()
+    copies = []
+    for image in images.load().values():
+        source = tested(image)
+        for tag, typed in tags_for(image, version.text if version else "").items():
+            if version and on_a_tag:
+                rule = _rule_on_a_tag(tag, typed, version, released)
+            else:
+                rule = _rule_on_a_branch(image, tag, typed, released)
+            copies.append(Copy(source, destination(tag, "release"), rule))
+    # If a push fails midway, `latest` has not moved yet.
+    copy_all(sorted(copies, key=lambda copy: _floats(copy.tag)))
 
 
 if __name__ == "__main__":

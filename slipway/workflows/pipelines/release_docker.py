@@ -1,4 +1,4 @@
-"""`release-docker`."""
+"""`release-docker`: stages the images of a release, tests them, and promotes them."""
 
 from dataclasses import replace
 
@@ -6,11 +6,11 @@ from slipway.spec.images import Images
 
 from .. import images, registries
 from ..actions import checkout, run
-from ..draft import ASSUME_ROLE, Draft, Reusable
+from ..draft import ASSUME_ROLE, READ, Draft, Reusable
 from ..emit import Tree, expr
 from ..jobs import Jobs, hosted, outputs
 from ..legs import Legs, secret_settings
-from ..registries import PRODUCTION_TOKEN, PRODUCTION_USER, READ_TOKEN, STAGING_TOKEN, STAGING_USER
+from ..registries.dockerhub import PRODUCTION_TOKEN, READ_TOKEN, STAGING_TOKEN
 from . import publishing
 from .staging import add_plan, add_waves
 
@@ -18,31 +18,44 @@ ENVIRONMENT = "release-images"
 
 
 def staged_legs(draft: Draft) -> Legs:
-    """The release's legs that run on the images that it is about to publish."""
-    releases_images = draft.repo.release and draft.repo.release.promotes_images
-    return {name: leg for name, leg in draft.legs("release").items() if releases_images and not leg.outside}
+    """Return the release's legs that run on the images that it is about to publish."""
+    promotes = draft.repo.release and draft.repo.release.promotes_images
+    return {name: leg for name, leg in draft.legs("release").items() if promotes and leg.on_own_image}
 
 
 def check_tags_step(draft: Draft, config: Images, version: str, when: str | None = None, **more: str) -> Tree:
-    env = {"MATRIX": config.matrix, "VERSION": version, "LIBRARY": draft.key, **more}
+    env: Tree = {"MATRIX": config.matrix, "VERSION": version, "LIBRARY": draft.key, **more}
     if config.release_args:
         env["BUILD_ARGS"] = _build_args(draft, config, version)
-    return run("Check that the image config is for this version", draft.script("image_tags"), env, when=when)
+    env |= registries.check_env(draft)
+    return run("Check that the images' tags can be released", draft.script("image_tags"), env, when=when)
 
 
 def release_images(draft: Draft) -> Tree:
-    """The job that calls `release-docker`."""
-    legs = staged_legs(draft)
-    secrets = [setting.key.upper() for setting in secret_settings(legs)]
-    # A secret reaches a called workflow only by name, so the legs' are the one part of an interface that can change.
-    callee = replace(_RELEASE_DOCKER, secrets={**_RELEASE_DOCKER.secrets, **dict.fromkeys(secrets, "For a leg")})
-    if registries.publishes_images(draft):
-        secrets.append(PRODUCTION_TOKEN.key)
-    if not registries.on_ecr(draft):
-        secrets.append(STAGING_TOKEN.key)
-    if legs and registries.pulls_with_token(draft):
-        secrets.append(READ_TOKEN.key)
+    """Return the job that calls `release-docker`.
+
+    Secrets and permissions reach a called workflow only by name, so this one's interface follows the stack.
+    """
+    assert draft.repo.images
+    legs, publisher = staged_legs(draft), _publisher(draft)
+    _, for_builds = registries.staging(draft).builder("trusted", registries.staging_environment(draft, "trusted"))
+    secrets = [
+        *(setting.key.upper() for setting in (*secret_settings(legs), *images.secret_settings(draft.repo.images))),
+        *publisher.secrets,
+        *for_builds,
+        *(registries.DockerHub(draft).reader_secrets(staged=True) if legs else ()),
+    ]
+    for_legs = registries.Ghcr(draft).reader().permissions if legs else {}
+    callee = replace(
+        _RELEASE_DOCKER,
+        secrets=dict.fromkeys(secrets, "From the stack's config") | dict(_RELEASE_DOCKER.secrets),
+        permissions=ASSUME_ROLE | for_legs | publisher.permissions,
+    )
     return draft.call(callee, {}, {name: expr(f"secrets.{name}") for name in secrets})
+
+
+def _publisher(draft: Draft) -> registries.Login:
+    return registries.publisher(draft, publishing.environment(draft, ENVIRONMENT))
 
 
 def _build_args(draft: Draft, config: Images, version: str) -> str:
@@ -57,11 +70,11 @@ def _jobs(draft: Draft) -> Tree:
     first = [
         publishing.admin_check(draft),
         run("Find the version", draft.script("versions", "--required" * needed), id="version"),
-        check_tags_step(draft, config, expr("steps.version.outputs.version"), "github.ref_type == 'tag'"),
+        check_tags_step(draft, config, expr("steps.version.outputs.version")),
     ]
     add_plan(jobs, config, legs, first=first, more_outputs=outputs("version", "version"))
     build: Tree = {"build-args": _build_args(draft, config, expr("needs.plan.outputs.version"))}
-    if not registries.on_ecr(draft):
+    if not registries.staging(draft).has_trusted_cache:
         build["cache"] = False  # Pull requests write to the same repository.
     add_waves(jobs, config, legs, "trusted", build)
     jobs.add("promote", "Promote", _promote(draft, config), needs=[jobs.gate("All images passed")])
@@ -69,26 +82,22 @@ def _jobs(draft: Draft) -> Tree:
 
 
 def _promote(draft: Draft, config: Images) -> Tree:
-    environment = publishing.environment(draft, ENVIRONMENT)
-    production = registries.publishes_images(draft)
-    steps = [checkout(history=True), *publishing.in_place_of_review(draft)]
-    if registries.on_ecr(draft):
-        role = draft.role(environment, push=() if production else ("trusted",), pull=("trusted",))
-        steps += registries.ecr_login(draft, expr(role))
-    if production:
-        steps.append(registries.dockerhub_login(draft, PRODUCTION_USER, draft.secret(PRODUCTION_TOKEN, environment)))
-    elif not registries.on_ecr(draft):
-        steps.append(registries.dockerhub_login(draft, STAGING_USER, draft.secret(STAGING_TOKEN, environment)))
+    login = _publisher(draft)
     env = {
         "MATRIX": config.matrix,
         "STAGED": images.STAGED_FOLDER,
-        "STAGING": registries.repository(draft, "trusted"),
         "LIBRARY": draft.key,
         "DEFAULT_BRANCH": expr("github.event.repository.default_branch"),
-        "REPOSITORY": "production" if production else registries.repository(draft, "trusted"),
+        **registries.copy_env(draft),
     }
-    steps += [images.download_digests(), run("Tag the tested digests", draft.script("promote_images"), env)]
-    return hosted(steps, minutes=120, permissions=ASSUME_ROLE, environment=environment)
+    steps = [
+        checkout(history=True),
+        *publishing.in_place_of_review(draft),
+        *login.steps,
+        images.download_digests(),
+        run("Tag the tested digests", draft.script("promote_images"), env),
+    ]
+    return hosted(steps, minutes=120, permissions=READ | login.permissions, environment=ENVIRONMENT)
 
 
 _RELEASE_DOCKER = Reusable(

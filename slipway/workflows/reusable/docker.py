@@ -5,7 +5,7 @@ from ..actions import checkout, run, upload, use
 from ..draft import ASSUME_ROLE, Draft, Input, Reusable, given
 from ..emit import Tree, expr
 from ..jobs import hosted, outputs
-from ..registries import PRODUCTION_TOKEN, PRODUCTION_USER, STAGING_TOKEN, STAGING_USER
+from ..registries.dockerhub import PRODUCTION_TOKEN, PRODUCTION_USER, STAGING_TOKEN
 
 _SHARED = {
     "config": Input("The image config file"),
@@ -17,18 +17,17 @@ _SHARED = {
     "also-cache-from": Input("Another repository whose cache is read, but not written", ""),
     "build-args": Input("KEY=VALUE lines that replace or add to the config's build arguments", ""),
 }
-_SECRETS = {STAGING_TOKEN.key: "Pushes to Docker Hub, for staging", PRODUCTION_TOKEN.key: "Pushes to production"}
+_SECRETS = {
+    STAGING_TOKEN.key: "Pushes to Docker Hub, for staging",
+    PRODUCTION_TOKEN.key: "Pushes to production",
+    **images.BUILD_SECRETS,
+}
 
 
 def _logins(draft: Draft) -> list[Tree]:
-    staging = "inputs.push && inputs.repository != 'production'"
-    if registries.on_ecr(draft):
-        steps = registries.ecr_login(draft, given("role"), staging)
-    else:
-        steps = [registries.dockerhub_login(draft, STAGING_USER, f"secrets.{STAGING_TOKEN.key}", staging)]
-    if registries.publishes_images(draft):
-        production = "inputs.push && inputs.repository == 'production'"
-        steps.append(registries.dockerhub_login(draft, PRODUCTION_USER, f"secrets.{PRODUCTION_TOKEN.key}", production))
+    steps = registries.staging(draft).build_steps("inputs.push && inputs.repository != 'production'")
+    if (hub := registries.DockerHub(draft)).publishes:
+        steps.append(hub.step(PRODUCTION_USER, PRODUCTION_TOKEN, "inputs.push && inputs.repository == 'production'"))
     return steps
 
 
@@ -38,17 +37,15 @@ def _build_one(draft: Draft) -> Tree:
     env: Tree = {
         "MATRIX": given("config"),
         "IMAGE": given("image"),
-        "DOCKERFILE": config.dockerfile,
-        "CONTEXT": config.context,
+        **images.build_env(config),
         "BUILD_ARGS": given("build-args"),
         "PUSH": given("push"),
         "REPOSITORY": given("repository"),
         "CACHE": given("cache"),
         "ALSO_CACHE_FROM": given("also-cache-from"),
         "STAGED": images.STAGED_FOLDER,
+        **registries.staging(draft).build_env(),
     }
-    if registries.on_ecr(draft) and draft.stack.aws:
-        env["ECR_ACCOUNT"] = draft.stack.aws.account
     digest = upload("Hand on the digest", f"staged-{given('image')}", f"{images.STAGED_FOLDER}/{given('image')}.txt")
     steps = [
         checkout(history=True),

@@ -51,6 +51,8 @@ def entries_of(data: bytes, file: str) -> list[yaml.Node]:
             if odd := re.search("[\t\xa0]", source):
                 what = "a tab" if odd[0] == "\t" else "a no-break space"
                 raise ConfigError(f"{file}:{number}: has {what}. Use plain spaces.") from None
+        if re.search(r"\[.*[^\s\"',\[]\{(version|major|minor)\}[^\"']*$", "".join(text.split("\n")[line : line + 1])):
+            raise ConfigError(f"{file}:{line + 1}: a tag with braces needs quotes when it is inside [ ].") from None
         raise ConfigError(f"{file}:{line + 1}: {', '.join(filter(None, (error.context, error.problem)))}.") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
@@ -106,6 +108,10 @@ def fields_of(node: yaml.Node, label: str) -> dict[str, yaml.Node]:
         for source in merge.value if isinstance(merge, yaml.SequenceNode) else [merge]:
             merged = fields_of(source, label) | merged
     return merged | own
+
+
+def is_map(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.MappingNode)
 
 
 def text_of(node: yaml.Node, label: str, key: str) -> str:

@@ -6,11 +6,18 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
-from .document import KEY, MAX_BYTES, ConfigError, Node, entries_of, fields_of, place_of, text_of, texts_of
-from .references import REFERENCE, full_reference
+from .build import Build, read_build
+from .document import KEY, MAX_BYTES, ConfigError, Node, entries_of, fields_of, is_map, place_of, text_of, texts_of
+from .references import full_reference, mistake_in
 
 RESERVED = ("IMAGE_NAME", "TAGS", "TARGET")
 _NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
+_NOT_SETTINGS = {
+    "PLATFORMS": "An image is built for the platform of the stack's images.runner.",
+    "DOCKERFILE": "For another Dockerfile, write `BUILD: {dockerfile: PATH}`.",
+    "CONTEXT": "For another context, write `BUILD: {context: PATH}`.",
+    "SECRETS": "For build secrets, write `BUILD: {secrets: [NAME]}`.",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,15 @@ class Image:
     args: dict[str, str]
     place: str
     """FILE:LINE, for messages."""
+    build: Build
+
+    def warnings(self, dockerfile: str = "") -> list[str]:
+        """Name each argument that looks like a setting of the build, unless the Dockerfile's text declares it."""
+        return [
+            f"{self.place}: {key} of {self.name} is only a build argument. {_NOT_SETTINGS[key.upper()]}"
+            for key in self.args
+            if key.upper() in _NOT_SETTINGS and not re.search(rf"(?m)^\s*(?i:ARG)\s(.*\s)?{key}\b", dockerfile)
+        ]
 
 
 def load(file: str, overrides: Iterable[str] = ()) -> dict[str, Image]:
@@ -78,16 +94,18 @@ def _image(node: Node, number: int, extra: dict[str, str]) -> Image:
         raise ConfigError(
             f"{place_of(node)}: {label}: needs TAGS. Write `TAGS: []` for an image that is never released."
         )
+    # A BUILD that is no map is a build argument like any other.
+    build = read_build(fields.pop("BUILD"), label) if "BUILD" in fields and is_map(fields["BUILD"]) else Build()
     args = {key: text_of(value, label, key) for key, value in fields.items() if key not in ("IMAGE_NAME", "TAGS")}
     target = args.pop("TARGET", "")
-    return Image(name, _tags(fields["TAGS"], label), target, args | extra, place_of(node))
+    return Image(name, _tags(fields["TAGS"], label), target, args | extra, place_of(node), build)
 
 
 def _tags(node: Node, label: str) -> tuple[str, ...]:
     tags = texts_of(node, label, "TAGS")
     for tag in tags:
-        if not REFERENCE.fullmatch(tag):
-            raise ConfigError(f"{place_of(node)}: {label}: {tag!r} in TAGS is not a reference such as acme/app:1.0.")
+        if mistake := mistake_in(tag):
+            raise ConfigError(f"{place_of(node)}: {label}: {tag!r} in TAGS {mistake}.")
     return tags
 
 

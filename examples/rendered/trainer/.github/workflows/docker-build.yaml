@@ -52,6 +52,9 @@ on:
       DOCKERHUB_TOKEN:
         description: Pushes to production
         required: false
+      BUILD_SECRETS:
+        description: "For the images' BUILD.secrets: one NAME=<JSON string> a line"
+        required: false
 
 permissions: {}
 
@@ -100,3 +103,4 @@ jobs:
     secrets:
       DOCKERHUB_STAGING_TOKEN: ${{ secrets.DOCKERHUB_STAGING_TOKEN }}
       DOCKERHUB_TOKEN: ${{ secrets.DOCKERHUB_TOKEN }}
+      BUILD_SECRETS: ${{ secrets.BUILD_SECRETS }}

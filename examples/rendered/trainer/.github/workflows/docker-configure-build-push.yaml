@@ -52,6 +52,9 @@ on:
       DOCKERHUB_TOKEN:
         description: Pushes to production
         required: false
+      BUILD_SECRETS:
+        description: "For the images' BUILD.secrets: one NAME=<JSON string> a line"
+        required: false
 
 permissions: {}
 

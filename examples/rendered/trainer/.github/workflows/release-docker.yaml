@@ -59,12 +59,14 @@ jobs:
         id: version
         run: python3 -B .github/bin/versions.py
 
-      - name: Check that the image config is for this version
-        if: github.ref_type == 'tag'
+      - name: Check that the images' tags can be released
         env:
           MATRIX: docker/build_matrix.yaml
           VERSION: ${{ steps.version.outputs.version }}
           LIBRARY: trainer
+          ALLOWED: |
+            docker.io/*
+          PRODUCTION: true
         run: python3 -B .github/bin/image_tags.py
 
       - name: Sort the images and legs into waves
@@ -283,8 +285,8 @@ jobs:
         env:
           MATRIX: docker/build_matrix.yaml
           STAGED: ${{ runner.temp }}/staged
-          STAGING: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
           LIBRARY: trainer
           DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+          STAGING: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
           REPOSITORY: production
         run: python3 -B .github/bin/promote_images.py

@@ -119,13 +119,16 @@ jobs:
               image: torch-cuda
         run: python3 -B .github/bin/plan_images.py
 
-      - name: Check that the image config is for this version
+      - name: Check that the images' tags can be released
         if: github.event_name == 'push'
         env:
           MATRIX: docker/build_matrix.yaml
           VERSION: ${{ steps.dist.outputs.version }}
           LIBRARY: trainer
           PACKAGE: ${{ steps.dist.outputs.package }}
+          ALLOWED: |
+            docker.io/*
+          PRODUCTION: true
         run: python3 -B .github/bin/image_tags.py
 
       - name: Record what was built

@@ -1,0 +1,50 @@
+"""Finds the image that a leg runs in: an outside one, a staged one, a published one, or one built on the spot.
+
+LEG, IMAGE     the leg, and the image that it names
+USE_STAGED     "true" to run on the digest that this run staged
+PUBLISHED_TAG  for a repo that releases no images, the tag that follows its default branch. It can hold {name}
+OPEN_REGISTRY  a registry to which any of the repo's workflows can push. A release pulls nothing from there
+"""
+
+import os
+import re
+import subprocess
+
+import images
+import versions
+from build_image import build_here
+from image_config import Image, registry_of, repository_of
+from image_tags import tags_for
+from job import flag, setting
+
+
+def resolve() -> str:
+    """Return a reference that `docker run` can use."""
+    name = setting("IMAGE")
+    if re.search("[/:@]", name):
+        return name
+    if flag("USE_STAGED"):
+        return images.staged(name)
+    config = images.load()
+    image = images.find(config, name, f"The stack's leg tests.{setting('LEG')}")
+    if images.changed():
+        print("This pull request changes the images, so the leg builds its own.", flush=True)
+    elif not (tag := _published(image)):
+        print(f"{name} has no published tag that this run can use, so the leg builds it.", flush=True)
+    elif subprocess.run(["docker", "pull", tag]).returncode == 0:
+        return tag
+    else:
+        hint = "If it is private, name its registry in the stack's images.private."
+        print(f"{tag} cannot be pulled, so the leg builds it. {hint}", flush=True)
+    return build_here(image, config)
+
+
+def _published(image: Image) -> str | None:
+    if template := os.environ.get("PUBLISHED_TAG"):
+        tags = [f"{repository_of(tag)}:{template.format(name=image.name)}" for tag in image.tags]
+    else:
+        # A release's own tag has no images yet.
+        release = images.latest_release(apart_from=os.environ.get("GITHUB_REF", ""))
+        tags = list(tags_for(image, release.text if release else ""))
+    distrusted = os.environ.get("OPEN_REGISTRY") if versions.on_a_tag() else None
+    return next((tag for tag in tags if registry_of(tag) != distrusted), None)

@@ -1,0 +1,65 @@
+"""Docker Hub, which takes a user name and a token."""
+
+from ..actions import use
+from ..emit import Tree, expr
+from ..requirements import Setting, Side
+from .base import Login, StagingRegistry
+
+STAGING_USER = Setting("DOCKERHUB_STAGING_USERNAME", "the Docker Hub account that stages images", secret=False)
+STAGING_TOKEN = Setting("DOCKERHUB_STAGING_TOKEN", "a Docker Hub token that can write only to the staging repository")
+READ_USER = Setting("DOCKERHUB_READ_USERNAME", "the Docker Hub account with which legs pull images", secret=False)
+READ_TOKEN = Setting("DOCKERHUB_READ_TOKEN", "a read-only Docker Hub token, with which legs pull private images")
+PRODUCTION_USER = Setting(
+    "DOCKERHUB_USERNAME",
+    "the Docker Hub account that releases images, unless images.registries leaves dockerhub out",
+    secret=False,
+)
+PRODUCTION_TOKEN = Setting("DOCKERHUB_TOKEN", "a Docker Hub token that can write to the image config's TAGS")
+
+
+class DockerHub(StagingRegistry):
+    kind = "dockerhub"
+    has_trusted_cache = False
+
+    def addresses(self) -> list[str]:
+        return ["docker.io/*"]
+
+    def publisher(self, environment: str) -> Login:
+        if not (self.publishes or self.stages):
+            return Login()
+        user, token = (PRODUCTION_USER, PRODUCTION_TOKEN) if self.publishes else (STAGING_USER, STAGING_TOKEN)
+        self.draft.secret(token, environment)
+        return Login([self.step(user, token)], secrets=[token.key])
+
+    def reader(self) -> Login:
+        conditions = ["inputs.staged"] if self._stages_in_private else []
+        if self.is_private:
+            conditions.append(self._has_secrets)
+        if not conditions:
+            return Login()
+        user = STAGING_USER if self.stages else READ_USER
+        return Login([self.step(user, READ_TOKEN, " || ".join(conditions), "Log in to Docker Hub, to pull")])
+
+    def reader_secrets(self, *, staged: bool) -> dict[str, str]:
+        """Return what the caller of a leg's workflow passes for `reader`."""
+        needed = self.is_private or (staged and self._stages_in_private)
+        return {READ_TOKEN.key: expr(self.draft.secret(READ_TOKEN))} if needed else {}
+
+    def repository(self, side: Side) -> str:
+        return expr(self.draft.variable("STAGING_REPOSITORY", f"docker.io/{self.draft.stack.staging.name}"))
+
+    def builder(self, side: Side, environment: str) -> tuple[Tree, dict[str, str]]:
+        return {}, {STAGING_TOKEN.key: expr(self.draft.secret(STAGING_TOKEN, environment))}
+
+    def build_steps(self, when: str) -> list[Tree]:
+        return [self.step(STAGING_USER, STAGING_TOKEN, when)]
+
+    def step(self, user: Setting, token: Setting, when: str | None = None, name: str = "") -> Tree:
+        inputs = {"username": expr(self.draft.variable(user.key, user)), "password": expr(f"secrets.{token.key}")}
+        usual = "Log in to Docker Hub for staging" if user is STAGING_USER else "Log in to Docker Hub"
+        return use("docker/login-action", name or usual, inputs, when=when)
+
+    @property
+    def _stages_in_private(self) -> bool:
+        """A repo that is not public stages in a private repository."""
+        return self.stages and self.draft.repo.visibility != "public"

@@ -1,0 +1,80 @@
+"""Amazon ECR, in the stack's account and region. A job assumes its environment's role by OIDC."""
+
+from slipway.spec.image_registries import ecr_names
+from slipway.spec.stack import Aws
+
+from ..actions import use
+from ..draft import ASSUME_ROLE, given
+from ..emit import Tree, expr
+from ..requirements import Environment, RepositoryUrl, Side
+from .base import Login, StagingRegistry
+
+_READER = Environment("staging-read")
+
+
+class Ecr(StagingRegistry):
+    kind = "ecr"
+    has_trusted_cache = True
+
+    def addresses(self) -> list[str]:
+        # TAGS name the production account, which another stack does not know.
+        account, region = (self._aws.account, self._aws.region) if self.draft.stack.production else ("*", "*")
+        return [f"{account}.dkr.ecr.{region}.amazonaws.com/{name}" for name in self._names]
+
+    def publisher(self, environment: str) -> Login:
+        if not (self.publishes or self.stages):
+            return Login()
+        trusted: tuple[Side, ...] = ("trusted",) if self.stages else ()
+        push = () if self.draft.stack.production else trusted
+        role = self.draft.role(environment, push=push, pull=trusted, push_arns=self._arns if self.publishes else ())
+        return Login(self._steps(expr(role)), ASSUME_ROLE)
+
+    def reader(self) -> Login:
+        """The job must be in `reader_environment`. A pool's nodes have a role of their own, and need neither."""
+        sides: tuple[Side, ...] = ("pr", "trusted") if self.stages else ()
+        role = self.draft.role(_READER.name, pull=sides, pull_arns=self.private_arns)
+        return Login(self._steps(expr(role), self._has_secrets if self.is_private else None), ASSUME_ROLE)
+
+    def reader_environment(self) -> str:
+        name = self.draft.environment(_READER)
+        return expr(f"{self._has_secrets} && '{name}' || ''") if self.is_private else name
+
+    @property
+    def private_arns(self) -> tuple[str, ...]:
+        """The repositories outside staging from which legs pull."""
+        return self._arns if self.is_private else ()
+
+    def repository(self, side: Side) -> str:
+        return expr(self.draft.variable(f"STAGING_{side.upper()}_REPOSITORY", RepositoryUrl(side)))
+
+    def builder(self, side: Side, environment: str) -> tuple[Tree, dict[str, str]]:
+        if side == "trusted":
+            return {"role": expr(self.draft.role(environment, push=("trusted",), pull=("trusted",)))}, {}
+        role = self.draft.role(environment, push=("pr",), pull=("pr", "trusted"))
+        return {"role": expr(role), "also-cache-from": self.repository("trusted")}, {}
+
+    def build_steps(self, when: str) -> list[Tree]:
+        return self._steps(given("role"), when)
+
+    def build_env(self) -> Tree:
+        return {"ECR_ACCOUNT": self._aws.account}
+
+    def _steps(self, role: str, when: str | None = None) -> list[Tree]:
+        inputs = {"role-to-assume": role, "aws-region": expr(self.draft.variable("AWS_REGION", self._aws.region))}
+        return [
+            use("aws-actions/configure-aws-credentials", "Assume the AWS role", inputs, when=when),
+            use("aws-actions/amazon-ecr-login", "Log in to ECR", when=when),
+        ]
+
+    @property
+    def _aws(self) -> Aws:
+        assert self.draft.stack.aws
+        return self.draft.stack.aws
+
+    @property
+    def _names(self) -> list[str]:
+        return [each for name in ecr_names(self.draft.stack, self.draft.key) for each in (name, f"{name}/*")]
+
+    @property
+    def _arns(self) -> tuple[str, ...]:
+        return tuple(f"arn:aws:ecr:{self._aws.region}:{self._aws.account}:repository/{name}" for name in self._names)

@@ -1,0 +1,40 @@
+"""GitHub's container registry, which takes a job's own token, or with `ghcr:token` a personal one."""
+
+from ..actions import use
+from ..emit import Noted, Tree, expr
+from ..requirements import Setting
+from .base import Login, Registry
+
+HOST = "ghcr.io"
+GHCR_TOKEN = Setting("GHCR_TOKEN", "a classic personal access token with write:packages, for the image config's TAGS")
+
+
+class Ghcr(Registry):
+    kind = "ghcr"
+
+    @property
+    def is_open_to_every_workflow(self) -> bool:
+        """A package that one job's token can write is open to any workflow of the repo, a pull request's too."""
+        return "ghcr" in self.entries
+
+    def addresses(self) -> list[str]:
+        if self.is_open_to_every_workflow and self.draft.stack.production:
+            return [f"{HOST}/{self.draft.stack.github.owner.lower()}/*"]
+        return [f"{HOST}/*/*"]
+
+    def publisher(self, environment: str) -> Login:
+        if not self.publishes:
+            return Login()
+        if self.is_open_to_every_workflow:
+            return Login([_step("github.token")], {"packages": Noted("write", "to push to GHCR")})
+        return Login([_step(self.draft.secret(GHCR_TOKEN, environment))], secrets=[GHCR_TOKEN.key])
+
+    def reader(self) -> Login:
+        if not self.is_private:
+            return Login()
+        return Login([_step("github.token")], {"packages": Noted("read", "to pull from GHCR")})
+
+
+def _step(token: str) -> Tree:
+    inputs = {"registry": HOST, "username": expr("github.repository_owner"), "password": expr(token)}
+    return use("docker/login-action", "Log in to GHCR", inputs)
