@@ -81,6 +81,7 @@ class Secrets(Component):
         listed_refs_only = github.RepositoryEnvironmentDeploymentBranchPolicyArgs(
             protected_branches=False, custom_branch_policies=True
         )
+        frozen = ["reviewers", "can_admins_bypass"] if self._args.observed.reviewers_are_frozen else None
         return github.RepositoryEnvironment(
             self._names.environment(name),
             repository=self._args.repository,
@@ -88,7 +89,7 @@ class Secrets(Component):
             reviewers=[github.RepositoryEnvironmentReviewerArgs(teams=teams)] if teams else None,
             can_admins_bypass=not teams,
             deployment_branch_policy=listed_refs_only if wanted.branches or wanted.tags else None,
-            opts=self._child(),
+            opts=self._child(ignore_changes=frozen),
         )
 
     def _ref_policies(self, environment: str, wanted: EnvironmentArgs) -> list[pulumi.Resource]:

@@ -31,6 +31,8 @@ class ObservedSecrets:
     """The same for the refs that environments admit, by the environment, "branch" or "tag", and the pattern."""
     edited_at: Mapping[tuple[str | None, str], str] = field(default_factory=dict)
     """The time of the last hand edit of each secret that has had one, by its environment and name."""
+    reviewers_are_frozen: bool = False
+    """Below Enterprise, a repo that was once public keeps its environments' reviewers, and no request removes them."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,8 @@ class ObservedPools:
     network: Network | None
     hardware: Hardware
     ledger_exists: bool = False
+    ledger_may_lack_backups: bool = False
+    """An update that was killed while it created the ledger may have left it without them."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Observes one whole stack."""
 
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pulumi
@@ -11,8 +12,10 @@ from .aws import observe_aws
 from .backend import Backend
 from .github import access
 from .github.api import GitHubApi
+from .github.departures import observe_departures
 from .github.infrastructure import observe_infrastructure
 from .github.organization import observe_organization
+from .github.renames import refuse_bad_renames
 from .github.repo import observe_repo
 from .images import pin_outside_images
 from .observed import Observed, ObservedRepo, Organization
@@ -29,6 +32,8 @@ def observe(project: Path, derived: Derived, docker: pulumi.ProviderResource | N
         # Whatever else was seen would be another owner's, or another account's.
         return Observed(Organization(stack.github.owner, 0), problems=wrong_place)
 
+    observe_departures(stack, state, api, report)  # These warnings matter most, so they come first.
+    refuse_bad_renames(stack, state, api, report)
     organization = observe_organization(stack, api, report)
     if not pulumi.runtime.is_dry_run():
         report.problems.extend(access.deploy_problems(stack, api))
@@ -38,6 +43,9 @@ def observe(project: Path, derived: Derived, docker: pulumi.ProviderResource | N
     infrastructure = observe_infrastructure(stack, backend, state, api, report) if backend else None
     assumes_roles = derived.assumes_roles(state_is_in_aws=backend is not None and backend.is_in_aws)
     oidc_provider_arn, pools = observe_aws(stack, report, roles=assumes_roles)
+    if pools and pools.ledger_exists and not state.has_ledger:
+        pools = replace(pools, ledger_may_lack_backups=True)
+        report.warn("the spend ledger exists already, and is imported. Run `pulumi up` again to turn on its backups")
     return Observed(
         organization=organization,
         repos=repos,

@@ -6,7 +6,7 @@ lists every component above it, is one that `declare_platform` gives.
 
 import json
 import subprocess
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
@@ -45,6 +45,8 @@ _KIND_BY_FULL_TYPE: dict[tuple[str, ...], Kind] = {
     (root, *kind.value): kind for root in (Types.LIBRARY, Types.PREVIEWS) for kind in Kind
 }
 
+_LEDGER = "aws:dynamodb/table:Table"
+
 # The first things that each component makes in AWS. Their ARNs say which account and region the stack lives in.
 _PLACED_IN_AWS = {
     (Types.LIBRARY, Types.STAGING_REGISTRY, "aws:ecr/repository:Repository"),
@@ -53,7 +55,7 @@ _PLACED_IN_AWS = {
     (Types.RUNNERS, Types.NETWORK, "aws:ec2/vpc:Vpc"),
     (Types.RUNNERS, Types.POOL, "aws:ec2/securityGroup:SecurityGroup"),
     (Types.RUNNERS, Types.POOL, "aws:iam/role:Role"),
-    (Types.RUNNERS, Types.CONTROLLER, "aws:dynamodb/table:Table"),
+    (Types.RUNNERS, Types.CONTROLLER, _LEDGER),
     (Types.RUNNERS, Types.CONTROLLER, "aws:sqs/queue:Queue"),
 }
 
@@ -68,6 +70,7 @@ class RepoState:
     """The resources that the state holds for one repo."""
 
     resources: Mapping[Kind, Mapping[str, Outputs]]
+    workflow_token_urn: str | None = None
 
     def of(self, *kinds: Kind) -> dict[str, Outputs]:
         """Return the outputs of each resource of these kinds, by the resource's name."""
@@ -88,6 +91,8 @@ class StackState:
         self._by_key: dict[str, dict[Kind, dict[str, Outputs]]] = defaultdict(lambda: defaultdict(dict))
         self._keys_by_repo_id: dict[int | None, set[str]] = defaultdict(set)
         self._keys_by_ruleset_id: dict[int | None, set[str]] = defaultdict(set)
+        self._workflow_token_urns: dict[str, str] = {}
+        self.has_ledger = False
         self.owner: str | None = None
         self.account: str | None = None
         self.region: str | None = None
@@ -99,10 +104,11 @@ class StackState:
             # A creation that failed halfway leaves a resource with few outputs.
             outputs = {**resource.get("inputs", {}), **resource.get("outputs", {})}
             if kind := kind_of(resource["urn"]):
-                self._add_to_repo(kind, names.name_in(resource["urn"]), outputs)
+                self._add_to_repo(kind, resource["urn"], outputs)
             elif _is_placed_by_the_platform(resource) and outputs.get("arn"):
                 region, self.account = outputs["arn"].split(":")[3:5]
                 self.region = region or self.region  # The ARN of a role names no region.
+                self.has_ledger |= resource["type"] == _LEDGER
 
     @classmethod
     def read(cls, project: Path, stack: str) -> "StackState":
@@ -117,17 +123,24 @@ class StackState:
         state = json.loads(done.stdout).get("deployment") or {}
         return cls(state.get("resources") or (), state.get("pending_operations") or ())
 
+    @property
+    def repo_keys(self) -> set[str]:
+        return set(self._by_key)
+
     def repo(self, *keys: str | None) -> RepoState:
         """Return what is held under any of these keys. A repo that is being renamed has two."""
         held = [self._by_key[key] for key in keys if key in self._by_key]
-        return RepoState({kind: {n: o for each in held for n, o in each.get(kind, {}).items()} for kind in Kind})
+        resources = {kind: dict(ChainMap(*(each.get(kind, {}) for each in held))) for kind in Kind}
+        token_urns = (self._workflow_token_urns[key] for key in keys if key in self._workflow_token_urns)
+        return RepoState(resources, next(token_urns, None))
 
     def keys_holding(self, repo_id: int, ruleset_ids: Iterable[int]) -> set[str]:
         """Return the keys under which the state has this repo, or any of its files or rulesets."""
         by_ruleset = (self._keys_by_ruleset_id.get(number, ()) for number in ruleset_ids)
         return set().union(self._keys_by_repo_id.get(repo_id, ()), *by_ruleset)
 
-    def _add_to_repo(self, kind: Kind, name: str, outputs: Outputs) -> None:
+    def _add_to_repo(self, kind: Kind, urn: str, outputs: Outputs) -> None:
+        name = names.name_in(urn)
         key = names.repo_key_in(name)
         self._by_key[key][kind][name] = outputs
         if kind is Kind.REPOSITORY:
@@ -135,6 +148,8 @@ class StackState:
             self.owner = (outputs.get("fullName") or "").partition("/")[0] or self.owner
         elif kind is Kind.FILE:
             self._keys_by_repo_id[outputs.get("repositoryId")].add(key)
+        elif kind is Kind.WORKFLOW_TOKEN:
+            self._workflow_token_urns[key] = urn
         elif kind in RULESETS:
             self._keys_by_ruleset_id[outputs.get("rulesetId")].add(key)
 

@@ -1,5 +1,7 @@
 """Compares one repo's entry in the stack with what is live, and settles what is safe to declare."""
 
+from dataclasses import replace
+
 from slipway import names
 from slipway.spec import Stack
 from slipway.workflows.derived import DerivedRepo
@@ -10,9 +12,11 @@ from ..state import RULESETS, Kind, StackState
 from . import branches, takeover
 from .api import GitHubApi
 from .context import RepoContext
+from .departures import refuse_deleted_repo
 from .handwritten import check_handwritten
 from .live import LiveRepo
 from .merge_queue import merge_method
+from .new_branches import refuse_clashing_branches, refuse_default_without_code
 from .own_files import check_own_files
 from .secrets import observe_secrets
 
@@ -31,10 +35,13 @@ def observe_repo(
     spec, name = stack.repos[key], stack.repo_name(key)
     state, report = stack_state.repo(spec.renamed_from, key), report.about(name, ("repos", key))
     live = LiveRepo.find(api, state.repository["name"] if state.repository else name)
+    if live is None:
+        refuse_deleted_repo(state, report)
     # A stranger's repo that answers under another name is only a redirect, left by a rename.
     if live is None or (not state.repository and live.name.lower() != name.lower()):
         if spec.adopt and not state.repository:
             report.refuse(f"there is no {stack.full_name(key)} that these credentials can see", "adopt")
+        refuse_clashing_branches(spec, (), report)
         return ObservedRepo()
 
     repo = RepoContext(stack, key, derived, state, live, report)
@@ -42,9 +49,14 @@ def observe_repo(
         report.problems.extend(obstacles)
         return ObservedRepo()
 
+    if set(spec.branches) != {live.default_branch}:
+        refuse_clashing_branches(spec, live.branches, report)
+    refuse_default_without_code(repo)
     check_handwritten(repo, thorough=thorough)
     check_own_files(repo)
     blocked = branches.blocked_branches(repo)
+    secrets = observe_secrets(live, derived.requirements, state, report.about(name, ("repos", key, "adopt")))
+    is_private = spec.visibility != "public" and (spec.visibility is not None or live.settings["private"])
     observed = ObservedRepo(
         name=live.name,
         needs_import=not state.repository,
@@ -57,7 +69,7 @@ def observe_repo(
         former_team_slugs={
             int(team["teamId"]): names.team_slug_in(resource) for resource, team in state.of(Kind.TEAM).items()
         },
-        secrets=observe_secrets(live, derived.requirements, state, report.about(name, ("repos", key, "adopt"))),
+        secrets=replace(secrets, reviewers_are_frozen=is_private and not stack.has_reviewers(key)),
     )
     _warn_of_settings(repo)
     return observed
@@ -91,7 +103,7 @@ def _warn_of_settings(repo: RepoContext) -> None:
     if is_new and live.default_branch != repo.spec.default_branch:
         warn(f"the default branch changes from {live.default_branch} to {repo.spec.default_branch}")
     if live.settings["archived"]:
-        warn("it is archived, so GitHub refuses any change. Unarchive it, or remove it from the stack")
+        warn("it is archived, so GitHub refuses any change. Unarchive it before you change it or remove it")
     token = {} if repo.state.of(Kind.WORKFLOW_TOKEN) else live.workflow_token()
     if token.get("default_workflow_permissions") == "write":
         warn("workflows' tokens become read-only by default. Give hand-written workflows a permissions key")

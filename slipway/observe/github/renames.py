@@ -1,0 +1,49 @@
+"""Refuses a rename that would fail halfway, or that Pulumi would take for one repo removed and another created."""
+
+import difflib
+
+from slipway.spec import Stack
+
+from ..report import Report
+from ..state import StackState
+from .api import GitHubApi
+from .departures import departing_keys
+from .live import LiveRepo
+
+
+def refuse_bad_renames(stack: Stack, state: StackState, api: GitHubApi, report: Report) -> None:
+    departing = departing_keys(stack, state)
+    for key, spec in stack.repos.items():
+        name = stack.repo_name(key)
+        deployed = state.repo(spec.renamed_from).repository or state.repo(key).repository
+        if deployed and deployed["name"].lower() != name.lower():
+            reason = _why_name_is_taken(name, deployed.get("repoId"), api)
+        elif departing and not deployed:
+            reason = _why_repo_is_not_new(name, spec.renamed_from, departing, state, api)
+        else:
+            continue
+        if reason:
+            report.refuse(reason, "repos", key, "renamed_from")
+
+
+def _why_name_is_taken(name: str, repo_id: int | None, api: GitHubApi) -> str | None:
+    other = LiveRepo.find(api, name)
+    # A name that only redirects to another repo is free.
+    if other and other.name.lower() == name.lower() and other.settings["id"] != repo_id:
+        return f"another repo is called {other.full_name} already. Rename that one first, or choose another name"
+    return None
+
+
+def _why_repo_is_not_new(
+    name: str, renamed_from: str | None, departing: list[str], state: StackState, api: GitHubApi
+) -> str | None:
+    harm = "an empty repo would be created, and that one would lose its rules and workflows"
+    live = LiveRepo.find(api, name)
+    if live and live.name.lower() == name.lower():
+        return None  # Adoption checks whether another key holds it.
+    if live and (holders := state.keys_holding(live.settings["id"], ()) & set(departing)):
+        return f'this stack renamed {name} to "{min(holders)}". Say renamed_from: {min(holders)}, or else {harm}'
+    if renamed_from:
+        [meant] = difflib.get_close_matches(renamed_from, departing, n=1, cutoff=0)
+        return f'this stack has no repo "{renamed_from}". Did you mean "{meant}"? As it stands, {harm}'
+    return None
