@@ -31,6 +31,13 @@ class Event:
         """Such a run gets no secrets, no variables, no OIDC token, and a token that only reads."""
         return self.name == "pull_request" and self.fork is not None
 
+    @property
+    def checked_commit(self) -> str | None:
+        """The commit on which branch rules look for this run's checks, if they do."""
+        if pull := self.payload.get("pull_request"):
+            return str(pull["head"]["sha"])
+        return self.sha if self.name == "merge_group" else None
+
     def context(self, repository: Mapping[str, Any], server: str) -> dict[str, Any]:
         """Its part of the `github` context."""
         pull = self.payload.get("pull_request")

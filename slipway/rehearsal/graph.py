@@ -13,10 +13,10 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from .expressions import Contexts, InvalidWorkflowError, evaluate, holds, text
+from .matrix import combinations
 from .results import Job, Run, worst
 from .workflow import Node, Permissions, Workflows, listed, permissions_of
 
-_MAX_MATRIX = 256
 _TYPES: dict[str, Any] = {"boolean": False, "number": 0}
 
 
@@ -107,22 +107,22 @@ class Walk:
         try:
             if not due():
                 return self._record(name, Job("cancelled" if self.run.cancelled else "skipped"))
-            matrices = _combinations(evaluate(job.get("strategy", {}), contexts).get("matrix", {"include": [{}]}))
+            rows = combinations(evaluate(job.get("strategy", {}), contexts).get("matrix", {"include": [{}]}))
             legs = [
-                self._leg(scope, key, contexts | {"matrix": matrix, "strategy": _strategy(index, len(matrices))}, due)
-                for index, matrix in enumerate(matrices)
+                self._leg(scope, key, contexts | row.contexts(index, len(rows)), row.title, due)
+                for index, row in enumerate(rows)
             ]
         except InvalidWorkflowError as error:
             return self._record(name, Job("failure", str(error)))
         outputs = {name: value for leg in legs for name, value in leg.outputs.items() if value}
         return Job(worst(leg.result for leg in legs), outputs=outputs)
 
-    def _leg(self, scope: Scope, key: str, contexts: Contexts, due: Callable[[], bool]) -> Job:
+    def _leg(self, scope: Scope, key: str, contexts: Contexts, title: str, due: Callable[[], bool]) -> Job:
         workflow = self.workflows[scope.file]
         job = workflow["jobs"][key]
         name = scope.prefix + text(evaluate(job.get("name", key), contexts))
-        if contexts["matrix"] and "${{" not in text(job.get("name")):
-            name += f" ({', '.join(map(text, contexts['matrix'].values()))})"
+        if title and "${{" not in text(job.get("name")):
+            name += f" ({title})"
         task = Task(key, workflow, job, scope, contexts, permissions_of(workflow, job, scope.permissions))
         if "uses" in job:
             return self._call(task, name)
@@ -169,10 +169,6 @@ def _as_context(jobs: Mapping[str, Job]) -> Node:
     return {key: {"result": job.result, "outputs": dict(job.outputs)} for key, job in jobs.items()}
 
 
-def _strategy(index: int, total: int) -> Node:
-    return {"job-index": index, "job-total": total}
-
-
 def _inputs(trigger: Node, given: Mapping[str, Any]) -> Node:
     declared = trigger.get("inputs") or {}
     if unknown := set(given) - set(declared):
@@ -185,22 +181,3 @@ def _inputs(trigger: Node, given: Mapping[str, Any]) -> Node:
             raise InvalidWorkflowError(f'The input {name} must be a {details["type"]}, not "{text(value)}"')
         inputs[name] = text(value) if empty == "" else value
     return inputs
-
-
-def _combinations(matrix: object) -> list[Node]:
-    if not isinstance(matrix, dict):
-        raise InvalidWorkflowError("The matrix is not a map")
-    axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude")}
-    if empty := [key for key, values in axes.items() if not (isinstance(values, list) and values)]:
-        raise InvalidWorkflowError(f'The matrix has no values for "{empty[0]}"')
-    product = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())] if axes else []
-    rows = [row for row in product if not any(part.items() <= row.items() for part in listed(matrix.get("exclude")))]
-    added = []
-    for extra in listed(matrix.get("include")):
-        fitting = [row for row in rows if all(row[key] == extra[key] for key in extra.keys() & axes.keys())]
-        for row in fitting:
-            row.update(extra)
-        added += [] if fitting else [extra]
-    if not 0 < len(rows + added) <= _MAX_MATRIX:
-        raise InvalidWorkflowError(f"A matrix needs 1 to {_MAX_MATRIX} combinations, and this has {len(rows + added)}")
-    return rows + added

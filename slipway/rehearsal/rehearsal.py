@@ -150,9 +150,14 @@ class Rehearsal:
             run.cancel_at = self.cancel_at
             workflows, trusted = _workflows(repo, run.event), not run.event.untrusted
             contexts = {"github": _github(repo, run, workflows), "vars": repo.variables() if trusted else {}}
-            walk = Walk(run, workflows, contexts, partial(runner.execute, run), self.report, before)
+            walk = Walk(run, workflows, contexts, partial(runner.execute, run), partial(self._ended, repo, run), before)
             walk.start(repo.secrets() if trusted else {})
         return Outcome([run for run, _ in attempts], sorted(published.survey(repo) - there))
+
+    def _ended(self, repo: SandboxRepo, run: Run, name: str, job: Job) -> None:
+        if commit := run.event.checked_commit:
+            repo.report_check(name.removeprefix(f"{run.workflow}: "), commit, job.result, run.id)
+        self.report(name, job)
 
 
 def _workflows(repo: SandboxRepo, event: Event) -> Workflows:

@@ -93,6 +93,14 @@ class SandboxRepo:
         granted = {scope.replace("-", "_"): "read" if read_only else level for scope, level in permissions.items()}
         return self.box.github.workflow_token(self.name, {"metadata": "read", **granted})
 
+    def report_check(self, name: str, commit: str, result: str, run: int) -> None:
+        """Record a job's check run, as GitHub Actions does."""
+        ending = {"status": "queued"} if result in ("waiting", "not run") else {"conclusion": result}
+        page = f"{self.box.urls.github}/{self.name}/actions/runs/{run}"
+        check = {"name": name, "head_sha": commit, "details_url": page, **ending}
+        headers = {"Authorization": f"Bearer {self.token({'checks': 'write'}, read_only=False)}"}
+        self.box.api.post(f"/repos/{self.name}/check-runs", json=check, headers=headers).raise_for_status()
+
     def role(self, name: str) -> Role | None:
         return Role.read(self._iam, name)
 

@@ -11,6 +11,7 @@ from .draft import Draft
 from .emit import Tree, expr, literal
 from .jobs import Jobs
 from .requirements import PinnedImage, Setting
+from .reusable.leg_options import optional_inputs
 from .reusable.pytest import PYTEST_CPU, PYTEST_CPU_ECR, PYTEST_GPU
 
 Legs = Mapping[str, Leg]
@@ -28,7 +29,8 @@ def entry(name: str, leg: Leg) -> Tree:
     """A leg as an entry of a job matrix."""
     return {
         "name": name,
-        "image": leg.image,
+        **({"image": leg.image} if leg.image else {}),
+        **optional_inputs(leg),
         **({"pool": leg.pool, "nodes": leg.nodes} if leg.pool else {}),
         "command": leg.run,
         **({"env": dict(leg.env)} if leg.env else {}),
@@ -60,6 +62,7 @@ def matrix_job(draft: Draft, legs: Legs, include: str | list[Tree], more: Tree) 
     """The job that runs `include`, which holds entries of these legs. They are all of one kind."""
     pooled = any(leg.pool for leg in legs.values())
     keys = ["name", "image", *(["pool", "nodes"] if pooled else []), "command", "timeout-minutes"]
+    keys += dict.fromkeys(key for leg in legs.values() for key in optional_inputs(leg))
     inputs: Tree = {key: expr(f"matrix.{key}") for key in keys}
     if any(leg.env for leg in legs.values()):
         inputs["env"] = expr("toJSON(matrix.env)")
@@ -91,6 +94,7 @@ def _secret_lines(draft: Draft, legs: Legs) -> str:
 
 def _written_out(draft: Draft, name: str, leg: Leg) -> Tree:
     written = entry(name, leg) | {"command": literal(leg.run)}
+    written |= {key: literal(value) for key, value in optional_inputs(leg).items()}
     if leg.env:
         written["env"] = {key: literal(value) for key, value in leg.env.items()}
     if leg.outside:

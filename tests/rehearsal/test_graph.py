@@ -115,7 +115,7 @@ def test_a_matrix_comes_from_an_output_that_passed_through_a_called_workflow():
           list: {{outputs: {{found: '["3.10", "3.12"]'}}, {STEPS}}}
         """,
     )
-    assert list(jobs) == ["plan / list", "test (3.10, a)", "test (3.12, a, 1)", "test (3.12, b, 1)", "test (3.13)"]
+    assert list(jobs) == ["plan / list", "test (3.10, a)", "test (3.12, a)", "test (3.12, b)", "test (3.13)"]
 
 
 @pytest.mark.parametrize("matrix", ["{python: []}", "{include: []}"])

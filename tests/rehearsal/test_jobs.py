@@ -77,6 +77,8 @@ def test_a_fork_gets_no_secret_no_variable_and_no_write_access(rehearsal):
     fork = rehearsal.pull_request({"new.txt": ""}, fork=True)
     assert results(fork) == {"secret": "failure", "variable": "failure", "write": "failure", "code": "success"}
     assert "403" in fork.jobs["main: write"].log
+    checks = rehearsal.box.api.get(f"{API}/commits/{fork.runs[0].event.checked_commit}/check-runs").json()
+    assert {check["name"]: check["conclusion"] for check in checks["check_runs"]} == results(fork)
 
 
 def test_pull_request_target_runs_the_default_branchs_file_and_guards_a_forks_code(rehearsal):

@@ -57,9 +57,13 @@ class Docker:
         if argv[0] not in ("docker", "slipway-node", "sudo"):
             return REAL_RUN(argv, **options)
         self.calls.append(argv := list(argv))
+        if "--pull=never" in argv or argv[1:3] == ["image", "inspect"]:
+            return subprocess.CompletedProcess(argv, 0, "", "")
         if argv[1] == "run":
-            names = [argv[index + 1] for index, word in enumerate(argv) if word == "--env"]
-            return REAL_RUN(["sh", *argv[-3:]], env={name: options["env"][name] for name in ("PATH", *names)})
+            names = [word.removeprefix("--env=") for word in argv if word.startswith("--env=")]
+            env = {name: options["env"][name] for name in ("PATH", *names)} | {"HOME": str(Path.cwd().parent)}
+            # The script's first line goes to where a container has the checkout.
+            return REAL_RUN(["sh", *argv[-3:-1], argv[-1].partition("\n")[2]], env=env)
         if "--metadata-file" in argv:
             digest = f"sha256:{hashlib.sha256(str(argv).encode()).hexdigest()}"
             Path(argv[argv.index("--metadata-file") + 1]).write_text(json.dumps({"containerimage.digest": digest}))

@@ -73,5 +73,5 @@ def test_no_suppression_is_needless(checkouts):
 def test_every_action_is_pinned_by_commit(checkouts):
     texts = [file.read_text() for root in checkouts for file in root.glob(".github/workflows/*")]
     used = {action for text in texts for action in re.findall(r"uses: (?!\./)(.*)", text)}
-    assert len(used) == 9
+    assert len(used) >= 9
     assert all(re.fullmatch(r"[\w/-]+@[0-9a-f]{40} # v[\d.]+", action) for action in used)

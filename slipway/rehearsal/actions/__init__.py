@@ -1,9 +1,11 @@
 """Stand-ins for third-party actions. Each refuses an input that the real action lacks."""
 
 from ..job import StandIn, Step, StepError
-from . import artifacts, checkout, logins, pypi, setup
+from . import artifacts, cache, checkout, logins, pypi, setup
 
 STAND_INS: dict[str, StandIn] = {
+    "actions/cache/restore": cache.RESTORE,
+    "actions/cache/save": cache.SAVE,
     "actions/checkout": checkout.CHECKOUT,
     "actions/download-artifact": artifacts.DOWNLOAD,
     "actions/setup-python": setup.PYTHON,

@@ -32,21 +32,33 @@ def flag(name: str) -> bool:
     return os.environ.get(name) == "true"
 
 
-def tell(command: str, text: str) -> None:
+def lines(name: str) -> list[str]:
+    """The lines of an environment variable that are not empty."""
+    return [line for line in os.environ.get(name, "").split("\n") if line]
+
+
+def tell(command: str, text: str, **properties: str) -> None:
     """Send the runner a workflow command, such as `error` or `add-mask`."""
-    print(f"::{command}::" + text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"), flush=True)
+    pairs = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in properties.items())
+    print(f"::{command}{' ' if pairs else ''}{pairs}::{_escaped(text)}", flush=True)
+
+
+def _escaped(text: str, more: str = "") -> str:
+    return text.translate({ord(special): f"%{ord(special):02X}" for special in f"%\r\n{more}"})
 
 
 def output(name: str, value: str) -> None:
     _append("GITHUB_OUTPUT", f"{name}={value}")
 
 
-def summary(markdown: str) -> None:
-    _append("GITHUB_STEP_SUMMARY", markdown)
+def summary(markdown: str, *, logged: bool = True) -> None:
+    """Text from outside must not be `logged`: the runner would obey any workflow command in it."""
+    _append("GITHUB_STEP_SUMMARY", markdown, logged)
 
 
-def _append(variable: str, text: str) -> None:
-    print(text, flush=True)
+def _append(variable: str, text: str, logged: bool = True) -> None:
+    if logged:
+        print(text, flush=True)
     if path := os.environ.get(variable):
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(f"{text}\n")

@@ -10,15 +10,18 @@ from ..draft import ASSUME_ROLE, READ, Draft, Input, Reusable, given
 from ..emit import Node, Noted, Tree, expr
 from ..jobs import RUNNER
 from ..requirements import Environment
+from .leg_options import ON_ANY_MACHINE, WITHOUT_A_POOL, LegOptions
 
 _INPUTS = {
     "name": Input("The leg's name"),
-    "image": Input("An IMAGE_NAME from the image config, or a full reference"),
+    "image": Input("An IMAGE_NAME from the image config, or a full reference", ""),
     "command": Input("The shell command to run in the image"),
     "env": Input("Environment variables, as a JSON object", "{}"),
     "timeout-minutes": Input("Fail after this long", 60, "number"),
     "staged": Input("Use the digest that this run staged, not the published tag", False, "boolean"),
     "wheel": Input("Test the wheel that this run built, not the checkout's code", False, "boolean"),
+    "skip": Input("Leave the leg out of this run", False, "boolean"),
+    **ON_ANY_MACHINE,
 }
 _SECRETS = {
     "LEG_SECRETS": "More environment variables: one NAME=<JSON string> a line",
@@ -26,8 +29,9 @@ _SECRETS = {
 }
 
 
-def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha", **more: Node) -> list[Tree]:
-    """All that follows the checkout."""
+def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha", on_pool: bool = False) -> list[Tree]:
+    """Return all the steps that follow the checkout."""
+    options = LegOptions(draft, on_pool)
     dist = f"{expr('runner.temp')}/dist"
     env: Tree = {
         "LEG": given("name"),
@@ -37,7 +41,8 @@ def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha",
         "LEG_SECRETS": expr("secrets.LEG_SECRETS"),
         "WHEEL": given("wheel"),
         "DIST": dist,
-        **more,
+        **({"NODES": given("nodes")} if on_pool else {}),
+        **options.env,
     }
     steps = [*draft.setup_steps(), *login]
     if registries.pulls_with_token(draft):
@@ -60,24 +65,38 @@ def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha",
     return [
         *steps,
         use("actions/download-artifact", "Download the wheel", {"name": "dist", "path": dist}, when="inputs.wheel"),
-        run("Run the leg", draft.script("run_leg"), env),
+        *options.before(),
+        # The runner signals only the step's own process when the job is cancelled.
+        run("Run the leg", f"exec {draft.script('run_leg')}", env, id="leg"),
         use("actions/upload-artifact", "Upload results and coverage", results, when="always()"),
+        *options.after(),
     ]
 
 
 def _job(runner: str, steps: Sequence[Tree], permissions: Tree = READ, **more: Node) -> Tree:
-    head: Tree = {"name": "Test", "runs-on": runner, "timeout-minutes": given("timeout-minutes")}
+    head: Tree = {
+        "name": "Test",
+        "if": expr("!inputs.skip"),
+        "runs-on": runner,
+        "timeout-minutes": given("timeout-minutes"),
+    }
     return {"test": {**head, "permissions": permissions, **more, "steps": steps}}
 
 
+def _runner(draft: Draft) -> str:
+    if any(leg.runner for leg in draft.repo.tests.values()):
+        return expr(f"inputs.runner && fromJSON(inputs.runner) || '{RUNNER}'")
+    return RUNNER
+
+
 def _on_cpu(draft: Draft) -> Tree:
-    return _job(RUNNER, [checkout(history=True), *_steps(draft)])
+    return _job(_runner(draft), [checkout(history=True), *_steps(draft)])
 
 
 def _on_cpu_from_ecr(draft: Draft) -> Tree:
     environment = draft.environment(Environment("staging-read"))
     login = registries.ecr_login(draft, expr(draft.role(environment, pull=("pr", "trusted"))))
-    return _job(RUNNER, [checkout(history=True), *_steps(draft, login)], ASSUME_ROLE, environment=environment)
+    return _job(_runner(draft), [checkout(history=True), *_steps(draft, login)], ASSUME_ROLE, environment=environment)
 
 
 def _on_pool(draft: Draft) -> Tree:
@@ -99,18 +118,18 @@ def _on_pool(draft: Draft) -> Tree:
         run(
             "Use the scripts that match this workflow", 'git restore --source="$GITHUB_SHA" .github/bin', when=approved
         ),
-        *_steps(draft, commit="inputs.approved-commit || github.sha", NODES=given("nodes")),
+        *_steps(draft, commit="inputs.approved-commit || github.sha", on_pool=True),
     ]
     return _job(runner, steps)
 
 
-PYTEST_CPU = Reusable("pytest-cpu", "Runs one leg in its image, on a hosted runner.", _on_cpu, _INPUTS, _SECRETS)
+PYTEST_CPU = Reusable("pytest-cpu", "Runs one leg that needs no pool.", _on_cpu, _INPUTS | WITHOUT_A_POOL, _SECRETS)
 
 PYTEST_CPU_ECR = Reusable(
     "pytest-cpu-ecr",
     "Runs one leg in an image staged in ECR. It is apart from pytest-cpu so that other legs get no AWS identity.",
     _on_cpu_from_ecr,
-    _INPUTS,
+    _INPUTS | WITHOUT_A_POOL,
     _SECRETS,
     ASSUME_ROLE,
 )

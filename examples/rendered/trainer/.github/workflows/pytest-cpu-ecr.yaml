@@ -16,7 +16,7 @@ on:
       image:
         description: An IMAGE_NAME from the image config, or a full reference
         type: string
-        required: true
+        default: ""
       command:
         description: The shell command to run in the image
         type: string
@@ -37,6 +37,38 @@ on:
         description: Test the wheel that this run built, not the checkout's code
         type: boolean
         default: false
+      skip:
+        description: Leave the leg out of this run
+        type: boolean
+        default: false
+      cache:
+        description: "What to keep between runs, one a line: pip, uv, huggingface, ccache or a folder"
+        type: string
+        default: ""
+      artifacts:
+        description: Globs in the checkout to upload, one a line
+        type: string
+        default: ""
+      docker-options:
+        description: More arguments for docker run, one a line
+        type: string
+        default: ""
+      workdir:
+        description: Where the container has the checkout, if not at /workspace
+        type: string
+        default: ""
+      keep-entrypoint:
+        description: The text true runs the command through the image's entrypoint
+        type: string
+        default: ""
+      python:
+        description: In place of an image, the version of Python to run with on the runner
+        type: string
+        default: ""
+      runner:
+        description: The runner's labels, as a JSON list
+        type: string
+        default: ""
     secrets:
       LEG_SECRETS:
         description: "More environment variables: one NAME=<JSON string> a line"
@@ -50,6 +82,7 @@ permissions: {}
 jobs:
   test:
     name: Test
+    if: ${{ !inputs.skip }}
     runs-on: ubuntu-24.04
     timeout-minutes: ${{ inputs.timeout-minutes }}
     permissions:
@@ -88,6 +121,7 @@ jobs:
           path: ${{ runner.temp }}/dist
 
       - name: Run the leg
+        id: leg
         env:
           LEG: ${{ inputs.name }}
           IMAGE: ${{ inputs.image }}
@@ -107,7 +141,7 @@ jobs:
             docker/Dockerfile
             docker/Dockerfile.dockerignore
             .dockerignore
-        run: python3 -B .github/bin/run_leg.py
+        run: exec python3 -B .github/bin/run_leg.py
 
       - name: Upload results and coverage
         if: always()

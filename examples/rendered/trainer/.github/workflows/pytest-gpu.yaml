@@ -16,7 +16,7 @@ on:
       image:
         description: An IMAGE_NAME from the image config, or a full reference
         type: string
-        required: true
+        default: ""
       command:
         description: The shell command to run in the image
         type: string
@@ -37,6 +37,30 @@ on:
         description: Test the wheel that this run built, not the checkout's code
         type: boolean
         default: false
+      skip:
+        description: Leave the leg out of this run
+        type: boolean
+        default: false
+      cache:
+        description: "What to keep between runs, one a line: pip, uv, huggingface, ccache or a folder"
+        type: string
+        default: ""
+      artifacts:
+        description: Globs in the checkout to upload, one a line
+        type: string
+        default: ""
+      docker-options:
+        description: More arguments for docker run, one a line
+        type: string
+        default: ""
+      workdir:
+        description: Where the container has the checkout, if not at /workspace
+        type: string
+        default: ""
+      keep-entrypoint:
+        description: The text true runs the command through the image's entrypoint
+        type: string
+        default: ""
       pool:
         description: The runner pool
         type: string
@@ -62,6 +86,7 @@ permissions: {}
 jobs:
   test:
     name: Test
+    if: ${{ !inputs.skip }}
     runs-on: slipway/pool=${{ inputs.pool }}/nodes=${{ inputs.nodes }}/minutes=${{ inputs.timeout-minutes }}/run=${{ github.run_id }}-${{ github.run_attempt }}/leg=${{ inputs.name }}
     timeout-minutes: ${{ inputs.timeout-minutes }}
     permissions:
@@ -94,6 +119,7 @@ jobs:
           path: ${{ runner.temp }}/dist
 
       - name: Run the leg
+        id: leg
         env:
           LEG: ${{ inputs.name }}
           IMAGE: ${{ inputs.image }}
@@ -114,7 +140,7 @@ jobs:
             docker/Dockerfile
             docker/Dockerfile.dockerignore
             .dockerignore
-        run: python3 -B .github/bin/run_leg.py
+        run: exec python3 -B .github/bin/run_leg.py
 
       - name: Upload results and coverage
         if: always()

@@ -1,0 +1,42 @@
+"""Expands a job's matrix as GitHub does."""
+
+import itertools
+from dataclasses import dataclass
+
+from .expressions import InvalidWorkflowError, text
+from .workflow import Node, listed
+
+_MAX_MATRIX = 256
+
+
+@dataclass(frozen=True)
+class Combination:
+    values: Node
+    title: str
+    """What GitHub adds to the job's name. It leaves out the keys that `include` adds to an existing combination."""
+
+    @classmethod
+    def of(cls, values: Node) -> "Combination":
+        return cls(values, ", ".join(map(text, values.values())))
+
+    def contexts(self, index: int, total: int) -> Node:
+        return {"matrix": self.values, "strategy": {"job-index": index, "job-total": total}}
+
+
+def combinations(matrix: object) -> list[Combination]:
+    if not isinstance(matrix, dict):
+        raise InvalidWorkflowError("The matrix is not a map")
+    axes = {key: values for key, values in matrix.items() if key not in ("include", "exclude")}
+    if empty := [key for key, values in axes.items() if not (isinstance(values, list) and values)]:
+        raise InvalidWorkflowError(f'The matrix has no values for "{empty[0]}"')
+    product = [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())] if axes else []
+    rows = [row for row in product if not any(part.items() <= row.items() for part in listed(matrix.get("exclude")))]
+    found = [Combination.of(row) for row in rows]
+    for extra in listed(matrix.get("include")):
+        fitting = [row for row in rows if all(row[key] == extra[key] for key in extra.keys() & axes.keys())]
+        for row in fitting:
+            row.update(extra)
+        found += [] if fitting else [Combination.of(extra)]
+    if not 0 < len(found) <= _MAX_MATRIX:
+        raise InvalidWorkflowError(f"A matrix needs 1 to {_MAX_MATRIX} combinations, and this has {len(found)}")
+    return found
