@@ -6,6 +6,7 @@
 from slipway.observe.pools import observe_pools
 from slipway.spec.runners import Network, Pool
 
+from .github.files import ManagedFiles, ManagedFilesArgs
 from .github.protection import Protection, ProtectionArgs
 from .github.repository import Repository, RepositoryArgs, TeamArgs
 from .github.secrets import EnvironmentArgs, SecretArgs, Secrets, SecretsArgs
@@ -19,6 +20,8 @@ from .staging import StagingRegistry, StagingRegistryArgs, StagingRoleArgs
 __all__ = [
     "EnvironmentArgs",
     "JobLimit",
+    "ManagedFiles",
+    "ManagedFilesArgs",
     "Network",
     "Platform",
     "Pool",

@@ -1,7 +1,9 @@
 """Each public component in a program that has no stack file, with providers of its own."""
 
+import base64
 import inspect
 import json
+import pickletools
 import runpy
 
 import boto3
@@ -13,6 +15,8 @@ import pytest
 from slipway import components
 from slipway.components import (
     EnvironmentArgs,
+    ManagedFiles,
+    ManagedFilesArgs,
     Protection,
     ProtectionArgs,
     Repository,
@@ -38,6 +42,7 @@ def alone(component, args):
 
     def program():
         providers = [github.Provider("mine", owner="acme"), aws.Provider("mine", region="us-west-2")]
+        providers.append(pulumi.ProviderResource("pulumi-python", "mine"))
         component("model", args, pulumi.ResourceOptions(providers=providers))
 
     declared = run(program)
@@ -101,6 +106,38 @@ def test_a_secret_for_an_environment_that_was_not_given_is_refused():
     args = SecretsArgs(repository="model", secrets=[SecretArgs(name="TOKEN", value="x", environment="pypi")])
     with pytest.raises(pulumi.RunError, match='the secret TOKEN is for the environment "pypi"'):
         alone(Secrets, args)
+
+
+MAIN = {"owner": "acme", "repository": "model", "branch": "main"}
+
+
+def test_managed_files_are_one_resource_whose_provider_is_stored_by_name_and_holds_nothing():
+    declared = alone(ManagedFiles, ManagedFilesArgs(**MAIN, files={"a": "1", "b/c": "2"}, remove_last=["a"]))
+    [files], [late] = declared.of("Files").values(), declared.of("LateRemoval").values()
+    assert (files.inputs["files"], late.inputs["paths"]) == ({"a": "1", "b/c": "2"}, ["a", "b/c"])
+    assert declared.comes_after(files, late)
+    for resource in (files, late):
+        # Users' state holds this pickle, so these names cannot change.
+        pickled = pickletools.genops(base64.b64decode(resource.inputs["__provider"]))
+        assert [text for _, text, _ in pickled if isinstance(text, str)] == ["slipway.dynamic.files", resource.kind]
+
+
+def test_managed_files_make_their_own_provider_where_none_is_given():
+    declared = run(lambda: ManagedFiles("model", ManagedFilesArgs(**MAIN, files={"a": ""})) and None)
+    assert (providers_used(declared), declared.of("LateRemoval")) == ({"model"}, {})
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({"files": {"./a": ""}}, 'git cannot hold the path "./a"'),
+        ({"files": {"/a": ""}}, 'git cannot hold the path "/a"'),
+        ({"files": {"a": ""}, "remove_last": ["b"]}, "remove_last names b, which files lacks"),
+    ],
+)
+def test_a_bad_path_of_a_managed_file_is_refused(args, message):
+    with pytest.raises(pulumi.RunError, match=message):
+        alone(ManagedFiles, ManagedFilesArgs(**MAIN, **args))
 
 
 def test_a_staging_registry_expires_its_images_and_trusts_the_jobs_named():

@@ -11,6 +11,7 @@ import jwt
 from slipway.errors import UserError
 
 APP_VARIABLES = ("GITHUB_APP_ID", "GITHUB_APP_INSTALLATION_ID", "GITHUB_APP_PEM_FILE")
+GRANT = "Grant that in the App's settings, then accept the change on the organization's installation"
 _ATTEMPTS = 5
 _LONGEST_WAIT_SECONDS = 120
 
@@ -19,8 +20,10 @@ class GitHubError(UserError):
     def __init__(self, reply: httpx.Response) -> None:
         self.status = reply.status_code
         is_json = "json" in reply.headers.get("content-type", "")
-        reason = reply.json().get("message") if is_json else reply.reason_phrase
-        super().__init__(f"GitHub answered {self.status} to {reply.request.method} {reply.url.path}: {reason}")
+        said = reply.json() if is_json else {"message": reply.reason_phrase}
+        details = (each.get("message") if isinstance(each, dict) else each for each in said.get("errors") or ())
+        self.reason = ": ".join(filter(None, [said.get("message"), *details]))
+        super().__init__(f"GitHub answered {self.status} to {reply.request.method} {reply.url.path}: {self.reason}")
 
 
 class GitHubApi:
@@ -70,10 +73,10 @@ class GitHubApi:
                 time.sleep(0.25 * 2**attempt)
                 continue
             wait = _wait_asked_for(reply, attempt)
-            if last or wait is None:
+            if wait is None or (last and reply.is_server_error):
                 break
-            if wait > _LONGEST_WAIT_SECONDS:
-                raise UserError(f"GitHub's rate limit is used up. Run this again in {wait / 60:.0f} minutes")
+            if last or wait > _LONGEST_WAIT_SECONDS:
+                raise UserError(_about_the_limit(reply, wait))
             time.sleep(wait)
         return reply
 
@@ -128,5 +131,12 @@ def _wait_asked_for(reply: httpx.Response, attempt: int) -> float | None:
         return float(reply.headers["retry-after"])
     if reply.headers.get("x-ratelimit-remaining") == "0":
         return max(float(reply.headers["x-ratelimit-reset"]) - time.time(), 0) + 1
-    # A secondary limit need not say how long it lasts. GitHub then asks for a minute.
-    return 60 if reply.status_code == httpx.codes.TOO_MANY_REQUESTS or "rate limit" in reply.text else None
+    # A secondary limit need not say how long it lasts. GitHub then asks for a minute, and longer each time.
+    is_limit = reply.status_code == httpx.codes.TOO_MANY_REQUESTS or "rate limit" in reply.text
+    return float(60 * 2**attempt) if is_limit else None
+
+
+def _about_the_limit(reply: httpx.Response, wait: float) -> str:
+    if "retry-after" in reply.headers or reply.headers.get("x-ratelimit-remaining") == "0":
+        return f"GitHub's rate limit is used up. Run this again in {max(wait / 60, 1):.0f} minutes"
+    return "GitHub's secondary rate limit has not lifted. It allows 500 writes an hour, so run this again in an hour"

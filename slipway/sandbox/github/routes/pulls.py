@@ -154,7 +154,8 @@ def create() -> tuple[Json, int]:
 @blueprint.get(f"{R}/pulls")
 def list_pulls() -> Response:
     repo = current_repo("pull_requests")
-    pulls = (_summary(repo, pull) for pull in reversed(sync_pulls(repo).values()) if issues.in_wanted_state(pull.issue))
+    wanted = (pull for pull in reversed(sync_pulls(repo).values()) if issues.in_wanted_state(pull.issue))
+    pulls = ({key: value for key, value in _summary(repo, pull).items() if key != "comments"} for pull in wanted)
     base, head = request.args.get("base"), request.args.get("head")
     return paginate(p for p in pulls if base in (None, p["base"]["ref"]) and head in (None, p["head"]["label"]))
 

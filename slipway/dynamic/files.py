@@ -1,0 +1,152 @@
+"""The providers behind `ManagedFiles`.
+
+`Files` writes a branch's changes in one commit. But Pulumi deletes last, so a file that something depends on, such as
+the workflow of a required check, must outlive that commit. A `LateRemoval` stands for such files. When one of them is
+dropped, `Files` removes nothing, and Pulumi deletes the `LateRemoval` after its dependants, which removes all that is
+no longer wanted.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
+from pulumi.runtime.rpc import UNKNOWN
+
+from slipway import names
+from slipway.errors import UserError
+from slipway.observe.github.api import GitHubApi
+from slipway.observe.github.commits import LiveBranch, Wanted, patiently
+
+from .commits import RulesError, push
+from .provider import GitHubProvider, Properties
+from .pulls import Proposal
+
+_INPUTS = ("owner", "repository", "branch", "files", "removeLast", "pullRequestBranch")
+
+# Pulumi tells `delete` only what a resource was, but shows this process every declared resource before it deletes
+# any. So these are the `Files` that the program declares now, by their id, which names the repo and the branch.
+_declared: dict[str, list[Properties]] = defaultdict(list)
+
+
+class _OnABranch(GitHubProvider):
+    def _id(self, props: Properties) -> str:
+        """A repo keeps its number when it is renamed."""
+        with self.github(props["owner"]) as api:
+            for _ in patiently():
+                if repo := _repo(api, props):
+                    return f"{repo['id']}:{props['branch']}"
+            raise UserError(f"there is no {props['owner']}/{props['repository']} that these credentials can see")
+
+    def _diff(self, id_: str, olds: Properties, news: Properties, inputs: Iterable[str]) -> DiffResult:
+        changed = [key for key in inputs if olds.get(key) != news.get(key)]
+        moved = [key for key in changed if key == "branch"]
+        if {"owner", "repository"} & {*changed} and UNKNOWN not in (news["owner"], news["repository"]):
+            with self.github(news["owner"]) as api:
+                # In a preview, a repo that is about to be renamed is not found under its new name.
+                if (repo := _repo(api, news)) and repo["id"] != _repo_id(id_):
+                    moved.append("repository")
+        return DiffResult(changes=bool(changed), replaces=moved, delete_before_replace=False)
+
+
+class Files(_OnABranch):
+    """Beside its inputs it keeps `commit`, the last that it pushed, and `removing`, what its pull request removes."""
+
+    def diff(self, id_: str, olds: Properties, news: Properties) -> DiffResult:
+        result = self._diff(id_, olds, news, _INPUTS)
+        if not result.replaces:
+            _declared[id_].append(news | {"commit": olds.get("commit")})
+        return result
+
+    def create(self, props: Properties) -> CreateResult:
+        id_ = self._id(props)
+        return CreateResult(id_, self._write(id_, {"files": props.get("replaces", {})}, props))
+
+    def update(self, id_: str, olds: Properties, news: Properties) -> UpdateResult:
+        return UpdateResult(self._write(id_, olds, news))
+
+    def read(self, id_: str, props: Properties) -> ReadResult:
+        wanted = dict.fromkeys(props.get("removing", ())) | props["files"]
+        with self.github(props["owner"]) as api:
+            branch, commit = _branch(api, props), props.get("commit")
+            head = branch.head(wanted)
+            if head and head.changes_for(wanted) and branch.is_behind(head, commit):
+                head = branch.head_since(commit, wanted)
+            if head is None:
+                return ReadResult("", {})
+            source, changes = props.get("pullRequestBranch"), head.changes_for(wanted)
+            if not changes or (source and Proposal(branch, source).is_current(wanted)):
+                return ReadResult(id_, props)
+            live = {p: branch.text(blob) if p in changes.paths else wanted[p] for p, blob in head.blobs.items()}
+        # A preview shows the difference between the old inputs and the new, so the old must be what is live.
+        inputs = {key: props[key] for key in _INPUTS if key in props} | {"files": live}
+        return ReadResult(id_, props | inputs, inputs)
+
+    def delete(self, id_: str, props: Properties) -> None:
+        unwanted = _undeclared(id_, [*props["files"], *props.get("removing", ())])
+        with self.github(props["owner"]) as api:
+            repo, branch = _repo(api, props), _branch(api, props)
+            if not repo or repo["id"] != _repo_id(id_) or repo["archived"] or not branch.head(()):
+                return
+            source = props.get("pullRequestBranch")
+            try:
+                push(branch, unwanted, props.get("commit"))
+            except RulesError:
+                Proposal(branch, source or names.pull_request_branch(branch.name)).keep_current(unwanted)
+            else:
+                if source and not _declared[id_]:
+                    Proposal(branch, source).withdraw()
+
+    def _write(self, id_: str, olds: Properties, news: Properties) -> Properties:
+        source, former_source = news.get("pullRequestBranch"), olds.get("pullRequestBranch")
+        is_too_early_to_remove = not source and any(path not in news["files"] for path in olds.get("removeLast", ()))
+        dropped = [*olds.get("removing", ()), *(() if is_too_early_to_remove else olds["files"])]
+        wanted = dict.fromkeys(dropped) | news["files"]
+        outs = {key: news[key] for key in _INPUTS if key in news} | {"repositoryId": _repo_id(id_)}
+        with self.github(news["owner"]) as api:
+            branch = _branch(api, news)
+            if source:
+                outs["removing"] = list(Proposal(branch, source).keep_current(wanted).removed)
+            elif commit := push(branch, wanted, olds.get("commit")) or olds.get("commit"):
+                outs["commit"] = commit
+            if former_source and former_source != source:
+                Proposal(branch, former_source).withdraw()
+        _declared[id_].append(outs)
+        return outs
+
+
+class LateRemoval(_OnABranch):
+    """Its `paths` are those of all the branch's files. It writes nothing until it is deleted."""
+
+    def diff(self, id_: str, olds: Properties, news: Properties) -> DiffResult:
+        return self._diff(id_, olds, news, ("owner", "repository", "branch", "paths"))
+
+    def create(self, props: Properties) -> CreateResult:
+        return CreateResult(self._id(props), props)
+
+    def update(self, id_: str, olds: Properties, news: Properties) -> UpdateResult:
+        return UpdateResult(news)
+
+    def delete(self, id_: str, props: Properties) -> None:
+        if not _declared[id_]:
+            return  # The `Files` have been deleted too, and have removed everything.
+        files, unwanted = _declared[id_][-1], _undeclared(id_, props["paths"])
+        if unwanted and not files.get("pullRequestBranch"):
+            with self.github(files["owner"]) as api:
+                push(_branch(api, files), unwanted, files.get("commit"))
+
+
+def _undeclared(id_: str, paths: Iterable[str]) -> Wanted:
+    return dict.fromkeys(path for path in paths if not any(path in each["files"] for each in _declared[id_]))
+
+
+def _repo(api: GitHubApi, props: Properties) -> Any:
+    return api.get(f"/repos/{props['owner']}/{props['repository']}")
+
+
+def _repo_id(id_: str) -> int:
+    return int(id_.partition(":")[0])
+
+
+def _branch(api: GitHubApi, props: Properties) -> LiveBranch:
+    return LiveBranch(api, props["repository"], props["branch"])

@@ -1,0 +1,124 @@
+"""A branch that takes no push gets its files by one pull request."""
+
+import pytest
+
+from slipway.dynamic import provider
+from slipway.errors import UserError
+from slipway.sandbox.github import DEPLOY
+from tests.dynamic.branch import GATE, Branch
+from tests.github.helpers import REVIEWS, ok
+
+SOURCE = "slipway-files/main"
+BY_PULL = {"pullRequestBranch": SOURCE}
+FIRST = {GATE: "on: pull_request\n", "old": ""}
+SECOND = {GATE: "on: push\n", "new": ""}
+
+
+@pytest.fixture(scope="module")
+def token(org):
+    org.hub.create_app(4, "acme", DEPLOY | {"pull_requests": "write"})
+    return org.hub.app_token(4)
+
+
+@pytest.fixture
+def branch(org, token, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    repo = org.repo(private=True)
+    repo.protect(REVIEWS)
+    return Branch(repo)
+
+
+def pulls(branch, state="open"):
+    return ok(branch.repo("GET", "/pulls", who="alice", params={"state": state}))
+
+
+def merge(branch):
+    [pull] = pulls(branch)
+    ok(branch.repo("POST", f"/pulls/{pull['number']}/reviews", {"event": "APPROVE"}, who="alice"))
+    ok(branch.repo("PUT", f"/pulls/{pull['number']}/merge", {"merge_method": "squash"}, who="alice"))
+
+
+def act_as(monkeypatch, token):
+    monkeypatch.setenv("GITHUB_TOKEN", token)
+    provider._client.cache_clear()
+
+
+def test_one_pull_request_of_one_commit_is_kept_current_until_it_is_merged(branch):
+    branch.up(FIRST, **BY_PULL)
+    assert (branch.live(), branch.live(SOURCE)) == ({}, FIRST)
+    branch.up(SECOND, **BY_PULL)
+    [pull] = pulls(branch, "all")
+    assert pull["title"] == "Add 2 files that Slipway manages"
+    assert "- Add new" in pull["body"]
+    assert ok(branch.repo("GET", f"/pulls/{pull['number']}", who="alice"))["commits"] == 1
+    merge(branch)
+    assert branch.live() == SECOND
+    assert branch.writes_of(lambda: branch.up(SECOND)) == [f"DELETE /repos/{branch.repo.name}/git/refs/heads/{SOURCE}"]
+
+
+def test_an_open_pull_request_is_no_drift_and_keeps_its_commit_when_the_base_moves(org, branch, monkeypatch, token):
+    branch.up(FIRST, **BY_PULL)
+    org.hub.commit(branch.repo.name, "main", {"theirs": ""})
+    for credentials in (org.tokens["reader"], token):
+        act_as(monkeypatch, credentials)
+        branch.refresh()
+        assert not branch.differs(FIRST, **BY_PULL).changes
+    assert branch.writes_of(lambda: Branch(branch.repo).up(FIRST, **BY_PULL)) == []
+
+
+@pytest.mark.parametrize("mishap", ["closed", "edited", "conflict", "deleted"])
+def test_a_pull_request_that_went_wrong_is_drift_and_is_made_again(org, branch, mishap):
+    branch.up(FIRST, **BY_PULL)
+    if mishap == "closed":
+        ok(branch.repo("PATCH", f"/pulls/{pulls(branch)[0]['number']}", {"state": "closed"}, who="alice"))
+    elif mishap == "deleted":
+        ok(branch.repo("DELETE", f"/git/refs/heads/{SOURCE}"))
+    else:
+        org.hub.commit(branch.repo.name, SOURCE if mishap == "edited" else "main", {GATE: "theirs"})
+    branch.refresh()
+    branch.up(FIRST, **BY_PULL)
+    merge(branch)
+    assert branch.live() == FIRST
+
+
+def test_a_removal_stays_in_the_pull_request_through_later_changes(org, branch):
+    org.hub.commit(branch.repo.name, "main", FIRST)
+    branch.up(FIRST, removeLast=[GATE])
+    branch.up({"old": ""}, **BY_PULL)
+    assert branch.writes_of(lambda: branch.remove_late(GATE)) == []
+    branch.up({"new": ""}, **BY_PULL)
+    merge(branch)
+    assert branch.live() == {"new": ""}
+
+
+@pytest.mark.parametrize("write", range(4))
+def test_a_lost_reply_makes_no_second_pull_request(org, branch, write):
+    org.hub.inject("error_after", "WRITE", skip=write)
+    branch.up(FIRST, **BY_PULL)
+    assert (len(pulls(branch, "all")), branch.live(SOURCE)) == (1, FIRST)
+
+
+def test_the_pull_request_is_closed_once_the_app_can_push_or_the_files_are_not_wanted(org, branch):
+    branch.up(FIRST, **BY_PULL)
+    branch.destroy()
+    assert (pulls(branch), branch.live()) == ([], {})
+    other = Branch(org.repo())
+    other.up(FIRST, **BY_PULL)
+    other.up(FIRST)
+    assert (pulls(other), other.live()) == ([], FIRST)
+
+
+def test_merged_files_are_removed_by_a_pull_request_too(branch):
+    branch.up(FIRST, **BY_PULL)
+    merge(branch)
+    branch.up(FIRST)
+    branch.destroy()
+    merge(branch)
+    assert branch.live() == {}
+
+
+def test_an_app_without_the_permission_is_told_how_to_grant_it_before_any_write(org, branch, monkeypatch):
+    act_as(monkeypatch, org.tokens["deploy"])
+    with pytest.raises(UserError, match=r"write access to Pull requests. Grant that in the App's settings"):
+        branch.up(FIRST, **BY_PULL)
+    assert branch.repo("GET", f"/branches/{SOURCE}").status_code == 404
