@@ -47,7 +47,7 @@ class Folder:
         """Where Pulumi keeps the stack's config."""
         return self.path / f"Pulumi.{name}.yaml"
 
-    def resolve(self, name: str, mistakes: list[LocatedProblem]) -> Node:
+    def resolve(self, name: str, problems: list[LocatedProblem]) -> Node:
         files = [file for file in self._files() if file.stem == name]
         if not files:
             hint = suggest(name, (file.stem for file in self._files()))
@@ -57,13 +57,13 @@ class Folder:
         layers = []
         for file in self._chain(files[0]):
             root, found = self._root(file)
-            mistakes += found
+            problems += found
             # Keys that start with x- only hold anchors.
             own = {key: node for key, node in self._top_level(file).items() if key != "extends" and key[:2] != "x-"}
             layers.append(Node(own, root.place))
         tree = layers.pop()
         while layers:
-            tree = _merge(tree, layers.pop(), (), mistakes)
+            tree = _merge(tree, layers.pop(), (), problems)
         return tree
 
     def _files(self) -> list[Path]:
@@ -89,8 +89,8 @@ class Folder:
         if not _real(file).is_relative_to(self.path):
             raise self._refusal(file, "is a link that leaves stacks/. Put the file itself there")
         if file not in self._read:
-            mistakes: list[LocatedProblem] = []
-            self._read[file] = read(file, self._shown(file), mistakes), mistakes
+            problems: list[LocatedProblem] = []
+            self._read[file] = read(file, self._shown(file), problems), problems
         return self._read[file]
 
     def _shown(self, file: Path) -> str:
@@ -133,15 +133,15 @@ def _real(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _merge(base: Node, own: Node, path: KeyPath, mistakes: list[LocatedProblem]) -> Node:
+def _merge(base: Node, own: Node, path: KeyPath, problems: list[LocatedProblem]) -> Node:
     """Maps merge, and anything else replaces. A null stays in the tree, and `Node.plain` drops it."""
     if isinstance(own.value, Blank) and base.value:
         message = f"is empty, which could mean keep or remove what {base.place} says. Write null to remove it"
-        mistakes.append(own.place.say(message, path))
+        problems.append(own.place.say(message, path))
         return base
     if not (isinstance(base.value, dict) and isinstance(own.value, dict)):
         return replace(own, overrides=True)
     entries = dict(base.value)
     for key, node in own.value.items():
-        entries[key] = _merge(entries[key], node, (*path, key), mistakes) if key in entries else node
+        entries[key] = _merge(entries[key], node, (*path, key), problems) if key in entries else node
     return Node(entries, own.place)

@@ -18,7 +18,7 @@ class Source:
     """A stack with the tree that it came from, so that a later check can name a line too."""
 
     stack: Stack
-    """Whole only if there are no mistakes."""
+    """Whole only if there are no problems."""
     tree: Node
     problems: tuple[LocatedProblem, ...]
 
@@ -37,23 +37,23 @@ def _trace(tree: Node, problems: Iterable[Problem]) -> list[LocatedProblem]:
 
 def read_stack(folder: Folder, name: str) -> Source:
     """Raises SpecError only if the files cannot be read at all."""
-    mistakes: list[LocatedProblem] = []
+    located: list[LocatedProblem] = []
     try:
-        tree = folder.resolve(name, mistakes)
+        tree = folder.resolve(name, located)
     except SpecError as error:
-        raise SpecError([*mistakes, *error.problems]) from None
+        raise SpecError([*located, *error.problems]) from None
     if not re.fullmatch(SLUG, name):
         message = "a stack's name goes into AWS names. Rename the file to at most 24 lower-case letters, digits and -"
-        mistakes.append(tree.place.say(message))
+        located.append(tree.place.say(message))
     data = tree.plain()
     assert isinstance(data, dict)
     stack, problems = validate(name, data)
     problems += explain_nulls(tree.idle_nulls())
-    return Source(stack, tree, (*mistakes, *_trace(tree, problems)))
+    return Source(stack, tree, (*located, *_trace(tree, problems)))
 
 
 def load_stack(project: Path, name: str) -> Stack:
-    """The stack, or a SpecError with every mistake in it."""
+    """The stack, or a SpecError with every problem in it."""
     source = read_stack(Folder(project), name)
     if source.problems:
         raise SpecError(source.problems)

@@ -1,4 +1,4 @@
-"""A mistake in a stack, before and after it is traced to a line."""
+"""A problem in a stack, before and after it is traced to a line."""
 
 import difflib
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ KeyPath = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Problem:
-    """What a rule found."""
+    """Something that is wrong with a stack, and the key at which it is wrong."""
 
     path: KeyPath
     message: str
@@ -36,7 +36,7 @@ class Place:
 
 @dataclass(frozen=True, order=True)
 class LocatedProblem:
-    """What the user reads."""
+    """A problem as the user reads it: the file, the line, the key and the message."""
 
     place: Place
     text: str
@@ -46,7 +46,7 @@ class LocatedProblem:
 
 
 class SpecError(UserError):
-    """Every mistake that was found, one a line, in the order of the files."""
+    """Every problem that was found, one a line, in the order of the files."""
 
     def __init__(self, problems: Iterable[LocatedProblem]) -> None:
         self.problems = sorted(set(problems))
@@ -54,7 +54,7 @@ class SpecError(UserError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing if no choice is close."""
+    """Return a sentence that suggests the closest choice, or nothing if none is close."""
     by_folded = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_folded, n=1)
     return f' Did you mean "{by_folded[close[0]]}"?' if close else ""

@@ -54,13 +54,13 @@ class Node:
         return self.place
 
 
-def read(path: Path, shown: str, mistakes: list[LocatedProblem]) -> Node:
-    """The file's top-level map. Adds what reading can go past to `mistakes`, and raises SpecError for the rest."""
+def read(path: Path, shown: str, problems: list[LocatedProblem]) -> Node:
+    """The file's top-level map. Adds what reading can go past to `problems`, and raises SpecError for the rest."""
     text = _text(path, shown)
     try:
-        return _Builder(yaml.parse(text, _LOADER), shown, mistakes).document()
+        return _Builder(yaml.parse(text, _LOADER), shown, problems).document()
     except yaml.MarkedYAMLError as error:
-        raise SpecError([_syntax_mistake(error, text, shown)]) from None
+        raise SpecError([_syntax_problem(error, text, shown)]) from None
     except yaml.reader.ReaderError as error:
         character = chr(error.character)
         line = text.partition(character)[0].count("\n") + 1
@@ -86,7 +86,7 @@ def _text(path: Path, shown: str) -> str:
         _refuse(Place(shown, line), f"byte 0x{error.object[error.start]:02X} is not Unicode. Save the file as UTF-8")
 
 
-def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, shown: str) -> LocatedProblem:
+def _syntax_problem(error: yaml.MarkedYAMLError, text: str, shown: str) -> LocatedProblem:
     lines = text.splitlines() or [""]
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     place = Place(shown, index + 1)
@@ -107,8 +107,8 @@ def _syntax_mistake(error: yaml.MarkedYAMLError, text: str, shown: str) -> Locat
 class _Builder:
     """Builds from parser events, so that a limit stops the work as soon as it is passed."""
 
-    def __init__(self, events: Iterator[yaml.Event], shown: str, mistakes: list[LocatedProblem]) -> None:
-        self.events, self.shown, self.mistakes = events, shown, mistakes
+    def __init__(self, events: Iterator[yaml.Event], shown: str, problems: list[LocatedProblem]) -> None:
+        self.events, self.shown, self.problems = events, shown, problems
         self.anchors: dict[str | None, tuple[Node, int, int]] = {}
         self.values = 0
         self.deepest = 0
@@ -133,7 +133,7 @@ class _Builder:
             self.count(place, values, len(path) + height)
             return Node(target.value, place)
         if (tag := getattr(event, "tag", None)) not in (None, "tag:yaml.org,2002:str"):
-            self.mistakes.append(place.say(f'the YAML tag "{tag}" means nothing here. If it is text, quote it', path))
+            self.problems.append(place.say(f'the YAML tag "{tag}" means nothing here. If it is text, quote it', path))
         values, deepest, self.deepest = self.values, self.deepest, 0
         self.count(place, 1, len(path))
         node = Node(self.content(event, path), place)
@@ -172,7 +172,7 @@ class _Builder:
                 _refuse(key.place, "a key must be text. If a value holds {{ or [, or the key is null, quote it")
             value = self.node(next(children), (*path, key.value)).value
             if first := entries.get(key.value):
-                self.mistakes.append(key.place.say(f"already given on line {first.place.line}", (*path, key.value)))
+                self.problems.append(key.place.say(f"already given on line {first.place.line}", (*path, key.value)))
             entries[key.value] = Node(value, key.place)
         if "<<" not in entries:
             return entries
@@ -185,5 +185,5 @@ class _Builder:
             if isinstance(item.value, dict):
                 entries = {**item.value, **entries}
             else:
-                self.mistakes.append(item.place.say("<< takes a map, or a list of maps", path))
+                self.problems.append(item.place.say("<< takes a map, or a list of maps", path))
         return entries

@@ -41,7 +41,7 @@ UNKNOWN_OWNER = "OWNER--UNKNOWN"
 def validate(name: str, data: dict[str, Any]) -> tuple[Stack, list[Problem]]:
     """The problems, and the stack that is left once the invalid keys are taken out of `data`.
 
-    The cross-checks run on that remainder, so a typo in one place does not hide a mistake in another.
+    The cross-checks run on that remainder, so a typo in one place does not hide a problem in another.
     A repo that fails one is left out too: the remainder is asked what it needs, and workflows assume that all hold.
     """
     problems: list[Problem] = []
