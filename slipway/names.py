@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from .controller.config import Names as ControllerNames
+from .controller.config import StoreNames
 
 GITHUB_PROVIDER = "github"
 AWS_PROVIDER = "aws"
@@ -17,6 +18,8 @@ DOCKER_PROVIDER = "docker"
 DYNAMIC_PROVIDER = "python"
 OIDC_PROVIDER = "github-oidc"
 RUNNERS = "runners"
+PULL_TAG = "slipway:nodes"
+"""A stack's nodes may pull from any ECR repository that has this tag, with the stack's name as its value."""
 PREVIEWS = "+previews"
 """Stands where a repo's key would. No key of `repos` can hold a plus sign."""
 
@@ -39,6 +42,8 @@ class Types:
     RUNNERS = "slipway:runners:Runners"
     NETWORK = "slipway:runners:Network"
     POOL = "slipway:runners:Pool"
+    STORE = "slipway:runners:Store"
+    MIRROR = "slipway:runners:Mirror"
     CONTROLLER = "slipway:runners:Controller"
     FUNCTION = "slipway:runners:Function"
     ALARMS = "slipway:runners:Alarms"
@@ -212,6 +217,25 @@ class AwsNames:
         )
 
     @property
+    def store_role(self) -> str:
+        return f"{self.prefix}.store"
+
+    def store(self, account: str, region: str) -> StoreNames:
+        """A bucket's name must be unique in all of AWS. IAM knows a node by its ARN, so that names its log."""
+        role, logs = f"arn:aws:iam::{account}:role/{self.store_role}", f"logs/arn:aws:ec2:{region}:{account}:instance/"
+        return StoreNames(f"{self.prefix}-{account}-{region}", role, logs)
+
+    @property
+    def mirror_folder(self) -> str:
+        """What the ECR repositories that mirror Docker Hub start with. ECR allows 30 characters."""
+        return f"slipway_{_allowed_in_aws(self.stack, 18)}/hub"
+
+    @property
+    def mirror_secret(self) -> str:
+        """ECR reads only secrets whose names start like this."""
+        return f"ecr-pullthroughcache/{self.prefix}.docker-hub"
+
+    @property
     def role_patterns(self) -> list[str]:
         """Patterns that match every role of this stack, and no role of another."""
         return [f"{self.prefix}.*", f"{self.prefix}_*", *map(self.function, CONTROLLER_FUNCTIONS)]
@@ -234,8 +258,8 @@ class AwsNames:
     def node_role(self, pool: str) -> str:
         return f"{self.prefix}.{pool}.node"
 
-    def placement_group(self, pool: str, zone: str) -> str:
-        return f"{self.prefix}.{pool}.{zone}"
+    def placement_group(self, pool: str, zone: str, *number: str) -> str:
+        return ".".join((self.prefix, pool, zone, *number))
 
     def launch_template(self, pool: str, zone: str, layout: str) -> str:
         return f"{self.prefix}.{pool}.{zone}.{layout}"

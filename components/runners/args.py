@@ -24,6 +24,10 @@ class RunnerRepoArgs:
     """The pools that the repo's jobs may use."""
     has_reviewers: bool = False
     """Whether a fork's run can be approved, by the reviewers of an environment named `fork-approval`."""
+    trusted_branch: str = ""
+    """The branch whose runs write the repo's caches. Protect it. Without one, the caches stay empty."""
+    staged_in: pulumi.Input[str] = ""
+    """The address of an ECR repository that may hold the repo's published images. Nodes try it first, by digest."""
     renamed_from: str | None = None
     """The key that this repo had before in `RunnersArgs.repos`."""
     depends_on: Sequence[pulumi.Resource] = ()
@@ -46,5 +50,5 @@ class RunnersArgs:
     webhook_secret: pulumi.Input[str]
     """A long random text that signs GitHub's webhooks."""
     pull_from: Sequence[pulumi.Input[str]] = ()
-    """The ARNs of the ECR repositories that nodes may pull from."""
+    """The ARNs of ECR repositories that nodes may pull from. For many, tag each `slipway:nodes=<deployment>`."""
     alarm_email: str | None = None

@@ -126,6 +126,7 @@ class Controller(Component):
 
     def _reconciler(self, queue: aws.sqs.Queue, pools: Mapping[str, Launchable], stored: pulumi.Resource) -> None:
         private_key = self._secret("private-key", self._names.private_key, self._args.app_private_key)
+        where = self._args.pools.aws
         function = self._function(
             "controller",
             "on_queue",
@@ -134,6 +135,7 @@ class Controller(Component):
             self._child(private_key),
             SLIPWAY_OWNER=self._args.owner,
             SLIPWAY_APP_ID=self._args.app_id,
+            SLIPWAY_STORE=json.dumps(asdict(self._names.store(where.account, where.region))),
         )
         aws.lambda_.EventSourceMapping(
             self._name, event_source_arn=queue.arn, function_name=function.arn, batch_size=10, opts=self._child(stored)

@@ -31,6 +31,7 @@ class Policies:
     def reconciler(self, node_roles: Sequence[pulumi.Input[str]]) -> list[Statement]:
         writes = ["dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:UpdateItem"]
         not_the_config = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["launch", "queue", "spend#*"]}}
+        store = self.names.store(self.where.account, self.where.region)
         return [
             *self.drain(),
             *self._launch(node_roles),
@@ -38,6 +39,8 @@ class Policies:
             allow("ssm:GetParameter", self._parameter(self.names.private_key)),
             allow(writes, self._table, not_the_config),
             allow("pricing:GetProducts", "*"),
+            allow(["sts:AssumeRole", "sts:TagSession"], store.role),
+            allow("s3:GetObject", f"arn:aws:s3:::{store.bucket}/{store.logs}*"),
             allow(["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"], self._queue),
         ]
 

@@ -14,7 +14,7 @@ VISIBILITY_SECONDS = PASS_SECONDS + 10
 """How long a pass that dies holds up the queue. Any less, and the next could start beside one that is slow."""
 DRAIN_SECONDS = 900
 """The time-out for removing a pool, and Lambda's longest."""
-AWS_SERVICES = ("dynamodb", "ec2", "pricing", "sqs", "ssm")
+AWS_SERVICES = ("dynamodb", "ec2", "pricing", "s3", "sqs", "ssm", "sts")
 """The package holds botocore's data for these alone."""
 
 
@@ -39,6 +39,17 @@ class Names:
 
     def node_parameter(self, instance: str) -> str:
         return f"{self.node_parameters}/{instance}"
+
+
+@dataclass(frozen=True)
+class StoreNames:
+    """The stack's bucket. The reconciler gets these as JSON, in SLIPWAY_STORE."""
+
+    bucket: str
+    role: str
+    """The ARN of the role whose sessions jobs get."""
+    logs: str
+    """What comes before an instance's id in the key of its log."""
 
 
 @dataclass(frozen=True)
