@@ -123,10 +123,10 @@ def _runners_args(
 
 
 def _job_limits(repo: Repo) -> dict[str, JobLimit]:
-    """Return the most that the repo's legs ask of each pool."""
+    """Return the most that the repo's legs and builds of wheels ask of each pool."""
     limits = {}
-    for pool in sorted({leg.pool for leg in repo.tests.values() if leg.pool}):
-        legs = [leg for leg in repo.tests.values() if leg.pool == pool]
+    for pool in sorted({leg.pool for leg in repo.all_legs.values() if leg.pool}):
+        legs = [leg for leg in repo.all_legs.values() if leg.pool == pool]
         limits[pool] = JobLimit(nodes=max(leg.nodes for leg in legs), minutes=max(leg.timeout_minutes for leg in legs))
     return limits
 

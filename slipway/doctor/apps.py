@@ -49,7 +49,7 @@ def _app_behind_token(api: GitHubApi) -> Any:
 
 
 def check_other_apps(stack: Stack, api: GitHubApi, config: Mapping[str, str]) -> Iterator[Result]:
-    pooled = [key for key, repo in stack.repos.items() if any(leg.pool for leg in repo.tests.values())]
+    pooled = [key for key, repo in stack.repos.items() if any(leg.pool for leg in repo.all_legs.values())]
     if stack.pools:
         yield from _check_app(stack, api, config, "runner", RUNNER, map(stack.repo_name, pooled))
     if stack.previews:

@@ -53,7 +53,7 @@ def _check_quotas(stack: Stack, quotas: Any, vcpus: Mapping[str, int]) -> Iterat
         for instance_type, quota in quota_of.items():
             largest[quota] = max(largest[quota], vcpus[instance_type] * pool.max_nodes)
         full_size += largest
-        legs = (leg for repo in stack.repos.values() for leg in repo.tests.values() if leg.pool == name)
+        legs = (leg for repo in stack.repos.values() for leg in repo.all_legs.values() if leg.pool == name)
         nodes = max((leg.nodes for leg in legs), default=1)
         if not unknown and all(vcpus[t] * nodes > limit(code) for t, (code, _) in quota_of.items()):
             stuck.update(quota_of.values())

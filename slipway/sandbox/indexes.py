@@ -1,30 +1,102 @@
-"""PyPI and Test PyPI for the sandbox: two real pypiservers."""
+"""PyPI and Test PyPI for the sandbox: two real pypiservers, behind PyPI's rules for uploads and its JSON pages."""
 
-from collections.abc import Iterable
+import hashlib
+import json
+import re
+import runpy
+import tempfile
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+from wsgiref.types import WSGIApplication
+
+from werkzeug import Request, Response
+
+import slipway.workflows
+from slipway.spec.packages import normalized
 
 TOKENS = {"pypi": "pypi-sandbox-production", "testpypi": "pypi-sandbox-test"}
 
+_JSON = "application/vnd.pypi.simple.v1+json"
+
+
+def project_token(token: str, project: str) -> str:
+    """Return the token that uploads this project alone, to the index that takes `token` for any."""
+    return f"{token}-for-{normalized(project)}"
+
+
+def project_of(file: str) -> str:
+    return normalized(file.partition("-")[0] if file.endswith(".whl") else file.rpartition("-")[0])
+
+
+@cache
+def _refusals() -> Callable[[Path], list[str]]:
+    """Return the rules that a release checks at its build, so that the two cannot differ."""
+    script = Path(slipway.workflows.__file__).with_name("github-bin") / "pypi_rules.py"
+    rules: Callable[[Path], list[str]] = runpy.run_path(str(script))["refusals"]
+    return rules
+
+
+def _upload(request: Request, folder: Path, token: str) -> Response:
+    """The form's `max_file_mb` stands for a limit that PyPI's admins have raised."""
+    upload = request.files["content"]
+    name, data = Path(upload.filename or "").name, upload.read()
+    login = request.authorization
+    if (
+        not login
+        or login.username != "__token__"
+        or login.password not in (token, project_token(token, project_of(name)))
+    ):
+        return Response(f"This token may not upload to {project_of(name)}.", 403)
+    if (folder / name).exists():
+        return Response() if (folder / name).read_bytes() == data else Response("File already exists.", 400)
+    if len(data) > (limit := int(request.form.get("max_file_mb", 100))) * 2**20:
+        return Response(f"File too large. The project's limit is {limit} MB.", 400)
+    if "+" in name:
+        return Response("Local versions are not allowed.", 400)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        (file := Path(scratch, name)).write_bytes(data)
+        if reasons := _refusals()(file):
+            return Response("; ".join(reasons), 400)
+        file.rename(folder / name)
+    return Response()
+
+
+def _page(project: str, folder: Path) -> Response:
+    files = [
+        {
+            "filename": file.name,
+            "url": f"/packages/{file.name}",
+            "size": file.stat().st_size,
+            "hashes": {"sha256": hashlib.sha256(file.read_bytes()).hexdigest()},
+        }
+        for file in sorted(folder.iterdir())
+        if project_of(file.name) == project
+    ]
+    page = {"meta": {"api-version": "1.1"}, "name": project, "files": files}
+    return Response(json.dumps(page), content_type=_JSON) if files else Response("Not Found", 404)
+
 
 def application(folder: Path, token: str) -> WSGIApplication:
-    """An index that takes uploads with `token` alone, never overwrites a file, and never redirects to another."""
+    """Return an index that never overwrites a file, and never redirects to another index."""
     import pypiserver  # type: ignore[import-untyped]
 
     folder.mkdir(parents=True, exist_ok=True)
-    index: WSGIApplication = pypiserver.app(
+    downloads: WSGIApplication = pypiserver.app(
         roots=[folder],
         authenticate=["update"],
-        auther=lambda user, password: (user, password) == ("__token__", token),
-        overwrite=False,
+        auther=lambda user, password: False,
         disable_fallback=True,
         hash_algo="sha256",
         backend_arg="simple-dir",
     )
 
-    def serve(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if environ["PATH_INFO"] == "/legacy/":  # Where PyPI takes uploads.
-            environ["PATH_INFO"] = "/"
-        return index(environ, start_response)
+    @Request.application
+    def serve(request: Request) -> WSGIApplication:
+        if request.method == "POST" and request.path in ("/", "/legacy/"):
+            return _upload(request, folder, token)
+        if (page := re.fullmatch(r"/simple/([^/]+)/", request.path)) and _JSON in request.headers.get("Accept", ""):
+            return _page(normalized(page[1]), folder)
+        return downloads
 
     return serve

@@ -68,6 +68,9 @@ def _check_docker_option(option: str) -> str:
     return option
 
 
+DockerOptions = Steps[Annotated[Line, AfterValidator(_check_docker_option)]]
+
+
 class Leg(MatrixSection):
     """One test command, and where and when it runs."""
 
@@ -103,7 +106,7 @@ class Leg(MatrixSection):
     """What to keep between runs: `pip`, `uv`, `huggingface`, `ccache`, or a folder such as `./data`."""
     artifacts: Several[Artifact] = ()
     """Files, folders or globs in the checkout to upload when the leg ends, whether it passed or not."""
-    docker_options: Steps[Annotated[Line, AfterValidator(_check_docker_option)]] = ()
+    docker_options: DockerOptions = ()
     """More arguments for `docker run`, one an item, such as `--device=/dev/kfd`."""
     workdir: Workdir = WORKDIR
     """Where the checkout is mounted in the container. Move it if the image has files of its own there."""

@@ -1,17 +1,21 @@
 """A repo's `release` section."""
 
+import zlib
 from typing import Literal
 
-from .fields import (
-    Section,
-)
+from .fields import Named, Section
+from .legs import Leg
+from .matrix import LONGEST_NAME, name_all
+from .packages import Package, PackageName, Wheels, normalized
 
 
 class Release(Section):
     """What a `v*` tag publishes."""
 
     pypi: Literal["token", "trusted"] | None = None
-    """Publish the package to PyPI, with an API token or by trusted publishing."""
+    """Publish the packages to PyPI, with an API token or by trusted publishing."""
+    packages: Named[PackageName, Package] = {}
+    """The packages, by name. With `pypi` and none listed, there is one: the repo's root, as an sdist and a wheel."""
     images: bool = False
     """Promote the tested images to the image config's `TAGS`, on the registries that `images.registries` allows."""
     dockerhub: bool = False
@@ -20,3 +24,23 @@ class Release(Section):
     @property
     def promotes_images(self) -> bool:
         return self.images or self.dockerhub
+
+    @property
+    def has_packages(self) -> bool:
+        return bool(self.pypi or self.packages)
+
+    @property
+    def builds(self) -> dict[str, tuple[str, Wheels]]:
+        """Each build of wheels by the repo's own command, with its package's name, by the name of its job."""
+        names = {_job_name(name): name for name in self.packages}
+        named = name_all({job: self.packages[name].own_builds for job, name in names.items()})
+        return {job: (names[key], wheels) for job, (key, wheels) in named.items()}
+
+    @property
+    def build_legs(self) -> dict[str, Leg]:
+        return {job: self.packages[name].as_leg(wheels, _job_name(name)) for job, (name, wheels) in self.builds.items()}
+
+
+def _job_name(package: str) -> str:
+    name = f"wheels-{normalized(package)}"
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 9]}-{zlib.crc32(name.encode()):08x}"

@@ -7,7 +7,7 @@ from pydantic import Field
 from . import refs
 from .fields import Command, Line, Named, RepoName, RepoPath, Section, Several, Steps, TeamSlug, Text, matching
 from .images import Images
-from .legs import LegName, Tests
+from .legs import Leg, LegName, Tests
 from .own_jobs import OwnJob
 from .pipelines import Coverage, Daily, Quality
 from .release import Release
@@ -86,6 +86,23 @@ class Repo(Section):
     def branches(self) -> tuple[str, ...]:
         """The protected branches that are named outright, the default branch first."""
         return tuple(branch for branch in self.protected if "*" not in branch)
+
+    @property
+    def all_legs(self) -> dict[str, Leg]:
+        """The test legs, and the builds of wheels that a release runs as legs."""
+        return self.tests | (self.release.build_legs if self.release else {})
+
+    @property
+    def wheel_legs(self) -> dict[str, Leg]:
+        """The legs that a release runs before it uploads anything: on its wheels, or else on the checkout."""
+        if not self.release:
+            return {}
+        legs = {name: leg for name, leg in self.tests.items() if "release" in leg.when and leg.required}
+        if not self.release.promotes_images:
+            return legs
+        # The others run on the images that are about to be published. A costly leg is not paid for twice.
+        again = self.release.has_packages
+        return {name: leg for name, leg in legs.items() if not leg.on_own_image or (again and not leg.costly)}
 
     @property
     def admins(self) -> tuple[str, ...]:

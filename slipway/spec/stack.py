@@ -76,14 +76,8 @@ class Stack(StackFile):
         return self.runners.pools if self.runners else {}
 
     @property
-    def outside_images(self) -> dict[str, list[tuple[str, str]]]:
-        """The repo's key and the leg's name for each use of an outside image, by the image's reference."""
-        uses: dict[str, list[tuple[str, str]]] = {}
-        for key, repo in self.repos.items():
-            for name, leg in repo.tests.items():
-                if leg.outside:
-                    uses.setdefault(leg.image, []).append((key, name))
-        return uses
+    def outside_images(self) -> set[str]:
+        return {leg.image for repo in self.repos.values() for leg in repo.all_legs.values() if leg.outside}
 
     def repo_name(self, key: str) -> str:
         """The name on GitHub of `repos[key]`."""

@@ -6,12 +6,19 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from . import image_checks, leg_checks, previews, repo_checks, runner_checks
+from . import image_checks, leg_checks, package_checks, previews, repo_checks, runner_checks
 from .matrix import MatrixSection
 from .problems import KeyPath, Problem, suggest
 from .stack import Stack, StackFile
 
-RULES = (*repo_checks.RULES, *leg_checks.RULES, *image_checks.RULES, *runner_checks.RULES, *previews.RULES)
+RULES = (
+    *repo_checks.RULES,
+    *leg_checks.RULES,
+    *image_checks.RULES,
+    *package_checks.RULES,
+    *runner_checks.RULES,
+    *previews.RULES,
+)
 
 _MESSAGES = {
     "missing": "is required",
@@ -143,6 +150,7 @@ def _kind_at(path: KeyPath) -> Any:
         elif field := getattr(kind, "model_fields", {}).get(part):
             options = get_args(field.annotation)
             kind = options[0] if type(None) in options else field.annotation
+            kind = get_args(options[1])[0] if options[:1] == (bool,) and type(None) not in options else kind  # `wheels`
         else:
             return None
     return kind

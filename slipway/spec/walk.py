@@ -14,9 +14,13 @@ def repos(stack: Stack) -> Iterator[tuple[KeyPath, Repo]]:
 
 
 def legs(stack: Stack) -> Iterator[tuple[KeyPath, Repo, Leg]]:
+    """Yield the test legs, and the builds of wheels, which run as legs."""
     for path, repo in repos(stack):
         for leg in repo.tests.values():
             yield (*path, "tests", leg.key), repo, leg
+        for name, package in repo.release.packages.items() if repo.release else ():
+            for wheels in package.own_builds:
+                yield (*path, "release", "packages", name, "wheels"), repo, package.as_leg(wheels, "")
 
 
 def keys(path: KeyPath, names: Iterable[str]) -> Iterator[tuple[KeyPath, str]]:

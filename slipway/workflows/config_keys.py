@@ -7,6 +7,7 @@ from slipway.spec import Stack
 from slipway.spec.problems import KeyPath, Problem
 
 from . import previews, requirements_of
+from .pipelines.publishing import PackageToken
 from .requirements import Setting
 
 RUNNER_APP_ID = Setting("RUNNER_APP_ID", "the id of the runner controller's GitHub App", secret=False)
@@ -26,13 +27,18 @@ def uses(stack: Stack) -> Iterator[tuple[Setting, str | None]]:
 
 
 def settings_of(stack: Stack) -> list[Setting]:
-    return list({setting.key: setting for setting, _ in uses(stack)}.values())
+    """Return the settings that the config must have."""
+    settings = (setting.shared if isinstance(setting, PackageToken) else setting for setting, _ in uses(stack))
+    return list({setting.key: setting for setting in settings}.values())
 
 
 def config_key(stack: Stack, setting: Setting, repo_key: str | None, given: Container[str]) -> str:
     """A repo's own value wins over the shared one, and follows the repo through a rename."""
     owners = (repo_key, stack.repos[repo_key].renamed_from) if repo_key else ()
-    return next((own for owner in owners if owner and (own := f"{owner}.{setting.key}") in given), setting.key)
+    key = next((own for owner in owners if owner and (own := f"{owner}.{setting.key}") in given), setting.key)
+    if key not in given and isinstance(setting, PackageToken):
+        return config_key(stack, setting.shared, repo_key, given)
+    return key
 
 
 def set_command(stack: Stack, setting: Setting, key: str) -> str:

@@ -56,6 +56,8 @@ def _imports(name: str) -> list[str]:
     modules = re.findall(r"(?m)^(?:from|import) (\.?\w+)", _sources()[name])
     package = name.rpartition("/")[0]
     paths = [path for module in modules for path in (module.replace(".", f"{package}/"), f"{module}/__init__")]
+    for source, names in re.findall(r"(?m)^from (\.|\w+) import ([\w, ]+)$", _sources()[name]):
+        paths += [f"{package if source == '.' else source}/{module}" for module in names.split(", ")]
     return [path for path in paths if path in _sources()]
 
 

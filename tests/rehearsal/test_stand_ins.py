@@ -13,6 +13,7 @@ from slipway.sandbox import base_image
 from slipway.sandbox.indexes import TOKENS
 from tests.rehearsal.fixtures import needs_engine
 from tests.rehearsal.small import API, REPO, job, results, run, small_repo, use
+from tests.workflows.wheels import wheel
 
 pytestmark = pytest.mark.slow
 
@@ -56,17 +57,18 @@ def test_artifacts_lose_hidden_files_and_modes_and_a_name_is_taken_once(rehearsa
     assert "skip.log" not in outcome.jobs["main: down"].log
 
 
-def test_an_index_takes_a_file_once_and_only_with_its_own_token(rehearsal):
-    def publish(version, permissions=None, **inputs):
+def test_an_index_takes_a_file_once_and_only_with_its_own_token(rehearsal, tmp_path):
+    def publish(version, permissions=None, year=2020, **inputs):
+        file = wheel(tmp_path / str(year), name="lib", version=version, year=year)
         action = use("pypa/gh-action-pypi-publish", verify_metadata=False, **inputs)
-        return job(f"mkdir dist; echo x > dist/lib-{version}-py3-none-any.whl", action, permissions=permissions or {})
+        return job(f"mkdir dist; cp {file} dist", action, permissions=permissions or {})
 
     outcome = run(
         rehearsal,
         wrong=publish("1", password=TOKENS["testpypi"]),
         first=publish("1", password=TOKENS["pypi"]),
-        again=publish("1", password=TOKENS["pypi"]),
-        skipping=publish("1", password=TOKENS["pypi"], skip_existing=True),
+        again=publish("1", year=2021, password=TOKENS["pypi"]),
+        skipping=publish("1", year=2021, password=TOKENS["pypi"], skip_existing=True),
         local=publish("1+abc", password=TOKENS["pypi"]),
         anonymous=publish("2"),
         trusted=publish("3", {"id-token": "write"}, repository_url="https://test.pypi.org/legacy/"),

@@ -2,8 +2,10 @@
 
 import json
 import sys
+import tempfile
 import time
 from dataclasses import astuple
+from pathlib import Path
 
 import httpx
 import jwt
@@ -15,6 +17,7 @@ from slipway.errors import UserError
 from slipway.sandbox.indexes import TOKENS
 from slipway.workflows.config_keys import RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY, settings_of
 from tests.sandbox.watching import family
+from tests.workflows.wheels import sdist
 
 pytestmark = pytest.mark.slow
 
@@ -128,15 +131,18 @@ def test_the_registry_serves_the_stacks_outside_image_and_its_tag_can_move(box):
     assert "PASS" in box.run("crane", "validate", "--remote", name).stdout
 
 
-def upload(url, token, name):
-    files = {"content": (f"{name}-1.0.tar.gz", b"an sdist")}
+def upload(url, token, name, year=2020):
+    with tempfile.TemporaryDirectory() as folder:
+        files = {
+            "content": (f"{name}-1.0.tar.gz", sdist(Path(folder), name=name, version="1.0", year=year).read_bytes())
+        }
     return httpx.post(url, data={":action": "file_upload"}, files=files, auth=("__token__", token)).status_code
 
 
 def test_an_index_takes_only_its_own_token_and_a_file_only_once(box):
     assert upload(box.urls.pypi, TOKENS["testpypi"], "once") == 403
     assert upload(f"{box.urls.pypi}/legacy/", TOKENS["pypi"], "once") == 200
-    assert upload(box.urls.pypi, TOKENS["pypi"], "once") == 409
+    assert upload(box.urls.pypi, TOKENS["pypi"], "once", 2021) == 400
 
 
 def test_the_indexes_are_apart_and_never_redirect_outside(box):

@@ -8,6 +8,7 @@ import pytest
 from slipway.controller import label
 from slipway.workflows.requirements import RoleArn
 from tests.workflows.dry_run import PULL_REQUESTS, Deployed
+from tests.workflows.scripts import BIN
 from tests.workflows.specs import corpus
 
 pytestmark = pytest.mark.slow
@@ -234,7 +235,8 @@ def test_every_file_comes_after_those_that_it_uses(repos):
         written = set()
         for path, text in repo.files.items():
             used = set(re.findall(r"(?:uses: \./|python3 -B )(\.github/\S+)", text))
-            imported = re.findall(r"(?m)^(?:from|import) (job|web|images|versions|gate|dist|\w+_\w+)\b", text)
+            modules = re.findall(r"(?m)^(?:from|import) (\w+)", text)
+            imported = [name for name in modules if (BIN / f"{name}.py").exists()]
             imported = [name.replace("image_config", "image_config/__init__") for name in imported]
             imported += [f"image_config/{name}" for name in re.findall(r"(?m)^from \.(\w+)", text)]
             assert used | {f".github/bin/{name}.py" for name in imported} <= written, path

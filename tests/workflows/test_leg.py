@@ -1,8 +1,6 @@
 """The scripts that run a leg, combine coverage, and sum up a pipeline."""
 
 import json
-import os
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -60,19 +58,6 @@ def test_values_reach_the_command_as_text_and_secrets_stay_out_of_its_arguments(
 @pytest.mark.parametrize("command", ["false\ntrue", "false | cat", "exit 3"])
 def test_any_failing_part_of_the_command_fails_the_leg(leg, command):
     assert not leg(COMMAND=command).ok
-
-
-@pytest.mark.parametrize("root", ["", "src/"])
-def test_a_module_that_the_wheel_lacks_is_not_found_in_the_checkout_instead(leg, checkout, tmp_path, root):
-    sources = ("lib/__init__.py", "lib/forgotten.py", "lib/tests/test_a.py")
-    checkout.write({root + path: "source" for path in sources} | {"../bin/python3": '#!/bin/sh\necho "$@" >> pip.log'})
-    (tmp_path / "bin/python3").chmod(0o755)
-    with zipfile.ZipFile(tmp_path / "lib-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("lib/__init__.py", "wheel")
-    assert leg(WHEEL="true", DIST=tmp_path, PATH=f"{tmp_path}/bin:{os.environ['PATH']}").ok
-    left = {str(file): file.read_text() for file in Path(root, "lib").rglob("*.py")}
-    assert left == {f"{root}lib/__init__.py": "wheel", f"{root}lib/tests/test_a.py": "source"}
-    assert "-m pip install lib-1-py3-none-any.whl --force-reinstall" in Path("pip.log").read_text()
 
 
 @pytest.fixture

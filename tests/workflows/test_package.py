@@ -1,116 +1,310 @@
-"""The scripts that check the built files, and compare them with an index."""
+"""The scripts that build a release's files, check them, and compare them with an index."""
 
-import io
+import json
+import shutil
 import subprocess
 import sys
-import tarfile
 import threading
 import time
 import zipfile
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from importlib.metadata import distributions
+from pathlib import Path
 
+import httpx
 import pytest
 from packaging.version import Version
+from werkzeug.serving import make_server
 
-from tests.workflows.scripts import script
+from slipway.sandbox import indexes
+from tests.workflows.scripts import module, script
+from tests.workflows.wheels import describe, sdist, wheel
+
+TAG = {"GITHUB_REF": "refs/tags/v1.0.0", "GITHUB_REF_NAME": "v1.0.0"}
+COMPILED = "cp312-cp312-manylinux_2_28_x86_64"
 
 
-def build(folder, version="1.2.0", code="x = 1", year=2020):
-    folder.mkdir(exist_ok=True, parents=True)
-    members = {
-        "my_lib.py": code,
-        f"my_lib-{version}.data/scripts/hello": "#!/bin/sh",
-        f"my_lib-{version}.dist-info/METADATA": f"Metadata-Version: 2.1\nName: my-lib\nVersion: {version}\n",
-        f"my_lib-{version}.dist-info/WHEEL": f"Wheel-Version: 1.0\nGenerator: {year}\nRoot-Is-Purelib: true\n",
-        f"my_lib-{version}.dist-info/RECORD": "",
-    }
-    with zipfile.ZipFile(folder / f"my_lib-{version}-py3-none-any.whl", "w") as wheel:
-        for name, text in members.items():
-            wheel.writestr(zipfile.ZipInfo(name, (year, 1, 1, 0, 0, 0)), text)
-    with tarfile.open(folder / f"my_lib-{version}.tar.gz", "w:gz") as sdist:
-        member = tarfile.TarInfo(f"my_lib-{version}/my_lib.py")
-        member.size, member.mtime = len(code), year
-        sdist.addfile(member, io.BytesIO(code.encode()))
-    return folder
+class Index:
+    def __init__(self, folder, url):
+        self.folder, self.url = folder, url
+
+    def upload(self, file, token="token", **form):
+        files = {"content": (file.name, file.read_bytes())}
+        return httpx.post(f"{self.url}/legacy/", data=form, files=files, auth=("__token__", token), trust_env=False)
+
+
+@pytest.fixture
+def index(tmp_path):
+    """The sandbox's index."""
+    server = make_server("127.0.0.1", 0, indexes.application(tmp_path / "index", "token"))
+    threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    yield Index(tmp_path / "index", f"http://127.0.0.1:{server.port}")
+    server.shutdown()
+
+
+@pytest.fixture
+def dist(tmp_path):
+    return tmp_path / "dist"
+
+
+@pytest.fixture
+def step(checkout, dist, index):
+    return partial(script, DIST=dist, INDEX_URL=f"{index.url}/simple/", **TAG)
+
+
+@pytest.fixture
+def check(step, dist, monkeypatch):
+    """Runs check_packages.py on these files, without twine, which takes a second to start."""
+    monkeypatch.setattr(module("job"), "run", lambda *_: None)
+
+    def check(*files):
+        describe(dist, *files)
+        return step("check_packages")
+
+    return check
 
 
 def contents(folder):
     return {file.name: file.read_bytes() for file in folder.iterdir()}
 
 
-@pytest.mark.parametrize(("version", "ok"), [("1.2.0", True), ("1.2.1", False), ("1.2.0+g1234", False)])
-def test_the_packages_version_must_be_the_tags(tmp_path, version, ok):
-    ran = script("dist", "check", DIST=build(tmp_path, version), GITHUB_REF_NAME="v1.2.0")
-    assert ran.ok == ok
-    assert ran.outputs == ({"package": "my-lib", "version": "1.2.0"} if ok else {})
+@pytest.mark.parametrize(
+    ("to", "version", "ok"),
+    [
+        ("pypi", "1.0.0", True),
+        ("pypi", "1.0.1", False),
+        ("pypi", "1.0.0+cu128", False),
+        ("github", "1.0.0+cu128", True),
+    ],
+)
+def test_each_files_version_must_be_the_tags(check, dist, to, version, ok):
+    ran = check(wheel(dist / to, version=version))
+    assert ran.ok == ok == (f"the tag is v1.0.0, but the file has the version {version}" not in ran.log)
+    assert ran.outputs == ({"package": "gizmo", "version": "1.0.0"} if ok else {})
 
 
-@pytest.mark.parametrize("command", ["check", "stamp"])
-@pytest.mark.parametrize(("platform", "ok"), [("manylinux_2_28_x86_64", True), ("linux_x86_64", False)])
-def test_a_compiled_wheel_that_pypi_would_refuse_fails_the_build(tmp_path, command, platform, ok):
-    next(build(tmp_path).glob("*.whl")).rename(tmp_path / f"my_lib-1.2.0-cp312-cp312-{platform}.whl")
-    ran = script("dist", command, DIST=tmp_path, GITHUB_REF_NAME="v1.2.0", GITHUB_RUN_ID=1, GITHUB_RUN_ATTEMPT=1)
-    assert ran.ok == ok == ("needs a manylinux tag" not in ran.log)
+def test_a_package_must_build_under_the_name_that_the_stack_gives_it(check, dist):
+    assert check((wheel(dist / "pypi", name="gizmo-lite"), {"package": "Gizmo.Lite"})).ok
+    assert "the stack calls this package lite" in check((wheel(dist / "pypi"), {"package": "lite"})).log
 
 
-@pytest.mark.parametrize("version", ["1.2.0", "1.2.0rc1", "1.2.0.post1", "1.2.1.dev3+g1234.d20260101"])
-def test_each_manual_run_and_attempt_has_a_version_that_an_index_takes(tmp_path, version):
-    stamped = set()
-    for run, attempt in ((1, 11), (11, 1), (11, 2)):
-        folder = build(tmp_path / f"{run}-{attempt}", version)
-        found = script("dist", "stamp", DIST=folder, GITHUB_RUN_ID=run, GITHUB_RUN_ATTEMPT=attempt).outputs["version"]
-        assert list(contents(folder)) == [f"my_lib-{found}-py3-none-any.whl"]
-        assert str(Version(found)) == Version(found).public == found
-        stamped.add(found)
-    assert len(stamped) == 3
+@pytest.mark.parametrize("make", [wheel, sdist])
+@pytest.mark.parametrize(
+    ("metadata", "reason"),
+    [
+        ("Requires-Dist: k @ git+https://example.invalid/k.git ; extra == 'fast'", "depends on a URL"),
+        ("Classifier: Private :: Do Not Upload", "is not among https://pypi.org/classifiers/"),
+        ("Classifier: Natural Language :: Ukranian", "is not among"),
+        (f"Summary: {'x' * 513}", "longer than 512"),
+        ("License: MIT\nLicense-Expression: MIT", "both License and License-Expression"),
+        ("License-File: COPYING", "names the license file COPYING"),
+        ("Author-email: Ann <ann@localhost>", "not a valid email address"),
+        ("Home-page: example.org", "not an http or https URL"),
+        ("Project-URL: Source, git@github.com:acme/gizmo.git", "not an http or https URL"),
+        (f"Project-URL: {'x' * 33}, https://example.org", "1 to 32 characters"),
+        ("Requires-Python: 3.9", "its metadata is invalid"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_the_build_and_the_sandboxs_index_refuse_the_metadata_that_pypi_does(
+    check, dist, index, make, metadata, reason
+):
+    file = make(dist / "pypi", metadata=f"{metadata}\n")
+    assert reason in check(file).log
+    assert ((reply := index.upload(file)).status_code, reason in reply.text) == (400, True)
+    assert check(make(dist / "github", metadata=f"{metadata}\n")).ok
+
+
+def test_they_take_the_metadata_that_pypi_takes(check, dist, index):
+    metadata = (
+        "Requires-Dist: torch>=2; extra == 'gpu'\nProvides-Extra: gpu\nAuthor-email: Ann <ann@acme.org>, bob@acme.org\n"
+        "Classifier: Environment :: GPU\nLicense-Expression: MIT\nLicense-File: LICENSE\nProject-URL: Docs, https://a.org\n"
+    )
+    files = [
+        wheel(dist / "pypi", {"+licenses/LICENSE": ""}, metadata=metadata, tag=f"{COMPILED}.manylinux2014_x86_64"),
+        sdist(dist / "pypi", {"LICENSE": ""}, metadata=metadata),
+    ]
+    assert check(*files).ok
+    assert [index.upload(file).status_code for file in files] == [200, 200]
+
+
+def appended(name, data="", method=zipfile.ZIP_STORED):
+    def make(folder):
+        with zipfile.ZipFile(file := wheel(folder), "a", method) as archive:
+            archive.writestr(name, data)
+        return file
+
+    return make
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (partial(wheel, tag="cp312-cp312-linux_x86_64"), "needs a manylinux tag"),
+        (partial(wheel, name="Gizmo"), "must start with gizmo-1.0.0"),
+        (partial(sdist, name="Gizmo"), "must be gizmo-1.0.0.tar.gz"),
+        (partial(wheel, files={"+entry_points.txt": "[console_scripts]\n../x = a:b"}), "cannot name a command"),
+        (appended("gizmo/__init__.py"), "twice"),
+        (appended("gizmo/data", "x", zipfile.ZIP_LZMA), "another method than deflate"),
+    ],
+)
+def test_both_refuse_the_archives_that_pypi_does(check, dist, index, make, reason):
+    assert reason in check(file := make(dist / "pypi")).log
+    assert reason in index.upload(file).text
 
 
 @pytest.mark.slow
-def test_a_stamped_wheel_is_whole_and_installs(tmp_path):
-    script("dist", "stamp", DIST=build(tmp_path / "dist"), GITHUB_RUN_ID=7, GITHUB_RUN_ATTEMPT=1)
-    (wheel,) = (tmp_path / "dist").iterdir()
-    # Unpacking checks every hash in RECORD.
-    subprocess.run([sys.executable, "-m", "wheel", "unpack", wheel], cwd=tmp_path, check=True)
-    subprocess.run(
-        [sys.executable, "-m", "pip", "install", "--no-index", "--target", tmp_path / "site", wheel], check=True
-    )
-    assert {found.version for found in distributions(path=[str(tmp_path / "site")])} == {"1.2.0.dev7001"}
-    assert (tmp_path / "site/bin/hello").exists()
+def test_a_file_over_the_limit_needs_a_raised_one_or_a_larger_file_on_the_index(check, dist, index):
+    file = wheel(dist / "pypi", {"gizmo/kernels": "x" * 100 * 2**20})
+    assert "say so in the stack's release.packages.gizmo.max_file_mb" in check(file).log
+    assert "File too large" in index.upload(file).text
+    assert check((file, {"max_file_mb": 101})).ok
+    file.with_name("gizmo-0.9-py3-none-any.whl").hardlink_to(file)
+    file.with_name("gizmo-0.9-py3-none-any.whl").rename(index.folder / "gizmo-0.9-py3-none-any.whl")
+    assert check(file).ok
+
+
+def test_the_index_takes_a_projects_token_for_that_project_alone_and_a_name_once(dist, index):
+    token = indexes.project_token("token", "Gizmo")
+    assert index.upload(wheel(dist, name="other"), token).status_code == 403
+    assert [index.upload(wheel(dist, year=year), token).status_code for year in (2020, 2020, 2021)] == [200, 200, 400]
+
+
+@pytest.mark.parametrize("root", ["", "python/"])
+@pytest.mark.parametrize(
+    ("code", "metadata", "lacks"),
+    [
+        ("from gizmo_kernels import scale", "", "gizmo_kernels/__init__.py"),
+        ("from .ops.fused import scale", "", "gizmo/ops/"),
+        ("import gizmo_kernels", "Requires-Dist: gizmo-kernels\n", None),
+        ("try:\n    import gizmo_kernels\nexcept ImportError:\n    pass", "", None),
+        ("import json, torch", "", None),
+    ],
+)
+def test_a_wheel_that_cannot_be_imported_without_the_checkout_fails_the_build(
+    check, checkout, dist, root, code, metadata, lacks
+):
+    others = ("gizmo_kernels/__init__.py", "gizmo/ops/__init__.py", "gizmo/ops/fused.py", "json.py")
+    checkout.write({f"{root}gizmo/__init__.py": code} | {root + path: "" for path in others})
+    ran = check(wheel(dist / "pypi", {"gizmo/__init__.py": code}, metadata=metadata))
+    assert ran.ok == (not lacks)
+    assert not lacks or f"but the wheel lacks {root}{lacks}" in ran.log
+
+
+def test_a_package_in_a_subfolder_is_pointed_out(step, checkout):
+    checkout.write({"python/setup.py": ""})
+    ran = step("build_packages", "build", PACKAGES=json.dumps({"": {"to": "pypi"}}))
+    assert "The repo has one in: python. Give the package's folder in the stack's release.packages.NAME.path" in ran.log
+
+
+def test_a_build_sees_the_releases_tag_and_not_an_annotated_candidate_on_the_same_commit(step, checkout, monkeypatch):
+    checkout.tag("v0.9.0")
+    checkout.commit({"setup.py": ""})
+    checkout.git("tag", "-am", "Candidate", "v1.0.0rc1")
+    checkout.git("tag", "v1.0.0")
+    assert checkout.git("describe", "--tags") == "v1.0.0rc1"
+    real_run = subprocess.run
+
+    def build(argv, **options):
+        if "build" not in argv:
+            return real_run(argv, **options)
+        sdist(Path(argv[-1]), version=checkout.git("describe", "--tags")[1:])
+        return subprocess.CompletedProcess(argv, 0)
+
+    monkeypatch.setattr(subprocess, "run", build)
+    assert step("build_packages", "build", PACKAGES=json.dumps({"gizmo": {"to": "pypi"}})).ok
+    assert Path("../dist/pypi/gizmo/gizmo-1.0.0.tar.gz").exists()
+    assert checkout.git("tag").split() == ["v0.9.0", "v1.0.0"]
 
 
 @pytest.fixture
-def index(tmp_path):
-    """Runs package_index.py on tmp_path/dist, against an index that serves tmp_path/my-lib."""
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        yield partial(
-            script, "package_index", DIST=tmp_path / "dist", INDEX_URL=f"http://127.0.0.1:{server.server_port}/"
-        )
-        server.shutdown()
+def collect(step, dist, tmp_path):
+    def collect(*builds):
+        describe(dist, (sdist(dist / "pypi/gizmo"), {"package": "gizmo"}))
+        settings = json.dumps({build: {"package": "gizmo", "to": "github"} for build in builds})
+        packages = json.dumps({"gizmo": {"to": "pypi", "wheel": False}})
+        return step("build_packages", "collect", PACKAGES=packages, BUILDS=settings, WHEELS=tmp_path / "wheels")
+
+    return collect
 
 
-def test_a_second_build_gives_way_to_the_files_that_are_published(tmp_path, index):
-    published, built = build(tmp_path / "my-lib"), contents(build(tmp_path / "dist", year=2021))
-    (published / "my_lib-1.2.0.tar.gz").unlink()
-    assert index("reuse").ok
-    assert contents(tmp_path / "dist") == built | contents(published) != built
+def test_collecting_takes_each_builds_repaired_wheels(collect, dist, tmp_path):
+    wheel(tmp_path / "wheels/artifacts-a/dist", tag="cp312-cp312-linux_x86_64")
+    repaired = wheel(tmp_path / "wheels/artifacts-a/wheelhouse", tag=COMPILED)
+    other = wheel(tmp_path / "wheels/artifacts-b/dist", version="1.0.0+b")
+    wheel(tmp_path / "wheels/artifacts-unasked/dist", version="1.0.0+c")
+    assert collect("a", "b").ok
+    assert contents(dist / "github").keys() == {repaired.name, other.name}
 
 
-def test_a_version_that_is_published_with_other_code_is_refused(tmp_path, index):
-    build(tmp_path / "my-lib", code="x = 2")
-    build(tmp_path / "dist")
-    assert "already has my_lib-1.2.0-py3-none-any.whl, with another my_lib.py" in index("reuse").log
-    assert "serves another my_lib-1.2.0-py3-none-any.whl than the one that this run tested" in index("wait").log
+def test_a_build_with_no_wheel_or_with_anothers_name_is_refused(collect, tmp_path):
+    wheel(tmp_path / "wheels/artifacts-a/dist")
+    assert "b left no wheel" in collect("a", "b").log
+    for build in "ab":
+        wheel(tmp_path / f"wheels/artifacts-{build}/dist")
+    assert "a and b both built gizmo-1.0.0-py3-none-any.whl" in collect("a", "b").log
 
 
-def test_the_wait_ends_when_the_index_catches_up(tmp_path, index, monkeypatch):
-    build(tmp_path / "dist")
-    monkeypatch.setattr(time, "sleep", lambda _: (tmp_path / "my-lib").symlink_to("dist"))
-    assert index("wait").log.count("is served") == 2
+@pytest.mark.parametrize("version", ["1.2.0", "1.2.0rc1", "1.2.0.post1", "1.2.1.dev3+g1234.d20260101"])
+def test_each_manual_run_and_attempt_has_a_version_that_an_index_takes(step, dist, index, version):
+    for run, attempt in ((1, 11), (11, 1), (11, 2)):
+        shutil.rmtree(dist, ignore_errors=True)
+        describe(dist, wheel(dist / "pypi", version=version), sdist(dist / "pypi", version=version))
+        assert step("stamp_wheels", GITHUB_RUN_ID=run, GITHUB_RUN_ATTEMPT=attempt).ok
+        (file,) = (dist / "pypi").iterdir()
+        assert str(Version(stamped := file.name.split("-")[1])) == stamped
+        assert index.upload(file).is_success
+    assert len(contents(index.folder)) == 3
 
 
-def test_the_wait_is_bounded(tmp_path, index):
-    build(tmp_path / "dist")
-    assert "does not serve my_lib-1.2.0-py3-none-any.whl" in index("wait", WAIT_SECONDS=0.05).log
+@pytest.mark.slow
+def test_stamped_wheels_are_whole_and_install_together(step, dist, tmp_path):
+    files = {"gizmo.py": "", "gizmo-1.0.0.data/scripts/hello": "#!/bin/sh"}
+    first = wheel(dist / "pypi", files, metadata="Requires-Dist: Gizmo_Ops (==1.0.0) ; python_version > '3'\n")
+    describe(dist, first, wheel(dist / "pypi", {}, name="gizmo-ops"))
+    step("stamp_wheels", GITHUB_RUN_ID=7, GITHUB_RUN_ATTEMPT=1)
+    # Unpacking checks every hash in RECORD.
+    subprocess.run([sys.executable, "-m", "wheel", "unpack", *dist.glob("pypi/gizmo-*")], cwd=tmp_path, check=True)
+    install = ["install", "--no-index", "--find-links", dist / "pypi", "--target", tmp_path / "site", "--pre", "gizmo"]
+    subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    assert [found.version for found in distributions(path=[str(tmp_path / "site")])] == ["1.0.0.dev7001"] * 2
+    assert (tmp_path / "site/bin/hello").exists()
+
+
+def test_a_second_build_gives_way_to_the_files_that_are_published(step, dist, index):
+    wheel(index.folder)
+    describe(dist, wheel(dist / "pypi", year=2021), sdist(dist / "pypi", year=2021))
+    built = contents(dist / "pypi")
+    assert step("package_index", "reuse").ok
+    assert contents(dist / "pypi") == built | contents(index.folder) != built
+
+
+def test_a_compiled_file_may_differ_only_where_the_published_sdist_shows_the_same_source(step, dist, index):
+    published = wheel(index.folder, {"gizmo/_c.so": "\x7fELF 1"}, tag=COMPILED)
+    built = wheel(dist / "pypi", {"gizmo/_c.so": "\x7fELF 2"}, tag=COMPILED)
+    describe(dist, built, sdist(dist / "pypi", {"c.c": "new"}))
+    assert "with another gizmo/_c.so" in step("package_index", "reuse").log
+    sdist(index.folder, {"c.c": "old"})
+    assert "with another gizmo-1.0.0/c.c" in step("package_index", "reuse").log
+    sdist(index.folder, {"c.c": "new"}, year=2021)
+    assert step("package_index", "reuse").ok
+    assert built.read_bytes() == published.read_bytes()
+
+
+def test_a_version_that_is_published_with_other_code_is_refused(step, dist, index):
+    wheel(index.folder, {"gizmo.py": "x = 2"})
+    describe(dist, wheel(dist / "pypi", {"gizmo.py": "x = 1"}))
+    assert "already has gizmo-1.0.0-py3-none-any.whl, with another gizmo.py" in step("package_index", "reuse").log
+    assert "serves another gizmo-1.0.0-py3-none-any.whl than the one" in step("package_index", "wait").log
+
+
+def test_the_wait_ends_when_the_index_catches_up(step, dist, index, monkeypatch):
+    describe(dist, wheel(dist / "pypi"), sdist(dist / "pypi"), wheel(dist / "github", version="1.0.0+cu128"))
+    monkeypatch.setattr(time, "sleep", lambda _: shutil.copytree(dist / "pypi", index.folder, dirs_exist_ok=True))
+    assert step("package_index", "wait").log.count("is served") == 2
+
+
+def test_the_wait_is_bounded(step, dist):
+    describe(dist, wheel(dist / "pypi"))
+    assert "does not serve gizmo-1.0.0-py3-none-any.whl" in step("package_index", "wait", WAIT_SECONDS=0.05).log

@@ -3,9 +3,8 @@
 import subprocess
 from pathlib import Path
 
-import httpx
-
-from slipway.sandbox.indexes import TOKENS
+from slipway.sandbox.indexes import TOKENS, project_of
+from slipway.spec.packages import normalized
 
 from ..job import CannotRehearseError, StandIn, Step, StepError
 
@@ -35,18 +34,18 @@ def _trusted_token(step: Step, index: str) -> str:
 
 
 def _upload(step: Step, index: str, file: Path, login: tuple[str, str]) -> str:
-    if "+" in file.name:
-        raise StepError(f"{index} refuses {file.name}: local versions are not allowed")
+    releases = (repo.release for repo in step.job.repo.stack.repos.values() if repo.release)
+    limits = {normalized(name): each.max_file_mb for release in releases for name, each in release.packages.items()}
     reply = step.job.repo.http.post(
         f"{getattr(step.job.repo.box.urls, index)}/legacy/",
         auth=login,
-        data={":action": "file_upload"},
+        data={":action": "file_upload", "max_file_mb": limits.get(project_of(file.name), 100)},
         files={"content": (file.name, file.read_bytes())},
     )
-    if reply.status_code == httpx.codes.CONFLICT and step.flag("skip-existing"):
+    if "already exists" in reply.text and step.flag("skip-existing"):
         return f"Skipped {file.name}, which {index} has already"
     if not reply.is_success:
-        raise StepError(f"{index} refuses {file.name}: {reply.status_code} {reply.reason_phrase}")
+        raise StepError(f"{index} refuses {file.name}: {reply.status_code} {reply.text}")
     return f"Uploaded {file.name} to {index}"
 
 

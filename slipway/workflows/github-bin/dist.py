@@ -1,79 +1,78 @@
-"""Checks or changes the version of the built files in the folder DIST.
+"""The files of a release, in the folder DIST.
 
-check  fails unless every file has the tag's version, and outputs `package` and `version`
-stamp  gives the wheel a version that only this run and attempt has
+pypi/PACKAGE/  what goes to the index, and to the GitHub release
+github/        what goes to the GitHub release alone
+release.json   what is known of each file
 """
 
-import base64
-import csv
-import hashlib
-import io
+import json
 import re
-import sys
-import zipfile
+import shutil
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-import versions
-from job import StepError, output, setting, start
+from job import setting
 
 
-def files() -> list[Path]:
-    found = sorted(Path(setting("DIST")).iterdir())
-    if not any(file.suffix == ".whl" for file in found):
-        raise StepError("The build made no wheel.")
-    for file in found:
-        if re.search(r"[-.]linux_(?!armv[67]l)[^-]+\.whl$", file.name):
-            raise StepError(f"PyPI refuses {file.name}: a compiled wheel needs a manylinux tag. Nothing is published.")
-    return found
+@dataclass(frozen=True)
+class Built:
+    file: str
+    """The path in DIST."""
+    package: str = ""
+    """The key under `release.packages`, or "" if the stack lists none."""
+    path: str = "."
+    env: dict[str, str] = field(default_factory=dict)
+    build: str = ""
+    """The job that built a wheel with the repo's own command."""
+    tested_by: list[str] | None = None
+    max_file_mb: int = 100
+
+    @property
+    def location(self) -> Path:
+        return Path(setting("DIST"), self.file)
+
+    @property
+    def name(self) -> str:
+        return Path(self.file).name
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.file.endswith(".whl")
+
+    @property
+    def is_for_index(self) -> bool:
+        return self.file.startswith("pypi/")
+
+    @property
+    def project(self) -> str:
+        """The name of the project on an index."""
+        return normalized(self._name_and_version()[0])
+
+    @property
+    def version(self) -> str:
+        return self._name_and_version()[1]
+
+    def _name_and_version(self) -> list[str]:
+        return self.name.split("-")[:2] if self.is_wheel else self.name.removesuffix(".tar.gz").rsplit("-", 1)
 
 
-def name_and_version(file: Path) -> tuple[str, str]:
-    if file.suffix == ".whl":
-        name, version = file.name.split("-")[:2]
-    else:
-        name, _, version = file.name.removesuffix(".tar.gz").rpartition("-")
-    return re.sub(r"[-_.]+", "-", name).lower(), version
+def normalized(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def check() -> None:
-    wanted = versions.of_this_tag().text
-    for file in files():
-        if (version := name_and_version(file)[1]) != wanted:
-            raise StepError(f"The tag is v{wanted}, but {file.name} has the version {version}. Nothing is published.")
-    output("package", name_and_version(files()[0])[0])
-    output("version", wanted)
+def load() -> list[Built]:
+    folder = Path(setting("DIST"))
+    if not (folder / "release.json").exists():  # A workflow of the repo's own has built them.
+        return [Built(file.name) for file in sorted(folder.glob("*.whl"))]
+    return [Built(**entry) for entry in json.loads((folder / "release.json").read_text())]
 
 
-def stamp() -> None:
-    """Rewrites the finished wheel, so it works with any build backend."""
-    for file in files():
-        # An sdist takes its version from its source when it is installed, so it cannot be given another.
-        if file.suffix == ".whl":
-            base = re.sub(r"(\.dev\d+)?(\+.*)?$", "", name_and_version(file)[1])
-            version = f"{base}.dev{setting('GITHUB_RUN_ID')}{int(setting('GITHUB_RUN_ATTEMPT')):03}"
-            _rewrite(file, version)
-            output("version", version)
-        file.unlink()
+def save(files: list[Built]) -> None:
+    Path(setting("DIST"), "release.json").write_text(json.dumps([asdict(built) for built in files], indent=1))
 
 
-def _rewrite(wheel: Path, version: str) -> None:
-    name, _, *rest = wheel.name.split("-")
-    record = io.StringIO()
-    rows = csv.writer(record, lineterminator="\n")
-    with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(wheel.with_name("-".join([name, version, *rest])), "w") as new:
-        for member in old.infolist():
-            if member.is_dir() or re.fullmatch(r"[^/]+\.dist-info/RECORD(\.jws|\.p7s)?", member.filename):
-                continue
-            data = old.read(member)
-            member.filename = re.sub(r"^[^/]+-[^/]+\.(dist-info|data)/", rf"{name}-{version}.\1/", member.filename)
-            if member.filename == f"{name}-{version}.dist-info/METADATA":
-                data = re.sub(rb"(?m)^Version: [^\r\n]*", f"Version: {version}".encode(), data, count=1)
-            new.writestr(member, data)
-            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-            rows.writerow([member.filename, f"sha256={digest}", len(data)])
-        rows.writerow([path := f"{name}-{version}.dist-info/RECORD", "", ""])
-        new.writestr(path, record.getvalue())
-
-
-if __name__ == "__main__":
-    start({"check": check, "stamp": stamp}[sys.argv[1]])
+def move(file: Path, built: Built) -> Built:
+    """Put the file in its place."""
+    built.location.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(file, built.location)
+    return built

@@ -1,9 +1,10 @@
 """Writes the GitHub release of this tag, with the files in the folder DIST. Run again, it adds what is missing."""
 
+import hashlib
 import os
-from pathlib import Path
 from urllib.parse import quote
 
+import dist
 import versions
 from job import start
 from web import github, github_list
@@ -18,13 +19,16 @@ def main() -> None:
         "/releases",
         {"tag_name": tag, "name": tag, "draft": True, "prerelease": not version.stable, "generate_release_notes": True},
     )
-    assets = {asset["name"]: asset for asset in release["assets"]}
-    for file in sorted(Path(os.environ["DIST"]).iterdir()) if "DIST" in os.environ else ():
-        if asset := assets.get(file.name):
-            if asset["state"] == "uploaded":
+    assets = {asset["name"]: asset for asset in github_list(f"/releases/{release['id']}/assets")}
+    for built in dist.load() if "DIST" in os.environ else ():
+        data = built.location.read_bytes()
+        if asset := assets.get(built.name):
+            # People may have downloaded a file of a published release, so only a draft's gives way to a new build.
+            is_same = asset.get("digest") == f"sha256:{hashlib.sha256(data).hexdigest()}"
+            if asset["state"] == "uploaded" and (is_same or not release["draft"]):
                 continue
             github("DELETE", f"/releases/assets/{asset['id']}")
-        github("POST", f"{release['upload_url'].partition('{')[0]}?name={quote(file.name)}", file.read_bytes())
+        github("POST", f"{release['upload_url'].partition('{')[0]}?name={quote(built.name)}", data)
     if release["draft"]:
         latest = versions.is_highest(version, versions.released())
         github("PATCH", f"/releases/{release['id']}", {"draft": False, "make_latest": str(latest).lower()})

@@ -16,9 +16,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import wheel_leg
 from job import flag, lines, run, setting, tell
 
-_RESULTS = ("test-results/**/*", ".coverage", ".coverage.*")
+_RESULTS = ("test-results/**/*", ".coverage", ".coverage.*", wheel_leg.SEEN)
 # The step's own variables, which are no business of a command that runs on the runner.
 _SETTINGS = re.compile(
     "LEG(_.*)?|COMMAND|IMAGE|PYTHON|WHEEL|DIST|CACHE|ARTIFACTS|WORKDIR|KEEP_ENTRYPOINT|DOCKER_(OPTIONS|PATHS)"

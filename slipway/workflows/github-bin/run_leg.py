@@ -12,6 +12,7 @@ import time
 import leg_image
 import leg_results
 import leg_shell
+import versions
 import wheel_leg
 from build_image import free_disk
 from job import StepError, flag, lines, setting, start
@@ -40,6 +41,7 @@ def _run(secrets: dict[str, str], results: leg_results.Results) -> None:
     place = _place()
     cache = _cache(place)
     print(f"Running {setting('LEG')} {place}", flush=True)
+    versions.hide_other_tags()
     wheel = wheel_leg.prepare() if flag("WHEEL") else []
     script = leg_shell.script(place.workdir, [*cache.commands, *leg_shell.variables(), *place.commands(), *wheel])
     started = time.monotonic()
@@ -51,8 +53,12 @@ def _run(secrets: dict[str, str], results: leg_results.Results) -> None:
         results.read(place.workdir)
     if status:
         place.explain_failure()
+        if wheel:
+            wheel_leg.explain_failure()
         results.annotate()
         raise StepError(f"The leg {setting('LEG')} failed with status {status}{results.headline()}.")
+    if wheel:
+        wheel_leg.judge()
     cache.close()
 
 

@@ -45,6 +45,14 @@ def of_this_tag() -> Version:
     return version
 
 
+def hide_other_tags() -> None:
+    """Delete this checkout's other tags on the commit. `git describe` would prefer an annotated one to this one."""
+    if on_a_tag():
+        for tag in read("git", "tag", "--points-at", "HEAD").split():
+            if tag != setting("GITHUB_REF_NAME"):
+                read("git", "tag", "--delete", "--", tag)
+
+
 def on_a_tag() -> bool:
     return os.environ.get("GITHUB_REF", "").startswith("refs/tags/")
 

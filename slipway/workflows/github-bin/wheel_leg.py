@@ -1,33 +1,156 @@
-"""Makes a release's leg test the wheel, and not the checkout's code.
+"""Makes a release's leg test the wheels in the folder DIST, and fails it if it tested anything else.
 
-DIST  the folder that holds the wheel
+Before the command, slipway_wheels installs the wheels, puts their files in place of the checkout's, and answers every
+build of the project with them. During it, each Python process records what it imported. Afterwards `judge` reads that.
 """
 
-import re
-import shlex
+import json
+import os
 import shutil
-import zipfile
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
 
-from job import setting
+import dist
+import wheel_imports
+from job import StepError, setting, summary, tell
+from slipway_wheels import contents, placing, witness
 
-_TEST_FILE = re.compile(r"(.*/)?(tests?/.*|conftest\.py|test_[^/]*\.py|[^/]*_test\.py)")
+_FOLDER = Path(".slipway-wheels")
+SEEN = f"{_FOLDER}/seen/*.json"
+"""What the leg's processes leave for `judge`, on every node."""
+
+
+def _offered() -> list[dist.Built]:
+    """Return the wheels that this leg may test, with those that name it first."""
+    wheels = [built for built in dist.load() if built.is_wheel]
+    named = [built for built in wheels if setting("LEG") in (built.tested_by or ())]
+    return named + [built for built in wheels if built.tested_by is None]
 
 
 def prepare() -> list[str]:
-    """Return the shell lines that install the wheel. They run in the checkout, just before the leg's command."""
-    wheel = Path(shutil.copy(next(Path(setting("DIST")).glob("*.whl")), "."))
-    with zipfile.ZipFile(wheel) as archive:
-        _replace_sources(archive)
-    install = f"PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install {shlex.quote(wheel.name)}"
-    return [install, f"{install} --force-reinstall --no-deps"]
+    """Put the wheels in the checkout, and return the shell lines that go before the leg's command."""
+    offered = _offered()
+    for built in [*offered, *(built for built in dist.load() if not built.is_wheel)]:
+        (_FOLDER / "dist" / built.file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(built.location, _FOLDER / "dist" / built.file)
+    shutil.copytree(Path(placing.__file__).parent, _FOLDER / "slipway_wheels")
+    tops = {name.partition(".")[0] for built in offered for name in _modules(built.location)}
+    files = {
+        ".gitignore": "*\n",
+        "__main__.py": f"from {placing.__name__} import main\n\nmain()\n",
+        "sitecustomize.py": f"from {witness.__name__} import start_as_sitecustomize\n\nstart_as_sitecustomize()\n",
+        "offered.json": json.dumps([asdict(built) | {"file": f"dist/{built.file}"} for built in offered]),
+        "tops.json": json.dumps(sorted(tops)),
+    }
+    for name, text in files.items():
+        (_FOLDER / name).write_text(text)
+    (_FOLDER / "seen").mkdir()
+    for folder in (_FOLDER, _FOLDER / "seen"):
+        folder.chmod(0o777)  # The image may run as any user.
+    return [f"python3 -B {_FOLDER}", f'export PYTHONPATH="$PWD/{_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}"']
 
 
-def _replace_sources(wheel: zipfile.ZipFile) -> None:
-    """The checkout's copy of a package can shadow the installed one, so it becomes the wheel's, tests aside."""
-    for top in {name.partition("/")[0] for name in wheel.namelist()}:
-        for root in (root for root in (Path(), Path("src")) if (root / top).exists()):
-            for file in (root / top).rglob("*"):
-                if file.is_file() and not _TEST_FILE.fullmatch(file.relative_to(root).as_posix()):
-                    file.unlink()
-            wheel.extractall(root, [name for name in wheel.namelist() if name.partition("/")[0] == top])
+def _modules(wheel: Path) -> dict[str, set[int]]:
+    """Return the checksums of each module's files. A module can be there both as source and compiled."""
+    found: dict[str, set[int]] = {}
+    with ZipFile(wheel) as archive:
+        for path, info in contents.files(archive).items():
+            if contents.module_name(path) and not contents.is_test(path):
+                found.setdefault(contents.module_name(path), set()).add(info.CRC)
+    return found
+
+
+@dataclass(frozen=True, order=True)
+class _Import:
+    name: str
+    file: str
+    """Relative if the file is in the checkout."""
+    checksum: int
+
+
+def explain_failure() -> None:
+    """Say how the command's surroundings differed from those on a pull request."""
+    if not (_FOLDER / "placed.json").exists():
+        tell("error", "The wheel could not be put in place. In a release, the leg needs a `python3` of 3.8 or later.")
+    elif lacking := json.loads((_FOLDER / "placed.json").read_text())["lacking"]:
+        names = ", ".join(lacking[:20]) + (f" and {len(lacking) - 20} more" if lacking[20:] else "")
+        tell("notice", f"The wheel lacks these files of the package, so the leg ran without them: {names}")
+
+
+def judge() -> None:
+    placed = json.loads((_FOLDER / "placed.json").read_text())
+    rows = (row for file in Path().glob(SEEN) for row in json.loads(file.read_text()))
+    seen = sorted({_Import(name, file, checksum or 0) for name, file, checksum in rows})
+    in_wheels = {name for wheel in placed["wheels"] for name in _modules(_FOLDER / wheel["file"])}
+    others = [found for found in seen if found.name not in in_wheels]
+    problems = [problem for wheel in placed["wheels"] for problem in _problems(wheel, seen, others)]
+    for built in _offered():
+        if reason := placed["reasons"].get(built.package):
+            modules = _modules(built.location)
+            if found := next((found for found in others if found.name in modules), None):
+                problems.append(
+                    f"It imported {found.name} from {found.file}, because {reason}. "
+                    "Name the legs for each wheel in the package's `tested_by`."
+                )
+    if problems:
+        lines = list(dict.fromkeys(problems))[:10]
+        raise StepError("\n".join([f"The leg {setting('LEG')} did not test what would be published.", *lines]))
+    for reason in placed["reasons"].values():
+        tell("notice", f"The leg {setting('LEG')} leaves a package untested, because {reason}.")
+    for wheel in placed["wheels"]:
+        name = Path(wheel["file"]).name
+        if count := len(_modules(_FOLDER / wheel["file"]).keys() & {found.name for found in seen}):
+            summary(f"The leg imported {count} of the modules of `{name}`.")
+        else:
+            tell("warning", f"The leg {setting('LEG')} was not seen to import anything of {name}.")
+
+
+def _problems(wheel: dict[str, Any], seen: list[_Import], others: list[_Import]) -> Iterator[str]:
+    """`others` are the imports that none of the leg's wheels has."""
+    file = _FOLDER / wheel["file"]
+    modules = _modules(file)
+    for found in seen:
+        if found.name in modules and found.checksum not in modules[found.name]:
+            yield f"It imported {found.name} from {found.file}, which is not the file in {file.name}."
+    others = [found for found in others if not contents.is_test(found.name.replace(".", "/") + ".py")]
+    for found in others:
+        if found.name.rpartition(".")[0] in modules and f"{found.name.replace('.', '/')}." in _as_module(found.file):
+            yield f"It imported {found.name} from {found.file}, and {file.name} lacks it. Add it to the package."
+    with ZipFile(file) as archive:
+        required, paths = wheel_imports.requirements(archive), contents.modules(archive)
+        strays = [found for found in others if _is_stray(found, wheel, required)]
+        loaded = {paths[found.name] for found in seen if strays and found.name in modules}
+        importers = {name: path for path in loaded for name, _ in wheel_imports.imports(archive, path)}
+    for found in strays:
+        if found.name in importers or _belongs_to_package(found, wheel["sources"]):
+            who = importers.get(found.name, "It")
+            yield f"{who} imported {found.name} from the checkout, and {file.name} lacks it. Add it to the package."
+
+
+def _as_module(file: str) -> str:
+    return file.replace("/__init__.", ".")
+
+
+def _is_stray(found: _Import, wheel: dict[str, Any], required: set[str]) -> bool:
+    """Return whether it came from the checkout, and is neither a test, a dependency, nor another package's."""
+    is_declared = dist.normalized(found.name.partition(".")[0]) in required
+    if Path(found.file).is_absolute() or contents.is_test(found.file) or is_declared:
+        return False
+    projects = {built.path for built in dist.load() if Path(found.file).is_relative_to(built.path)}
+    return not any(len(Path(path).parts) > len(Path(wheel["path"]).parts) for path in projects)
+
+
+def _belongs_to_package(found: _Import, sources: dict[str, str]) -> bool:
+    """Return whether it lies beside the package in a folder such as src/, or is named after the package."""
+    top = found.name.partition(".")[0]
+    for own, folder in sources.items():
+        is_beside = _as_module(found.file).startswith(
+            os.path.normpath(f"{folder}/{found.name.replace('.', '/')}") + "."
+        )
+        is_project = any(Path(folder, name).exists() for name in ("pyproject.toml", "setup.py"))
+        if is_beside and (not is_project or Path(own).stem in (top, *top.split("_"))):
+            return True
+    return False

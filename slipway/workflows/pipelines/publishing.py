@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from slipway.spec.packages import token_suffix
+
 from ..actions import run
 from ..draft import Draft
 from ..emit import Tree, expr
@@ -12,6 +14,13 @@ BY_HAND = "github.event_name == 'workflow_dispatch'"
 ON_TAG = "github.event_name == 'push'"
 
 
+@dataclass(frozen=True, kw_only=True)
+class PackageToken(Setting):
+    """The token of one package. Where the config has none, the shared one is used."""
+
+    shared: Setting
+
+
 @dataclass(frozen=True)
 class Index:
     title: str
@@ -19,6 +28,11 @@ class Index:
     upload_url: str
     url: str
     token: Setting
+
+    def token_for(self, package: str) -> Setting:
+        if not package:
+            return self.token
+        return PackageToken(self.token.key + token_suffix(package), self.token.purpose, shared=self.token)
 
 
 PYPI = Index(
@@ -38,12 +52,12 @@ TEST_PYPI = Index(
 
 
 def tag_index(draft: Draft) -> Index:
-    """Where a tag's package goes."""
+    """Return the index to which a tag's packages go."""
     return PYPI if draft.stack.production else TEST_PYPI
 
 
 def environment(draft: Draft, name: str, *, tags_only: bool = False) -> str:
-    """An environment that only protected refs reach, after an admin's review where GitHub offers one."""
+    """Return an environment that only protected refs reach, after an admin's review where GitHub offers one."""
     branches = () if tags_only else draft.repo.protected
     return draft.environment(Environment(name, branches, RELEASE_TAGS, draft.reviewers))
 
@@ -54,7 +68,7 @@ def admin_check(draft: Draft, when: str = BY_HAND) -> Tree:
 
 
 def in_place_of_review(draft: Draft) -> list[Tree]:
-    """For a job that publishes. Only admins push tags, but anyone with write access can re-run a tag's jobs."""
+    """Return the steps that guard a job that publishes, since anyone with write access can re-run a tag's jobs."""
     return [] if draft.reviewers else [admin_check(draft, f"{BY_HAND} || github.run_attempt != '1'")]
 
 

@@ -54,7 +54,7 @@ class LegOptions:
     """One workflow's steps and variables for the keys that its legs use, and for no others."""
 
     def __init__(self, draft: Draft, on_pool: bool) -> None:
-        legs = [leg for leg in draft.repo.tests.values() if bool(leg.pool) == on_pool]
+        legs = [leg for leg in draft.repo.all_legs.values() if bool(leg.pool) == on_pool]
         self._used = {name for leg in legs for name in optional_inputs(leg)}
         # A pool's nodes restore and save their caches themselves.
         self._uses_actions_cache = "cache" in self._used and not on_pool

@@ -84,7 +84,7 @@ def _job(runner: str, steps: Sequence[Tree], permissions: Tree = READ, **more: N
 
 
 def _runner(draft: Draft) -> str:
-    if any(leg.runner for leg in draft.repo.tests.values()):
+    if any(leg.runner for leg in draft.repo.all_legs.values()):
         return expr(f"inputs.runner && fromJSON(inputs.runner) || '{RUNNER}'")
     return RUNNER
 

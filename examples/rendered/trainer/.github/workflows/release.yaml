@@ -73,38 +73,24 @@ jobs:
         with:
           python-version: "3.12"
 
-      - name: Install build and twine
-        run: python -m pip install 'build>=1.2,<2' 'twine>=6.1'
+      - name: Install the tools
+        run: python -m pip install 'build>=1.2,<2' 'twine>=6.1' email-validator trove-classifiers
 
-      - name: Build the sdist and the wheel
+      - name: Build the packages
         env:
           DIST: ${{ runner.temp }}/dist
-        run: python -m build --outdir "$DIST"
+          PACKAGES: |
+            {
+              "": {"to": "pypi"}
+            }
+        run: python3 -B .github/bin/build_packages.py build
 
-      - name: Check the metadata
-        env:
-          DIST: ${{ runner.temp }}/dist
-        run: python -m twine check --strict "$DIST"/*
-
-      - name: Check that the version is the tag's
+      - name: Check that each file can be published
         id: dist
-        if: github.event_name == 'push'
-        env:
-          DIST: ${{ runner.temp }}/dist
-        run: python3 -B .github/bin/dist.py check
-
-      - name: Keep what an earlier attempt published
-        if: github.event_name == 'push'
         env:
           DIST: ${{ runner.temp }}/dist
           INDEX_URL: https://pypi.org/simple/
-        run: python3 -B .github/bin/package_index.py reuse
-
-      - name: Give this run a version of its own
-        if: github.event_name == 'workflow_dispatch'
-        env:
-          DIST: ${{ runner.temp }}/dist
-        run: python3 -B .github/bin/dist.py stamp
+        run: python3 -B .github/bin/check_packages.py
 
       - name: Check the image config
         if: github.event_name == 'push'
@@ -131,11 +117,24 @@ jobs:
           PRODUCTION: true
         run: python3 -B .github/bin/image_tags.py
 
+      - name: Keep what an earlier attempt published
+        if: github.event_name == 'push'
+        env:
+          DIST: ${{ runner.temp }}/dist
+          INDEX_URL: https://pypi.org/simple/
+        run: python3 -B .github/bin/package_index.py reuse
+
+      - name: Give this run a version of its own
+        if: github.event_name == 'workflow_dispatch'
+        env:
+          DIST: ${{ runner.temp }}/dist
+        run: python3 -B .github/bin/stamp_wheels.py
+
       - name: Record what was built
         id: built
         env:
           DIST: ${{ runner.temp }}/dist
-        run: echo "sha256=$(cd "$DIST" && sha256sum -- * | sha256sum | cut -c-64)" >> "$GITHUB_OUTPUT"
+        run: echo "sha256=$(cd "$DIST" && find . -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum | cut -c-64)" >> "$GITHUB_OUTPUT"
 
       - name: Hand on the files
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
@@ -171,7 +170,7 @@ jobs:
     needs: [build, cpu]
     if: github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 60
     permissions: {}
     environment: test-pypi
     steps:
@@ -186,7 +185,7 @@ jobs:
           DIST: dist
           BUILT: ${{ needs.build.outputs.sha256 }}
         run: |
-          if [ "$(cd "$DIST" && sha256sum -- * | sha256sum | cut -c-64)" != "$BUILT" ]; then
+          if [ "$(cd "$DIST" && find . -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum | cut -c-64)" != "$BUILT" ]; then
             echo "::error::These are not the files that this run built. Another job has replaced them."
             exit 1
           fi
@@ -195,6 +194,7 @@ jobs:
         uses: pypa/gh-action-pypi-publish@7245906fb61fa33a13554f9d5fb856fe61758086 # v1.14.3
         with:
           repository-url: https://test.pypi.org/legacy/
+          packages-dir: dist/pypi/
           skip-existing: true
           password: ${{ secrets.TEST_PYPI_TOKEN }} # zizmor: ignore[use-trusted-publishing] the stack says `pypi: token`
           attestations: false
@@ -204,7 +204,7 @@ jobs:
     needs: [build, cpu]
     if: github.event_name == 'push'
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 60
     permissions: {}
     environment: pypi
     steps:
@@ -219,7 +219,7 @@ jobs:
           DIST: dist
           BUILT: ${{ needs.build.outputs.sha256 }}
         run: |
-          if [ "$(cd "$DIST" && sha256sum -- * | sha256sum | cut -c-64)" != "$BUILT" ]; then
+          if [ "$(cd "$DIST" && find . -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum | cut -c-64)" != "$BUILT" ]; then
             echo "::error::These are not the files that this run built. Another job has replaced them."
             exit 1
           fi
@@ -228,6 +228,7 @@ jobs:
         uses: pypa/gh-action-pypi-publish@7245906fb61fa33a13554f9d5fb856fe61758086 # v1.14.3
         with:
           repository-url: https://upload.pypi.org/legacy/
+          packages-dir: dist/pypi/
           skip-existing: true
           password: ${{ secrets.PYPI_TOKEN }} # zizmor: ignore[use-trusted-publishing] the stack says `pypi: token`
           attestations: false
@@ -257,7 +258,7 @@ jobs:
           DIST: dist
           BUILT: ${{ needs.build.outputs.sha256 }}
         run: |
-          if [ "$(cd "$DIST" && sha256sum -- * | sha256sum | cut -c-64)" != "$BUILT" ]; then
+          if [ "$(cd "$DIST" && find . -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum | cut -c-64)" != "$BUILT" ]; then
             echo "::error::These are not the files that this run built. Another job has replaced them."
             exit 1
           fi
@@ -281,8 +282,9 @@ jobs:
   announce:
     name: GitHub release
     needs: [build, images]
+    if: ${{ !cancelled() && needs.build.result == 'success' && needs.images.result == 'success' }}
     runs-on: ubuntu-24.04
-    timeout-minutes: 10
+    timeout-minutes: 60
     permissions:
       contents: write # to write the release
     steps:
@@ -303,7 +305,7 @@ jobs:
           DIST: dist
           BUILT: ${{ needs.build.outputs.sha256 }}
         run: |
-          if [ "$(cd "$DIST" && sha256sum -- * | sha256sum | cut -c-64)" != "$BUILT" ]; then
+          if [ "$(cd "$DIST" && find . -type f -exec sha256sum {} + | LC_ALL=C sort | sha256sum | cut -c-64)" != "$BUILT" ]; then
             echo "::error::These are not the files that this run built. Another job has replaced them."
             exit 1
           fi

@@ -1,0 +1,98 @@
+"""Cross-checks of a release's packages. The checks of legs cover where their wheels are built."""
+
+from collections.abc import Iterator
+
+from . import walk
+from .packages import Package, normalized, token_suffix
+from .problems import KeyPath, Problem, suggest
+from .release import Release
+from .repo import Repo
+from .stack import Stack
+
+_MOST_PACKAGES = 100
+
+
+def _releases(stack: Stack) -> Iterator[tuple[KeyPath, Repo, Release]]:
+    for path, repo in walk.repos(stack):
+        if repo.release:
+            yield (*path, "release", "packages"), repo, repo.release
+
+
+def _packages(stack: Stack) -> Iterator[tuple[KeyPath, Repo, Release, Package]]:
+    for path, repo, release in _releases(stack):
+        for name, package in release.packages.items():
+            yield (*path, name), repo, release, package
+
+
+def packages_differ_on_an_index(stack: Stack) -> Iterator[Problem]:
+    for path, _, release in _releases(stack):
+        seen: dict[str, str] = {}
+        for name in release.packages:
+            if (first := seen.setdefault(normalized(name), name)) != name:
+                yield Problem((*path, name), f'PyPI takes "{name}" and "{first}" for one name. Remove one')
+
+
+def packages_fit_github(stack: Stack) -> Iterator[Problem]:
+    for path, _, release in _releases(stack):
+        if len(release.packages) > _MOST_PACKAGES:
+            yield Problem(
+                path, f"has {len(release.packages)} packages, and GitHub has room for {_MOST_PACKAGES} tokens"
+            )
+        if len(release.builds) > 256:
+            yield Problem(path, f"has {len(release.builds)} builds of wheels, and a release runs at most 256")
+
+
+def builds_have_names_of_their_own(stack: Stack) -> Iterator[Problem]:
+    for path, repo, release in _releases(stack):
+        legs = {name.lower(): leg for name, leg in repo.tests.items()}
+        for name, (package, _) in release.builds.items():
+            if leg := legs.get(name.lower()):
+                message = f'"{name}" is also the job that builds the wheels of {package}. Rename the leg'
+                yield Problem((*path[:2], "tests", leg.key), message)
+
+
+def wheels_have_somewhere_to_go(stack: Stack) -> Iterator[Problem]:
+    for path, _, release, package in _packages(stack):
+        if not release.pypi and any(each.to == "pypi" and "to" in each.model_fields_set for each in package.own_builds):
+            message = "the release does not publish to PyPI. Say pypi: trusted under `release`, or to: github"
+            yield Problem((*path, "wheels", "to"), message, ((*path[:3], "pypi"),))
+
+
+def testers_run_in_a_release(stack: Stack) -> Iterator[Problem]:
+    for path, repo, _, package in _packages(stack):
+        if package.tested_by and not package.wheels:
+            yield Problem((*path, "tested_by"), "the package has no wheel to test. Remove this", ((*path, "wheels"),))
+            continue
+        testers = repo.wheel_legs
+        known = {*testers, *(leg.key for leg in testers.values())}
+        named = [name for wheels in package.own_builds or [None] for name in package.testers(wheels) or ()]
+        for name in dict.fromkeys(name for name in named if name not in known):
+            if any(name in (other, leg.key) for other, leg in repo.tests.items()):
+                message = (
+                    f'"{name}" does not run on a release\'s wheels. It must be required, have `release` in its `when`, '
+                    "and not be a GPU leg on an image that the release publishes"
+                )
+            else:
+                message = f'no leg "{name}".{suggest(name, known)}'
+            yield Problem((*path, "tested_by"), message, ((*path[:2], "tests"), (*path, "wheels")))
+
+
+def legs_get_no_packages_token(stack: Stack) -> Iterator[Problem]:
+    """One config key serves every repo, so a leg could otherwise read the token of another repo's package."""
+    suffixes = {token_suffix(name) for _, _, release in _releases(stack) for name in release.packages}
+    tokens = {f"{index}_TOKEN{suffix}" for index in ("PYPI", "TEST_PYPI") for suffix in suffixes}
+    for path, _, leg in walk.legs(stack):
+        for index, name in enumerate(leg.secrets):
+            if name.upper() in tokens:
+                message = f"{name} publishes a package, and tests never get such a token. Use another name"
+                yield Problem((*path, "secrets", index), message)
+
+
+RULES = (
+    packages_differ_on_an_index,
+    packages_fit_github,
+    builds_have_names_of_their_own,
+    wheels_have_somewhere_to_go,
+    testers_run_in_a_release,
+    legs_get_no_packages_token,
+)

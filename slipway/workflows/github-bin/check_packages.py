@@ -1,0 +1,74 @@
+"""Fails if any file in the folder DIST could not be published, or could not be imported once it is.
+
+On a tag it outputs `version`, and `package`: the name of the first one.
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from zipfile import ZipFile
+
+import dist
+import package_index
+import pypi_rules
+import versions
+import wheel_imports
+from job import StepError, output, run, start
+from slipway_wheels import contents
+
+_GITHUB_BYTES = 2**31
+_GITHUB_FILES = 1000
+
+
+def _problems(built: dist.Built, files: list[dist.Built]) -> Iterator[str]:
+    if built.package and built.project != dist.normalized(built.package):
+        yield f"the stack calls this package {built.package}. Correct its key, its `path` or its `env`"
+    if versions.on_a_tag():
+        wanted = versions.of_this_tag().text
+        # Only an index refuses a local version, such as +cu128.
+        if (built.version if built.is_for_index else built.version.partition("+")[0]) != wanted:
+            yield f"the tag is v{wanted}, but the file has the version {built.version}"
+    size = built.location.stat().st_size
+    if size >= _GITHUB_BYTES:
+        yield "a GitHub release takes only files under 2 GiB"
+    if built.is_for_index:
+        yield from (f"PyPI refuses it: {reason}" for reason in pypi_rules.refusals(built.location))
+        if size > built.max_file_mb * pypi_rules.MIB and size > package_index.largest_file(built.project):
+            yield (
+                f"it has {size / pypi_rules.MIB:.1f} MiB, and PyPI's limit is {built.max_file_mb}. If PyPI has raised "
+                f"that, say so in the stack's release.packages.{built.package or built.project}.max_file_mb"
+            )
+    if built.is_wheel:
+        yield from _missing_modules(built, files)
+
+
+def _missing_modules(built: dist.Built, files: list[dist.Built]) -> Iterator[str]:
+    with ZipFile(built.location) as wheel:
+        required = wheel_imports.requirements(wheel) - {built.project}
+        dependencies = [other for other in files if other.project in required]
+        if any(not other.is_wheel and other.path == built.path for other in dependencies):
+            return  # What lies beside the package may be that one's.
+        provided: set[str] = set()
+        for other in (other for other in dependencies if other.is_wheel):
+            with ZipFile(other.location) as archive:
+                provided |= contents.modules(archive).keys()
+        for sentence in wheel_imports.left_behind(wheel, Path(built.path), provided):
+            yield f"{sentence}. Add it to the package"
+
+
+def main() -> None:
+    files = dist.load()
+    problems = [f"{built.name}: {problem}." for built in files for problem in _problems(built, files)]
+    if len(files) > _GITHUB_FILES:
+        problems.append(f"The release has {len(files)} files, and GitHub takes {_GITHUB_FILES}.")
+    if problems:
+        raise StepError("\n".join([*problems, "Nothing is published."]))
+    if for_index := [str(built.location) for built in files if built.is_for_index]:
+        run(sys.executable, "-m", "twine", "check", "--strict", *for_index)
+    if versions.on_a_tag():
+        output("package", files[0].project)
+        output("version", versions.of_this_tag().text)
+
+
+if __name__ == "__main__":
+    start(main)

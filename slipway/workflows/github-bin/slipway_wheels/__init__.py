@@ -1,0 +1,4 @@
+"""The part of a release's leg that runs in the leg's own Python, which may be as old as 3.8.
+
+wheel_leg.py copies this package into the checkout, beside the wheels. It imports only the standard library.
+"""

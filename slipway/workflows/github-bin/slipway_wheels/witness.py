@@ -1,0 +1,82 @@
+"""Records, as each Python process of the leg ends, which files it imported. It changes no import."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import json
+import os
+import sys
+import zlib
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parents[1]
+
+_started = False
+
+
+def start() -> None:
+    global _started
+    if _started:
+        return
+    _started = True
+    script = Path(getattr(sys, "argv", [""])[0])
+    if script.name == "setup.py":
+        _stand_in_for(script)
+    atexit.register(_record)
+    exit_now = os._exit
+
+    def record_and_exit(status: int) -> None:
+        """Workers of multiprocessing end this way, which skips atexit."""
+        _record()
+        exit_now(status)
+
+    os._exit = record_and_exit  # type: ignore[assignment]
+
+
+def start_as_sitecustomize() -> None:
+    """Start, and run the sitecustomize module that ours hides."""
+    start()
+    others = [entry for entry in sys.path if Path(entry).resolve() != FOLDER]
+    spec = PathFinder.find_spec("sitecustomize", others)
+    if spec and spec.loader:
+        spec.loader.exec_module(module_from_spec(spec))
+
+
+def _stand_in_for(script: Path) -> None:
+    from .backend import Hooks
+
+    path = os.path.relpath(script.resolve().parent, FOLDER.parent)
+    if any(wheel["path"] == path for wheel in json.loads((FOLDER / "placed.json").read_text())["wheels"]):
+        status = Hooks(path).answer_setup_py(sys.argv[1:])
+        if status is not None:
+            os._exit(status)
+
+
+def _record() -> None:
+    # A process that has dropped its rights, or a test that has replaced `open`, must still end as it would have.
+    with contextlib.suppress(Exception):
+        tops = set(json.loads((FOLDER / "tops.json").read_text()))
+        seen = []
+        for module in list(sys.modules.values()):
+            with contextlib.suppress(Exception):
+                # Asking the module itself would load a lazy one.
+                spec = object.__getattribute__(module, "__dict__")["__spec__"]
+                place = _place_in_checkout(spec.origin) if spec.has_location else ""
+                if spec.has_location and spec.name.partition(".")[0] in tops:
+                    seen.append([spec.name, place or spec.origin, zlib.crc32(Path(spec.origin).read_bytes())])
+                elif place:
+                    seen.append([spec.name, place, None])
+        if seen:
+            text = json.dumps(seen)
+            # Processes that saw the same share a file, which appears whole or not at all.
+            (draft := FOLDER / "seen" / os.urandom(8).hex()).write_text(text)
+            draft.replace(draft.with_name(f"{zlib.crc32(text.encode()):08x}.json"))
+
+
+def _place_in_checkout(file: str) -> str:
+    """Return the file's path from the checkout's root, or "" if it is elsewhere, installed, or one of these."""
+    path = os.path.relpath(file, FOLDER.parent)
+    return "" if path.startswith(("../", FOLDER.name)) or "site-packages/" in path else path

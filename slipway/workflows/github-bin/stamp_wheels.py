@@ -1,0 +1,74 @@
+"""Gives the wheels for the index, in the folder DIST, a version that only this run and attempt has.
+
+It rewrites the finished wheels, so it works with any build backend.
+"""
+
+import base64
+import csv
+import hashlib
+import io
+import re
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import dist
+from job import setting, start
+
+
+def _stamped(version: str) -> str:
+    base = re.sub(r"(\.dev\d+)?(\+.*)?$", "", version)
+    return f"{base}.dev{setting('GITHUB_RUN_ID')}{int(setting('GITHUB_RUN_ATTEMPT')):03}"
+
+
+def _metadata(text: str, version: str, stamped: dict[str, str]) -> str:
+    """A dependency on another package of this run follows it to its new version."""
+
+    def follow(found: re.Match[str]) -> str:
+        other = stamped.get(dist.normalized(found["name"]))
+        return f"{found['start']}=={other}" if other else found[0]
+
+    head, gap, description = re.split(r"(\r?\n\r?\n|\Z)", text, maxsplit=1)
+    head = re.sub(r"(?m)^Version: [^\r\n]*", f"Version: {version}", head, count=1)
+    head = re.sub(r"(?m)^(?P<start>Requires-Dist: (?P<name>[\w.-]+)( ?\[[^]]*\])?)[^;\r\n]*", follow, head)
+    return head + gap + description
+
+
+def _rewrite(wheel: Path, version: str, stamped: dict[str, str]) -> Path:
+    name, _, *rest = wheel.name.split("-")
+    target = wheel.with_name("-".join([name, version, *rest]))
+    record = io.StringIO()
+    rows = csv.writer(record, lineterminator="\n")
+    with zipfile.ZipFile(wheel) as old, zipfile.ZipFile(target, "w") as new:
+        for member in old.infolist():
+            if member.is_dir() or re.fullmatch(r"[^/]+\.dist-info/RECORD(\.jws|\.p7s)?", member.filename):
+                continue
+            data = old.read(member)
+            member.filename = re.sub(r"^[^/]+-[^/]+\.(dist-info|data)/", rf"{name}-{version}.\1/", member.filename)
+            if member.filename == f"{name}-{version}.dist-info/METADATA":
+                data = _metadata(data.decode(), version, stamped).encode()
+            new.writestr(member, data)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
+            rows.writerow([member.filename, f"sha256={digest}", len(data)])
+        rows.writerow([path := f"{name}-{version}.dist-info/RECORD", "", ""])
+        new.writestr(path, record.getvalue())
+    wheel.unlink()
+    return target
+
+
+def main() -> None:
+    files = dist.load()
+    stamped = {built.project: _stamped(built.version) for built in files if built.is_for_index and built.is_wheel}
+    for number, built in enumerate(files):
+        if built.is_for_index and built.is_wheel:
+            wheel = _rewrite(built.location, stamped[built.project], stamped)
+            files[number] = replace(built, file=Path(built.file).with_name(wheel.name).as_posix())
+            print(f"{built.name} is now {wheel.name}")
+        elif built.is_for_index:
+            # An sdist takes its version from its source when it is installed, so it cannot be given another.
+            files[number] = dist.move(built.location, replace(built, file=f"github/{built.name}"))
+    dist.save(files)
+
+
+if __name__ == "__main__":
+    start(main)
