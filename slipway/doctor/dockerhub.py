@@ -9,14 +9,14 @@ import jwt
 
 from slipway.errors import UserError
 from slipway.observe.github.api import GitHubApi
-from slipway.observe.github.image_config import image_config, read_image_config
-from slipway.observe.github.live import LiveRepo
+from slipway.observe.github.image_config import image_config
 from slipway.spec import Stack
 from slipway.workflows import config_keys
 from slipway.workflows.registries import dockerhub
 from slipway.workflows.requirements import Setting
 
 from .finding import Finding, failure, ok, warning
+from .images import live_images
 
 _USERS = {
     dockerhub.STAGING_TOKEN: dockerhub.STAGING_USER,
@@ -55,26 +55,33 @@ class Login:
 
 def check_dockerhub(stack: Stack, config: Mapping[str, str], api: GitHubApi | None) -> Iterator[Finding]:
     """Repos mostly share their logins, so each is checked once, against all that its repos release to."""
+    users_of = _USERS if stack.staging.registry == "dockerhub" else _USERS | {dockerhub.READ_TOKEN: dockerhub.READ_USER}
     users: dict[tuple[Setting, Login], list[str]] = {}
     for setting, key in config_keys.uses(stack):
         if setting in _USERS and key:
-            user, token = (config_keys.config_key(stack, part, key, config) for part in (_USERS[setting], setting))
+            user, token = (config_keys.config_key(stack, each, key, config) for each in (users_of[setting], setting))
             login = Login(token, config.get(user, ""), config.get(token, ""))
             users.setdefault((setting, login), []).append(key)
     released = {key: _released_to(stack, key, api) for key in {key for keys in users.values() for key in keys}}
     for (setting, login), keys in users.items():
         reset = f"then run: {config_keys.set_command(stack, setting, login.key)}"
         if not (login.user and login.token):
-            yield warning(f"{login.key} was not checked", f"Set it, and {_USERS[setting].key}")
+            yield warning(f"{login.key} was not checked", f"Set it, and {users_of[setting].key}")
         elif not login.works():
             yield failure(
                 f"Docker Hub refuses {login.user} with {login.key}", f"Check the user name, make a new token, {reset}"
             )
         else:
             production = sorted({repository for key in keys for repository in released[key]})
-            yield from _check_rights(stack, setting, login, production, reset)
+            private = sorted({name for key in keys if _pulls_private_images(stack, key) for name in released[key]})
+            yield from _check_rights(stack, setting, login, production, private, reset)
             if setting == dockerhub.PRODUCTION_TOKEN and stack.staging.registry == "dockerhub":
                 yield from _check_promotion(stack.staging.name, login)
+
+
+def _pulls_private_images(stack: Stack, key: str) -> bool:
+    images = stack.repos[key].images
+    return images is not None and "dockerhub" in images.private
 
 
 def _check_promotion(staging: str, login: Login) -> Iterator[Finding]:
@@ -84,11 +91,13 @@ def _check_promotion(staging: str, login: Login) -> Iterator[Finding]:
         yield failure(text, f"Give {login.user} read access to {staging}")
 
 
-def _check_rights(stack: Stack, setting: Setting, login: Login, production: list[str], reset: str) -> Iterator[Finding]:
-    staging = [stack.staging.name]
+def _check_rights(
+    stack: Stack, setting: Setting, login: Login, production: list[str], private: list[str], reset: str
+) -> Iterator[Finding]:
+    staging = [stack.staging.name] if stack.staging.registry == "dockerhub" else []
     action, needed, forbidden = {
         dockerhub.STAGING_TOKEN: ("push", staging, production),
-        dockerhub.READ_TOKEN: ("pull", staging, staging + production),
+        dockerhub.READ_TOKEN: ("pull", staging + private, staging + production),
         dockerhub.PRODUCTION_TOKEN: ("push", production, []),
     }[setting]
     if not needed:
@@ -106,11 +115,5 @@ def _check_rights(stack: Stack, setting: Setting, login: Login, production: list
 
 def _released_to(stack: Stack, key: str, api: GitHubApi | None) -> set[str]:
     """Return the Docker Hub repositories in the TAGS of the repo's image config, if that can be read."""
-    images = stack.repos[key].images
-    live = LiveRepo.find(api, stack.repo_name(key)) if api and images else None
-    try:
-        config = read_image_config(live, live.default_branch, images.matrix) if live and images else None
-    except image_config.ConfigError:
-        return set()
-    repositories = {image_config.repository_of(tag) for image in (config or {}).values() for tag in image.tags}
+    repositories = {image_config.repository_of(tag) for image in live_images(stack, key, api) for tag in image.tags}
     return {name.removeprefix("docker.io/") for name in repositories if name.startswith("docker.io/")}

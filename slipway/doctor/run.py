@@ -16,6 +16,7 @@ from .apps import check_deploy_app, check_other_apps
 from .aws import check_aws
 from .dockerhub import check_dockerhub
 from .finding import Finding, Result, failure, warning
+from .images import check_images
 from .organization import check_admin_guard, check_plan, check_teams
 from .repos import check_previews, check_repo
 from .state import State, check_state
@@ -39,6 +40,7 @@ def examine(project: Path, name: str) -> Iterator[tuple[str, Finding]]:
     yield from _under("GitHub", source, check_admin_guard(stack))
     yield from _under("AWS", source, access.account_problems(stack, state.resources or StackState()))
     yield from _under("AWS", source, check_aws(stack))
+    yield from _under("Images", source, check_images(stack, api))
     yield from _under("Docker Hub", source, check_dockerhub(stack, state.config, api))
 
 

@@ -124,7 +124,7 @@ def _on_images(job: Running, call: _Call) -> Command:
 
 
 def _run(job: Running, call: _Call) -> Command:
-    call.take("--network", "--net", "--gpus")
+    call.take("--network", "--net", "--gpus", "--device")
     call.operands[0] = _pulled(job, call.operands[0])
     job.has_containers = True
     pip = (f"--env={name}={value}" for name, value in job.pip_settings.items())

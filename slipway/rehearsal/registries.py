@@ -1,16 +1,17 @@
-"""Who may pull and push what. The sandbox's registry is open, so the rules of Docker Hub and ECR are applied here."""
+"""Who may pull and push what. The sandbox's registry is open, so each real one's rules are applied here."""
 
 import re
 from functools import partial
 
 from slipway.spec.image_names import locate
 from slipway.workflows.registries.dockerhub import PRODUCTION_TOKEN, READ_TOKEN, STAGING_TOKEN
+from slipway.workflows.registries.ghcr import GHCR_TOKEN
 from slipway.workflows.requirements import Setting
 
 from .iam import Role
 from .job import CannotRehearseError, Running, StepError
 
-DOCKER_HUB = "docker.io"
+DOCKER_HUB, GHCR = "docker.io", "ghcr.io"
 ECR = re.compile(r"\d{12}\.dkr\.ecr\.[a-z0-9-]+\.amazonaws\.com")
 ECR_PASSWORD = "rehearsal-ecr-password"
 
@@ -30,6 +31,10 @@ def log_in(job: Running, host: str, user: str, password: str) -> None:
         log_in_to_ecr(job, host, job.role)
     elif host in ("", DOCKER_HUB) and (setting := job.repo.setting_that_holds(password)) in _DOCKER_HUB_TOKENS:
         job.logins[DOCKER_HUB] = partial(_docker_hub_allows, setting, job.repo.stack.staging.name)
+    elif host == GHCR and job.repo.setting_that_holds(password) == GHCR_TOKEN:
+        job.logins[GHCR] = lambda path, write: True
+    elif host == GHCR and password.startswith("ghs_"):
+        job.logins[GHCR] = partial(_job_token_allows, job)
     else:
         raise StepError(f"{host or DOCKER_HUB}: unauthorized: incorrect username or password")
 
@@ -37,6 +42,27 @@ def log_in(job: Running, host: str, user: str, password: str) -> None:
 def _docker_hub_allows(setting: Setting | None, staging: str, path: str, write: bool) -> bool:
     """Each token is taken to have the scope that Slipway asks the admin to give it."""
     return not write or setting == (STAGING_TOKEN if path == staging else PRODUCTION_TOKEN)
+
+
+def _job_token_allows(job: Running, path: str, write: bool) -> bool:
+    """A job's token reaches the packages of the repo's owner, as far as its `packages` permission goes."""
+    level = job.task.permissions.get("packages")
+    if write:
+        return level == "write" and not job.run.event.untrusted and _is_the_owners(job, path)
+    return level in ("read", "write")
+
+
+def _is_the_owners(job: Running, path: str) -> bool:
+    return path.startswith(f"{job.repo.stack.github.owner.lower()}/")
+
+
+def _is_private(job: Running, host: str, path: str) -> bool:
+    """The sandbox keeps no visibility, so the owner's images are private where the stack says that they are."""
+    stack = job.repo.stack
+    if (host, path) == (DOCKER_HUB, stack.staging.name):
+        return bool(job.repo.details["private"])
+    kinds = {kind for repo in stack.repos.values() if repo.images for kind in repo.images.private}
+    return {DOCKER_HUB: "dockerhub", GHCR: "ghcr"}.get(host) in kinds and _is_the_owners(job, path)
 
 
 def log_in_to_ecr(job: Running, host: str, role: Role | None) -> None:
@@ -53,23 +79,21 @@ def log_in_to_ecr(job: Running, host: str, role: Role | None) -> None:
 
 
 def local(job: Running, reference: str) -> str:
-    """The reference as the engine knows it: under the address of the sandbox's registry."""
+    """Return the reference as the engine knows it: under the address of the sandbox's registry."""
     repository, tag, digest = _split(job, reference)
     return f"{job.repo.registry}/{repository}" + (f"@{digest}" if digest else f":{tag}")
 
 
 def readable(job: Running, reference: str) -> str:
-    """Where the sandbox has the reference, if the job may read it."""
-    repository = _split(job, reference)[0]
-    host, _, path = repository.partition("/")
-    private = repository == f"{DOCKER_HUB}/{job.repo.stack.staging.name}" and job.repo.details["private"]
-    if private or ECR.fullmatch(host):
+    """Return where the sandbox has the reference, if the job may read it."""
+    host, _, path = _split(job, reference)[0].partition("/")
+    if _is_private(job, host, path) or ECR.fullmatch(host):
         _require(job, host, path, write=False)
     return local(job, reference)
 
 
 def source(job: Running, reference: str) -> str:
-    """Where to get an image to run or to build on: the job's own, the sandbox's or, online, the real one."""
+    """Return where to get an image to run or to build on: the job's own, the sandbox's or, online, the real one."""
     if (name := local(job, reference)) in job.images:
         return name
     readable(job, reference)
@@ -86,7 +110,7 @@ def source(job: Running, reference: str) -> str:
 
 
 def writable(job: Running, reference: str) -> str:
-    """Where to push the reference to."""
+    """Return where to push the reference to."""
     host, _, path = _split(job, reference)[0].partition("/")
     _require(job, host, path, write=True)
     return local(job, reference)

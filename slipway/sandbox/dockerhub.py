@@ -26,6 +26,8 @@ def grant_settings(accounts: Path, values: Mapping[str, str], staging: str) -> N
     if user := values.get("DOCKERHUB_STAGING_USERNAME"):
         grant(accounts, user, values.get("DOCKERHUB_STAGING_TOKEN", ""), staging)
         grant(accounts, user, values.get("DOCKERHUB_READ_TOKEN", ""), staging, read_only=True)
+    if user := values.get("DOCKERHUB_READ_USERNAME"):
+        grant(accounts, user, values.get("DOCKERHUB_READ_TOKEN", ""), "*", read_only=True)
 
 
 def application(accounts: Path) -> WSGIApplication:

@@ -42,9 +42,9 @@ def key(org):
     return repo.name.partition("/")[2]
 
 
-def check(api, key, config=CONFIG, file="images.yaml"):
+def check(api, key, config=CONFIG, file="images.yaml", **images):
     repo = {
-        "images": {"matrix": file},
+        "images": {"matrix": file, **images},
         "release": {"dockerhub": True},
         "teams": {"infra": "admin"},
         "tests": {"cpu": {"image": "a", "run": "x"}},
@@ -87,6 +87,14 @@ def test_too_few_or_too_many_rights_fail(api, key, accounts, user, token, reposi
 @pytest.mark.parametrize("file", ["merged.yaml", "utf-16.yaml"])
 def test_the_image_config_is_read_as_the_workflows_read_it(api, key, accounts, file):
     assert "DOCKERHUB_TOKEN can push acme/merged" in [finding.text for finding in check(api, key, file=file)]
+
+
+def test_the_read_token_must_reach_the_published_images_if_they_are_private(api, key, accounts):
+    assert said(check(api, key, private="dockerhub")).startswith(
+        "FAIL DOCKERHUB_READ_TOKEN cannot pull acme/lib, acme/"
+    )
+    dockerhub.grant(accounts, "stager", "reading", "acme/*", read_only=True)
+    assert said(check(api, key, private="dockerhub")) == ""
 
 
 def test_the_production_login_must_read_what_it_promotes(api, key, accounts):

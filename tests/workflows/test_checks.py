@@ -41,6 +41,18 @@ MISTAKES = [
     (images(release_args={"A": "{verison}"}), "images.release_args.A", 'Did you mean "version"?'),
     (images(release_args={"TAGS": "x"}), "images.release_args.TAGS", "not a build argument"),
     ({"release": {"dockerhub": True}}, "release.dockerhub", "no `images`"),
+    ({"release": {"images": True}}, "release.images", "no `images`"),
+    (images(registries=["ghcr", "ghcr:token"]), "images.registries", "Keep ghcr or ghcr:token"),
+    (images(registries="ecr:ci-staging/prod", private="ecr"), "images.registries", "overlap with staging.name"),
+    (images(secrets="dockerhub_token"), "images.secrets.0", "which builds never get"),
+    (images(secrets="GHCR_TOKEN", registries="ghcr:token", publish={"push": "dev"}), "images.secrets.0", "never get"),
+    (images(publish={"push": "dev-{version}"}), "images.publish.push", "which only a release has"),
+    (images(publish={"daily": "dev-{dat}"}), "images.publish.daily", 'Did you mean "date"?'),
+    (images(publish={"daily": "acme/lib:nightly"}), "images.publish.daily", "only the part after the colon"),
+    (images(publish={"daily": "{name}"}), "images.publish.daily", "could be taken for a release's tag"),
+    (images(publish={"daily": "{date}-{name}"}), "images.publish.daily", "Start it with a word"),
+    (images(publish={"push": "latest-{name}"}), "images.publish.push", "could be taken for a release's"),
+    (images(publish={"push": "{branch}-{name}"}) | {"protect": ["v2"]}, "images.publish.push", "could be taken"),
 ]
 
 
@@ -55,6 +67,7 @@ def test_a_mistake_is_reported_once_at_its_key(repo, key, message):
     "repo",
     [
         FULL | {"fork_secrets": True},
+        one_leg(secrets=["GHCR_TOKEN"]) | images(publish={"push": "{branch}", "daily": ["{name}-nightly", "d{date}"]}),
         one_leg(timeout_minutes=1440, pool="gpu"),
         one_leg(when=["release"]) | {"release": {}},
         images(after={"c": "b", "b": "a"}, commit_args={"A": "${version} {commit} {json}"}),

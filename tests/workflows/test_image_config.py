@@ -68,7 +68,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("form", SAVED)
-def test_each_way_of_saving_gives_the_same_matrix(generate, form):
+def test_each_way_of_saving_gives_the_same_images(generate, form):
     ran = generate(SAVED[form])
     assert ran.log.startswith('matrix={"include":[')
     assert images(ran.log) == EXPECTED
@@ -83,6 +83,18 @@ def test_build_arguments_from_the_command_line_reach_every_image(generate):
 def test_a_selection_comes_after_the_whole_matrix(generate):
     ran = generate(CLEAN, "--only", "gpu")
     assert (images(ran.log), images(ran.log, 1)) == (EXPECTED, EXPECTED[1:])
+
+
+def test_a_build_map_is_no_build_argument_and_a_build_value_still_is(generate):
+    build = "{<<: {context: ./ops/}, dockerfile: ops/Dockerfile, secrets: TOKEN}"
+    first, second = images(generate(CLEAN.replace("  NOTE", "  BUILD: debug\n  NOTE", 1) + f"  BUILD: {build}\n").log)
+    assert first == EXPECTED[0] | {"BUILD": "debug"}
+    assert second == EXPECTED[1] | {"BUILD": {"dockerfile": "ops/Dockerfile", "context": "ops", "secrets": ["TOKEN"]}}
+
+
+def test_a_key_that_looks_like_a_setting_gets_a_warning_beside_the_output(generate, capsys):
+    assert images(generate(CLEAN + "  PLATFORMS: linux/arm64\n").log)[1]["PLATFORMS"] == "linux/arm64"
+    assert "m.yml:7: PLATFORMS of gpu is only a build argument." in capsys.readouterr().err
 
 
 BOMB = "- &a0 [x, x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
@@ -100,6 +112,18 @@ BAD = {
     "no tags": ("- IMAGE_NAME: a\n", "m.yml:1: entry 1 (a): needs TAGS"),
     "bad tag": (CLEAN.replace("app:gpu", "App:gpu"), "m.yml:8: entry 2 (gpu): 'acme/App:gpu' in TAGS"),
     "nested value": (CLEAN + "  MORE: [1]\n", "m.yml:13: entry 2 (gpu): MORE must be one value"),
+    "unknown placeholder": (CLEAN.replace("app:gpu", "app:{Version}"), "has a placeholder other than {version}"),
+    "another tool's placeholder": (CLEAN.replace("app:gpu", "app:{{version}}"), "has a placeholder other than"),
+    "placeholder in the name": (CLEAN.replace("app:gpu", "app{major}:gpu"), "has a placeholder before the colon"),
+    "unquoted placeholder": (
+        CLEAN.replace('"acme/app:gpu"', "acme/app:v{version}"),
+        "m.yml:8: a tag with braces needs",
+    ),
+    "placeholder read as a map": (CLEAN.replace('"acme/app:gpu"', "acme/app:{version}"), "Put it in quotes if it has"),
+    "misspelt BUILD key": (CLEAN + "  BUILD: {Dockerfile: a}\n", 'no key "Dockerfile". Did you mean "dockerfile"?'),
+    "path outside the repo": (CLEAN + "  BUILD: {context: ../x}\n", "m.yml:13: entry 2 (gpu): BUILD.context must be"),
+    "remote context": (CLEAN + "  BUILD: {context: 'https://a.example/b'}\n", "BUILD.context must be a path"),
+    "a secret's value": (CLEAN + "  BUILD: {secrets: [KEY=abc]}\n", "BUILD.secrets must list names"),
     "not a map": (CLEAN + "- text\n", "m.yml:13: entry 3: must be a map"),
     "not a list": ("IMAGE_NAME: a\n", "m.yml: must be a list of images"),
     "empty": ("", "m.yml: must be a list of images"),

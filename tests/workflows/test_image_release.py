@@ -1,5 +1,8 @@
 """Which image tags a release refuses, sets and leaves."""
 
+import json
+import subprocess
+
 import pytest
 
 from tests.workflows.scripts import script
@@ -7,6 +10,8 @@ from tests.workflows.scripts import script
 pytestmark = pytest.mark.slow
 
 NEW, OLD = "sha256:new", "sha256:old"
+ECR = "123456789012.dkr.ecr.us-west-2.amazonaws.com"
+ALLOWED = f"docker.io/*\nghcr.io/acme/*\n{ECR}/lib\n{ECR}/lib/*\n"
 
 
 @pytest.mark.parametrize(
@@ -19,6 +24,9 @@ NEW, OLD = "sha256:new", "sha256:old"
         ("TAGS: [acme/lib:0.3.0-cpu], LIB_VERSION: 0.3.0", True),
         ("TAGS: [acme/other:cpu-v0.12.0], APP_VERSION: 0.12.0", True),
         ("TAGS: [acme/torch:1.13.1_cu117-python3.10-ubuntu20.04]", False),
+        ("TAGS: [acme/lib:2.7.0_cu128-latest, acme/lib:2.7.0_cu128, acme/vision:0.12.0-latest]", False),
+        ("TAGS: ['acme/lib:{version}', 'acme/lib:0.12.0-{version}']", False),
+        ("TAGS: ['acme/lib:{version}', acme/lib:0.12.0]", True),
         ("TAGS: [acme/vision:0.12.0], TORCHVISION_VERSION: 0.12.0", False),
         ("TAGS: [acme/lib:2.4.0-cu121], PYTORCH_VERSION: 2.4.0", False),
         ("TAGS: [acme/lib:latest], INSTALL: 'Acme_Lib[all]==0.12.0'", True),
@@ -37,11 +45,55 @@ def test_a_config_that_lags_the_tag_is_refused(checkout, entry, stale):
     assert ("m.yaml:1: app is not for 0.12.1" in ran.log) == ("give it `PINNED_VERSION" in ran.log) == stale
 
 
-@pytest.mark.parametrize(("host", "ok"), [("", True), ("index.docker.io/", True), ("ghcr.io/", False)])
-def test_a_tag_that_no_release_can_push_is_refused_before_the_package_is_out(checkout, host, ok):
-    checkout.write({"m.yaml": f"- {{IMAGE_NAME: app, TAGS: [{host}acme/lib:1.0.0]}}"})
-    ran = script("image_tags", MATRIX="m.yaml", VERSION="1.0.0", LIBRARY="lib", ALLOWED="docker.io/*")
-    assert ran.ok == ok == ("m.yaml:1: app has the tag ghcr.io/acme/lib:1.0.0" not in ran.log)
+@pytest.mark.parametrize("tag", ["1.0.0-rc1", "v1.0.0-rc.1-cpu", "1.0.0_rc1", "{version}"])
+def test_a_candidate_is_known_however_its_tag_spells_it(checkout, tag):
+    checkout.tag("v1.0.0rc0", "v1.0.0rc1")
+    assert check(checkout, [f"acme/lib:{tag}"], VERSION="1.0.0rc1").ok
+    assert check(checkout, [f"acme/lib:{tag}"], VERSION="1.0.0rc2").ok == (tag == "{version}")
+
+
+def check(checkout, *entries, **env):
+    config = [{"IMAGE_NAME": f"app{index}", "TAGS": tags} for index, tags in enumerate(entries)]
+    checkout.write({"m.yaml": json.dumps(config)})
+    settings = {"MATRIX": "m.yaml", "VERSION": "1.0.0", "LIBRARY": "lib", "ALLOWED": ALLOWED, "PRODUCTION": "true"}
+    return script("image_tags", **settings | env)
+
+
+def test_one_config_can_mix_every_allowed_registry(checkout):
+    tags = ["index.docker.io/acme/lib:{version}", "ghcr.io/acme/a/b:{major}", f"{ECR}/lib:1.0.0", f"{ECR}/lib/cpu"]
+    assert check(checkout, tags).ok
+
+
+@pytest.mark.parametrize(
+    ("tag", "reason"),
+    [
+        ("AcmeLabs/gizmo:1.0.0", "a repository's name cannot have capitals"),
+        ("gizmo:1.0.0", "a repository on Docker Hub is NAMESPACE/NAME"),
+        ("acme/tools/gizmo:1.0.0", "a repository on Docker Hub is NAMESPACE/NAME"),
+        (f"acme/lib:{'x' * 124}{{version}}", "a repository's name has at most 255 characters, and a tag at most 128"),
+        ("quay.io/acme/lib:1.0.0", "the stack's images.registries allows only docker.io/*, ghcr.io/acme/*"),
+        ("ghcr.io/other/lib:1.0.0", "the stack's images.registries allows only"),
+        (f"{ECR}/library:1.0.0", "the stack's images.registries allows only"),
+        (f"{ECR.replace('123', '999')}/lib:1.0.0", "the stack's images.registries allows only"),
+    ],
+)
+@pytest.mark.parametrize("ref", ["refs/tags/v1.0.0", "refs/heads/main"])
+def test_a_tag_that_cannot_be_pushed_is_refused_before_the_package_is_out(checkout, tag, reason, ref):
+    ran = check(checkout, [tag], GITHUB_REF=ref)
+    assert not ran.ok
+    assert "::error::m.yaml:1: app0 has the tag " in ran.log
+    assert f", but {reason}" in ran.log
+
+
+def test_outside_production_a_name_that_is_never_pushed_is_only_a_warning(checkout):
+    ran = check(checkout, ["AcmeLabs/gizmo:1.0.0"], PRODUCTION="false")
+    assert ran.ok
+    assert "which a production stack will refuse" in ran.log
+
+
+def test_two_images_that_would_get_one_tag_are_refused(checkout):
+    ran = check(checkout, ["acme/lib:{version}"], ["acme/lib:1.0.0"])
+    assert "app1 has the tag docker.io/acme/lib:1.0.0, and so has app0" in ran.log
 
 
 def tagged(docker):
@@ -52,7 +104,7 @@ def tagged(docker):
 def promote(checkout, docker):
     def promote(ref, tags, *, there=(), repository="production"):
         """Returns the tags that have the new digest afterwards."""
-        entry = f"- {{IMAGE_NAME: app, TAGS: [{', '.join(f'acme/lib:{tag}' for tag in tags)}]}}"
+        entry = json.dumps([{"IMAGE_NAME": "app", "TAGS": [f"acme/lib:{tag}" for tag in tags]}])
         checkout.write({"m.yaml": entry, "staged/app.txt": f"ecr/x@{NEW}"})
         checkout.tag("v1.9.0", "v1.9.1", "v1.10.0", "v2.0.0rc1", "vintage")
         docker.registry = {f"ecr/x@{NEW}": NEW} | {f"docker.io/acme/lib:{tag}": OLD for tag in there}
@@ -78,6 +130,39 @@ def test_floating_tags_move_only_for_the_highest_stable_version(promote, docker,
     tags = [version, version.rpartition(".")[0], "latest", "latest_cpu", "cpu", "cuda12"]
     assert set(promote(f"tags/v{version}", tags, there=tags)) == moved
     assert docker.builds == []
+
+
+@pytest.mark.parametrize(
+    ("ref", "moved"),
+    [
+        ("tags/v1.10.0", {"1.10.0", "cuda1.10-1.10", "py3-v1"}),
+        ("tags/v1.9.1", {"1.9.1", "cuda1.10-1.9"}),
+        ("tags/v1.9.0", {"1.9.0"}),
+        ("tags/v2.0.0rc1", {"2.0.0rc1"}),
+        ("heads/dev", {"cuda1.10-1.10"}),
+    ],
+)
+def test_placeholders_follow_the_version_and_its_lines(promote, ref, moved):
+    tags = ["{version}", "cuda1.10-{major}.{minor}", "py3-v{major}"]
+    assert set(promote(ref, tags, there=["1.10.0", "1.9.1", "cuda1.10-1.9", "py3-v1"])) == moved
+
+
+def test_a_tag_that_has_the_digest_already_is_not_written_again(promote, docker):
+    assert promote("tags/v1.0", ["{version}", "{major}.{minor}"]) == ["1.0"]
+    env = {"GITHUB_REF": "refs/tags/v1.0", "GITHUB_REF_NAME": "v1.0", "STAGING": "ecr/x", "REPOSITORY": "production"}
+    docker.read_only = "docker.io/acme/lib:"
+    assert script("promote_images", MATRIX="m.yaml", STAGED="staged", **env).ok
+
+
+def test_a_registry_that_hides_a_new_repository_still_gets_its_first_tag(promote, docker, monkeypatch):
+    def hiding(argv, **options):
+        unknown = not any(name.startswith("docker.io/acme/lib") for name in docker.registry)
+        if "inspect" in argv and argv[4].startswith("docker.io/acme/lib") and unknown:
+            return subprocess.CompletedProcess(argv, 1, "", "failed to fetch oauth token: 403 Forbidden")
+        return docker(argv, **options)
+
+    monkeypatch.setattr(subprocess, "run", hiding)
+    assert promote("tags/v2.0.0rc1", ["cuda13"]) == ["cuda13"]
 
 
 def test_a_pre_release_creates_missing_tags_but_not_latest(promote):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -148,6 +149,60 @@ def test_a_missing_variable_never_turns_staging_into_production(docker):
     assert [options(argv, "--tag") for argv in docker.builds] == [
         ["docker.io/acme/base:cpu", "docker.io/acme/base:latest"]
     ]
+
+
+def test_an_entry_can_have_its_own_dockerfile_and_context(checkout, docker):
+    checkout.write({"m.yaml": MATRIX.replace('EMPTY: ""', "BUILD: {dockerfile: ops/Gpufile, context: ops}")})
+    assert build("app").ok
+    assert [(*options(argv, "--file"), argv[-1]) for argv in docker.builds] == [
+        ("ops/Gpufile", "ops"),
+        ("Dockerfile", "."),
+    ]
+
+
+@pytest.mark.parametrize(("dockerfile", "warns"), [("FROM x\nARG OTHER", True), ("arg A=1 DOCKERFILE=b", False)])
+def test_a_key_that_looks_like_a_setting_is_a_warning_unless_it_is_declared(checkout, docker, dockerfile, warns):
+    checkout.write({"m.yaml": MATRIX.replace("EMPTY", "DOCKERFILE"), "Dockerfile": dockerfile})
+    assert ("::warning::m.yaml:2: DOCKERFILE of cpu is only a build argument" in build("cpu").log) == warns
+
+
+def with_secrets(checkout, **values):
+    checkout.write({"m.yaml": MATRIX.replace('EMPTY: ""', "BUILD: {secrets: [key]}")})
+    lines = "".join(f"{name}={json.dumps(value)}\n" for name, value in values.items())
+    return {"BUILD_SECRET_NAMES": " ".join(values), "BUILD_SECRETS": lines}
+
+
+def test_a_secret_reaches_only_the_build_that_names_it_as_a_passing_file(checkout, docker, monkeypatch):
+    mounted = []
+
+    def reading(argv, **more):
+        files = [Path(each.partition(",src=")[2]) for each in options(argv, "--secret")]
+        mounted.append({file: file.read_text() for file in files})
+        return docker(argv, **more)
+
+    env = with_secrets(checkout, KEY='line one\nline "two"\n', UNUSED="another")
+    monkeypatch.setattr(subprocess, "run", reading)
+    ran = build("app", **env)
+    (((file, value),), for_app) = mounted[0].items(), mounted[1]
+    assert (value, for_app) == ('line one\nline "two"\n', {})
+    assert options(docker.builds[0], "--secret") == [f"id=key,src={file}"]
+    assert not file.exists()
+    assert not file.is_relative_to(Path.cwd())
+    assert {line for line in ran.log.splitlines() if "line" in line} == {
+        "::add-mask::line one",
+        '::add-mask::line "two"',
+    }
+
+
+def test_a_fork_builds_without_the_secret_and_is_told(checkout, docker):
+    ran = build("cpu", **with_secrets(checkout, KEY=""))
+    assert "::warning::cpu is built without key" in ran.log
+    assert options(docker.builds[0], "--secret") == []
+
+
+def test_a_secret_that_the_stack_does_not_offer_is_refused(checkout, docker):
+    assert "cpu needs the secret key. Add it to images.secrets" in build("cpu", **with_secrets(checkout, OTHER="a")).log
+    assert docker.builds == []
 
 
 @pytest.mark.parametrize(("runner", "frees"), [("github-hosted", True), ("self-hosted", False), ("", False)])

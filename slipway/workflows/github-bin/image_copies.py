@@ -62,6 +62,8 @@ def copy_all(copies: list[Copy]) -> None:
     due = [copy for copy in copies if _is_due(copy)]
     for untagged, source in {copy.untagged: copy.source for copy in due}.items():
         _copy(source, untagged)
+    # Copying takes minutes, in which the run of a later commit may have set the tag.
+    due = [copy for copy in due if copy.rule != "advance" or _is_due(copy)]
     for copy in due:
         # An immutable tag in ECR cannot be written twice, even with the same digest.
         if _digest(copy.tag) != copy.digest:

@@ -1,10 +1,10 @@
 """Publishes the images of a push or a daily run, under tags that no release has. With `check`, it only checks them.
 
-TEMPLATES  the tags to set, one a line, in each repository that an image's TAGS name
-DATE       for {date}. `check` outputs it, so that a re-run on another day sets the same tags
+TEMPLATES       the tags to set, one a line, in each repository that an image's TAGS name
+DATE            for {date}. `check` outputs it, so that a re-run on another day sets the same tags
+DEFAULT_BRANCH  the one branch that sets the tags which name neither a branch nor a commit
 """
 
-import os
 import re
 import subprocess
 import sys
@@ -25,11 +25,14 @@ _STARTS_LIKE_A_RELEASE = re.compile(r"v?\d|(latest|stable)(?![a-z])", re.IGNOREC
 def _planned(config: Iterable[Image], date: str) -> list[tuple[Image, str]]:
     branch = re.sub(r"[^\w.-]", "-", setting("GITHUB_REF_NAME"), flags=re.ASCII)
     values = {"branch": branch, "commit": setting("GITHUB_SHA"), "date": date}
+    templates = setting("TEMPLATES").split()
+    if setting("GITHUB_REF_NAME") != setting("DEFAULT_BRANCH"):
+        templates = [each for each in templates if placeholders(each) & {"branch", "commit"}]
     return [
         (image, f"{repository}:{label}")
         for image in config
         for repository in dict.fromkeys(map(repository_of, image.tags))
-        for label in dict.fromkeys(each.format(name=image.name, **values) for each in setting("TEMPLATES").split())
+        for label in dict.fromkeys(each.format(name=image.name, **values) for each in templates)
     ]
 
 
@@ -68,12 +71,12 @@ def _of_a_release(config: Iterable[Image], planned: list[tuple[Image, str]]) -> 
 
 def main() -> None:
     checking = sys.argv[1:] == ["check"]
-    if not os.environ.get("GITHUB_REF", "").startswith("refs/heads/"):
+    if versions.on_a_tag():
         raise StepError("Images are published only from a branch.")
     date = f"{datetime.now(UTC):%Y%m%d}" if checking else setting("DATE")
     config = images.load().values()
     planned = _planned(config, date)
-    if not planned:
+    if not any(image.tags for image in config):
         raise StepError(f"No image in {images.config_file()} has TAGS, so there is no repository to publish to.")
     if mistakes := [*cannot_be_pushed(planned), *_of_a_release(config, planned)]:
         advice = "Nothing is published. Change the image config, or the stack's images.publish."

@@ -116,7 +116,7 @@ def is_map(node: yaml.Node) -> bool:
 
 def text_of(node: yaml.Node, label: str, key: str) -> str:
     if not isinstance(node, yaml.ScalarNode):
-        raise ConfigError(f"{place_of(node)}: {label}: {key} must be one value. Put it in quotes if it has brackets.")
+        raise ConfigError(f"{place_of(node)}: {label}: {key} must be one value. Put it in quotes if it has [ or {{.")
     return "" if node.style is None and node.value in ("~", "null", "Null", "NULL") else str(node.value)
 
 
