@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import pulumi
 
-from slipway.names import Types
-from slipway.observe.observed import ObservedRepo, Organization
+from slipway.names import Types, pull_request_branch
+from slipway.observe.observed import FormerFiles, ObservedRepo, Organization
 from slipway.spec import Repo
 from slipway.spec.stack import Staging
 from slipway.workflows.derived import DerivedRepo
@@ -19,6 +19,7 @@ from slipway.workflows.requirements import PinnedImage, RepositoryUrl, RoleArn, 
 from .component import Component
 from .config import StackConfig
 from .github.branches import Branches, BranchesArgs
+from .github.files import ManagedFilesArgs
 from .github.protection import Protection, ProtectionArgs, RequiredChecks, RequiredChecksArgs
 from .github.repository import Repository, RepositoryArgs, TeamArgs
 from .github.secrets import EnvironmentArgs, SecretArgs, Secrets, SecretsArgs
@@ -141,14 +142,26 @@ class Library(Component):
         args, repository = self._args, self.repository.repository
         # A new repo's first branch has the name that the organization chose. The SDK's own attribute would warn.
         first_branch = pulumi.get(repository, "default_branch")
+        given_files = [name for name in args.spec.branches if name not in args.observed.blocked_branches]
         return BranchesArgs(
             repository=repository.name,
             branches=args.spec.branches,
             default_branch=args.spec.default_branch,
             source_branch=args.observed.default_branch or first_branch,
-            files={
-                name: args.derived.files for name in args.spec.branches if name not in args.observed.blocked_branches
-            },
+            files={name: self._files_args(name) for name in given_files if args.derived.files},
+            files_to_retain={name: former.to_retain for name, former in args.observed.former_files.items()},
+        )
+
+    def _files_args(self, branch: str) -> ManagedFilesArgs:
+        args, observed = self._args, self._args.observed
+        return ManagedFilesArgs(
+            owner=args.organization.login,
+            repository=self.repository.repository.name,
+            branch=branch,
+            files=args.derived.files,
+            remove_last=[gate.path for gate in args.derived.requirements.gates],
+            pull_request_branch=pull_request_branch(branch) if branch in observed.pull_request_branches else None,
+            replaces=observed.former_files.get(branch, FormerFiles()).texts,
         )
 
     def _required_checks_args(self) -> RequiredChecksArgs:
@@ -159,7 +172,7 @@ class Library(Component):
             gates={gate.check: observed.branches_without_gate.get(gate.check, frozenset()) for gate in gates},
             outside_checks={name: check.app for name, check in args.spec.outside_checks.items()},
             merge_queue=args.spec.merge_queue,
-            without_merge_queue=observed.blocked_branches,
+            without_merge_queue=observed.branches_without_queue,
         )
 
     def _value_of(self, variable: Variable) -> pulumi.Input[str]:

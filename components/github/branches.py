@@ -1,6 +1,6 @@
 """The protected branches that are named outright, with the managed files on them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import pulumi
@@ -9,6 +9,7 @@ import pulumi_github as github
 from slipway.names import RepoResources, Types
 
 from ..component import Component
+from .files import ManagedFiles, ManagedFilesArgs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,19 +19,25 @@ class BranchesArgs:
     default_branch: str
     source_branch: pulumi.Input[str]
     """A branch that does not exist yet is cut from this one."""
-    files: Mapping[str, Mapping[str, str]]
-    """The text of each file, by its branch and its path."""
+    files: Mapping[str, ManagedFilesArgs]
+    """The files of each branch that gets any."""
+    files_to_retain: Mapping[str, Collection[str]]
+    """The paths on each branch that the state holds as `RepositoryFile` resources, which would delete them."""
 
 
 class Branches(Component):
-    """Cuts each branch, commits its files one at a time, and only then makes the default branch the default."""
+    """Cuts each branch, commits its files, and only then makes the default branch the default."""
 
     def __init__(self, name: str, args: BranchesArgs, opts: pulumi.ResourceOptions) -> None:
         super().__init__(Types.BRANCHES, name, opts)
         self._names, self._args = RepoResources(name), args
         branches = [self._branch(branch) for branch in args.branches]
+        retained = [self._retain(branch, path) for branch, paths in args.files_to_retain.items() for path in paths]
         # Every branch is cut first, so that none starts from a source that is half written.
-        files = [file for branch in args.files for file in self._files(branch, branches)]
+        files = [
+            ManagedFiles(self._names.files(branch), each, self._child(*branches, *retained))
+            for branch, each in args.files.items()
+        ]
         default = github.BranchDefault(
             self._names.default_branch,
             repository=args.repository,
@@ -50,18 +57,14 @@ class Branches(Component):
             opts=self._child(retain_on_delete=True, ignore_changes=["repository", "source_branch", "source_sha"]),
         )
 
-    def _files(self, branch: str, after: Sequence[pulumi.Resource]) -> list[pulumi.Resource]:
-        # Each file waits for all those before it, not just the last, so that any two are also deleted in reverse order.
-        written: list[pulumi.Resource] = []
-        for path, text in self._args.files[branch].items():
-            file = github.RepositoryFile(
-                self._names.file(branch, path),
-                repository=self._args.repository,
-                branch=branch,
-                file=path,
-                content=text,
-                overwrite_on_create=True,  # A hand-written file that `overwrite` does not list has been refused.
-                opts=self._child(*after, *written, delete_before_replace=True),
-            )
-            written.append(file)
-        return written
+    def _retain(self, branch: str, path: str) -> pulumi.Resource:
+        """Pulumi reads `retain_on_delete` from the state. So this update sets it, and the next drops the resource."""
+        return github.RepositoryFile(
+            self._names.file(branch, path),
+            repository=self._args.repository,
+            branch=branch,
+            file=path,
+            content=self._args.files[branch].replaces[path],
+            overwrite_on_create=True,
+            opts=self._child(retain_on_delete=True, ignore_changes=["repository", "content"]),
+        )

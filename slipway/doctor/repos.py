@@ -30,7 +30,7 @@ def check_repo(stack: Stack, key: str, api: GitHubApi, state: StackState) -> Ite
     expected = {*repo.outside_checks, *(gate.check for gate in gates)}
     for branch in repo.branches:
         found += _old_checks(stack, live, branch, expected)
-        if gates and branch not in observed.blocked_branches:
+        if gates and branch not in observed.blocked_branches | observed.pull_request_branches:
             found += _bypass(stack, live, branch)
     found += _actions(live)
     yield from found or [ok(f"{name}: nothing stands in the deploy App's way")]

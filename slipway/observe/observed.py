@@ -1,6 +1,6 @@
 """What was seen. The components are declared from these values and the stack, and read nothing themselves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from slipway.spec import Pool
@@ -36,6 +36,15 @@ class ObservedSecrets:
 
 
 @dataclass(frozen=True)
+class FormerFiles:
+    """The files of one branch that an earlier version of Slipway declared one by one."""
+
+    texts: Mapping[str, str] = field(default_factory=dict)
+    to_retain: Sequence[str] = ()
+    """The paths whose resources would still delete the file when they leave the state."""
+
+
+@dataclass(frozen=True)
 class ObservedRepo:
     """One repo of the stack. The defaults describe a repo that does not exist yet."""
 
@@ -49,7 +58,12 @@ class ObservedRepo:
     merge_method: str = "MERGE"
     """How the merge queue merges: a method that the repo allows."""
     blocked_branches: frozenset[str] = frozenset()
-    """Branches whose older protection would refuse our commits. They get no files, and so no gates, until it goes."""
+    """Branches that take neither a push nor a pull request from the deploy App. They get no files, and so no gates."""
+    pull_request_branches: frozenset[str] = frozenset()
+    """Branches that take no push from the deploy App, and whose files must change."""
+    branches_without_queue: frozenset[str] = frozenset()
+    """Branches whose workflows could not serve a merge queue yet."""
+    former_files: Mapping[str, FormerFiles] = field(default_factory=dict)
     branches_without_gate: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """The protected branches that cannot report each gate, by the gate's check."""
     ruleset_imports: Mapping[str, str] = field(default_factory=dict)

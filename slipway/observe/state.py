@@ -19,6 +19,11 @@ from slipway.names import Types
 
 Outputs = Mapping[str, Any]
 
+# The types of the resources that write files.
+FILES = "pulumi-python:dynamic/slipway:Files"
+LATE_REMOVAL = "pulumi-python:dynamic/slipway:LateRemoval"
+REPOSITORY_FILE = "github:index/repositoryFile:RepositoryFile"
+
 
 class Kind(Enum):
     """A kind of resource that belongs to one repo: the type of the component that declares it, and its own."""
@@ -28,7 +33,9 @@ class Kind(Enum):
     WORKFLOW_TOKEN = Types.REPOSITORY, "github:index/workflowRepositoryPermissions:WorkflowRepositoryPermissions"
     PROTECTION = Types.PROTECTION, "github:index/repositoryRuleset:RepositoryRuleset"
     REQUIRED_CHECK = Types.REQUIRED_CHECKS, "github:index/repositoryRuleset:RepositoryRuleset"
-    FILE = Types.BRANCHES, "github:index/repositoryFile:RepositoryFile"
+    FILES = Types.BRANCHES, Types.MANAGED_FILES, FILES
+    FILE = Types.BRANCHES, REPOSITORY_FILE
+    """One file, as an earlier version of Slipway declared it."""
     ENVIRONMENT = Types.SECRETS, "github:index/repositoryEnvironment:RepositoryEnvironment"
     REF_POLICY = (
         Types.SECRETS,
@@ -83,7 +90,13 @@ class RepoState:
     @property
     def files(self) -> set[tuple[str, str]]:
         """The branch and the path of each managed file."""
-        return {(file["branch"], file["file"]) for file in self.of(Kind.FILE).values()}
+        branches = {each["branch"] for each in self.of(Kind.FILE, Kind.FILES).values()}
+        return {(branch, path) for branch in branches for path in self.files_on(branch)["files"]}
+
+    def files_on(self, branch: str) -> Outputs:
+        """Return the outputs of the branch's `ManagedFiles`. They always hold `files`, each text by its path."""
+        former = {each["file"]: each.get("content") for each in self.of(Kind.FILE).values() if each["branch"] == branch}
+        return next((each for each in self.of(Kind.FILES).values() if each["branch"] == branch), {"files": former})
 
 
 class StackState:
@@ -104,6 +117,7 @@ class StackState:
             # A creation that failed halfway leaves a resource with few outputs.
             outputs = {**resource.get("inputs", {}), **resource.get("outputs", {})}
             if kind := kind_of(resource["urn"]):
+                outputs["retainOnDelete"] = resource.get("retainOnDelete", False)
                 self._add_to_repo(kind, resource["urn"], outputs)
             elif _is_placed_by_the_platform(resource) and outputs.get("arn"):
                 region, self.account = outputs["arn"].split(":")[3:5]
@@ -146,7 +160,7 @@ class StackState:
         if kind is Kind.REPOSITORY:
             self._keys_by_repo_id[outputs.get("repoId")].add(key)
             self.owner = (outputs.get("fullName") or "").partition("/")[0] or self.owner
-        elif kind is Kind.FILE:
+        elif kind in (Kind.FILE, Kind.FILES):
             self._keys_by_repo_id[outputs.get("repositoryId")].add(key)
         elif kind is Kind.WORKFLOW_TOKEN:
             self._workflow_token_urns[key] = urn

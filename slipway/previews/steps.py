@@ -24,7 +24,7 @@ class Step:
 
     @property
     def kind(self) -> str:
-        """Such as RepositoryFile."""
+        """Such as RepositoryRuleset."""
         return self.type.rpartition(":")[2]
 
     @property
@@ -46,20 +46,20 @@ class Step:
 
     @property
     def new(self) -> Json:
-        return {} if self.raw["op"] == "delete" else self._part("newState", "inputs")
+        return {} if self.raw["op"] == "delete" else self.part("newState", "inputs")
 
     @property
     def old(self) -> Json:
         """After a refresh, only the outputs are sure to hold what is live."""
         if self.raw["op"] == "create":
             return {}
-        inputs, outputs = self._part("oldState", "inputs"), self._part("oldState", "outputs")
+        inputs, outputs = self.part("oldState", "inputs"), self.part("oldState", "outputs")
         return inputs | {key: outputs.get(key) for key in map(root, self.paths) if self.refreshed}
 
     def details(self) -> Iterator[Detail]:
         old, new = dict(_leaves(self.old)), dict(_leaves(self.new))
         # A provider may read back in the clear what it was given as a secret.
-        given = (*_leaves(self._part("oldState", "inputs")), *new.items())
+        given = (*_leaves(self.part("oldState", "inputs")), *new.items())
         secret = [path for path, value in given if value == SECRET]
         differing = sorted(path for path in {*old, *new} if old.get(path) != new.get(path))
         shown = [path for path in differing if not any(_related(path, other) for other in secret)]
@@ -69,7 +69,7 @@ class Step:
             if not found:
                 yield Detail(path=reported)
 
-    def _part(self, state: str, part: str) -> Json:
+    def part(self, state: str, part: str) -> Json:
         return (self.raw.get(state) or {}).get(part) or {}
 
 

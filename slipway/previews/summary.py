@@ -1,14 +1,13 @@
 """Turns the output of `pulumi preview --json` into a Result."""
 
-import difflib
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 from slipway import names
+from slipway.observe.state import FILES, LATE_REMOVAL, Kind, kind_of
 
-from .result import Action, Change, CheckChange, FileChange, Requirement, Result
+from .files import edits_in, file_changes
+from .result import Action, Change, CheckChange, Requirement, Result
 from .steps import Json, Step, root
 
 _ACTIONS: dict[str, Action] = {
@@ -35,9 +34,9 @@ def summarize(stack: str, preview: Json, *, drift: bool) -> Result:
         stack=stack,
         errors=_messages(preview, "error"),
         warnings=_messages(preview, "warning"),
-        changes=[_change(step) for step in steps],
+        changes=[change for step in steps for change in _changes(step)],
         checks=list(_checks([step for step in steps if step.kind == "RepositoryRuleset"])),
-        files=_files([step for step in steps if step.kind == "RepositoryFile"]),
+        files=file_changes(steps),
         unchecked=UNCHECKED if drift else [],
     )
 
@@ -50,14 +49,20 @@ def _messages(preview: Json, severity: str) -> list[str]:
 def _real(step: Step) -> Step | None:
     """The step without what is only bookkeeping, or only seems to differ. None if nothing is left."""
     op = step.raw["op"]
-    # A component or a provider is nothing live, and what its change does shows on the resources.
-    is_live = step.state.get("custom") and not step.type.startswith("pulumi:providers:")
-    if op not in _ACTIONS or not is_live or (op == "delete" and names.split_secret_edit(step.name)[1]):
+    if op not in _ACTIONS or _is_bookkeeping(step):
         return None
     if step.refreshed and op == "update" and step.paths:
         seen = [path for path in step.paths if root(path) not in _unseen(step)]
         return replace(step, raw=step.raw | {"detailedDiff": seen}) if seen else None
     return step
+
+
+def _is_bookkeeping(step: Step) -> bool:
+    # These are nothing live, and what their change does shows on other resources.
+    if not step.state.get("custom") or step.type.startswith(("pulumi:providers:", LATE_REMOVAL)):
+        return True
+    is_handed_over = kind_of(step.raw["urn"]) is Kind.FILE and step.state.get("retainOnDelete")
+    return step.raw["op"] == "delete" and bool(is_handed_over or names.split_secret_edit(step.name)[1])
 
 
 def _unseen(step: Step) -> tuple[str, ...]:
@@ -66,6 +71,15 @@ def _unseen(step: Step) -> tuple[str, ...]:
         return ("bypassActors",)
     # The job builds the controller's package from the botocore that it installed, which may be newer than the admin's.
     return ("code", "lastModified") if step.type == "aws:lambda/function:Function" else ()
+
+
+def _changes(step: Step) -> list[Change]:
+    """A branch's files are one resource to Pulumi, but each is a change of its own to the reader."""
+    edits = list(edits_in(step)) if step.type == FILES else []
+    return [
+        Change(action=edit.action, kind="File", name=names.RepoResources(edit.repo).file(edit.branch, edit.path))
+        for edit in edits
+    ] or [_change(step)]
 
 
 def _change(step: Step) -> Change:
@@ -102,22 +116,6 @@ def _required(step: Step, ruleset: Json) -> Iterator[tuple[tuple[str, str], Requ
     for check in rule.get("requiredChecks") or ():
         where = Requirement(branches=included, excepted=excepted, app=check.get("integrationId") or None)
         yield (_repo(step), check["context"]), where
-
-
-def _files(files: list[Step]) -> list[FileChange]:
-    places: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for step in files:
-        either = step.new or step.old
-        if diff := _diff(either["file"], step.old.get("content"), step.new.get("content")):
-            places[either["file"], diff].append(f"{_repo(step)}@{either['branch']}")
-    return [FileChange(path=path, places=sorted(where), diff=diff) for (path, diff), where in sorted(places.items())]
-
-
-def _diff(path: str, old: str | None, new: str | None) -> str:
-    labels = ("/dev/null" if old is None else f"a/{path}", "/dev/null" if new is None else f"b/{path}")
-    before, after = (re.findall(r"[^\n]*\n|[^\n]+", text or "") for text in (old, new))
-    lines = difflib.unified_diff(before, after, *labels)
-    return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
 
 
 def _repo(step: Step) -> str:

@@ -30,7 +30,18 @@ def example(tmp_path_factory):
 
 def test_every_resource_of_the_release_keeps_its_urn_its_parent_and_its_retain_flag(example):
     declared = {each.urn: (each.request.parent, each.request.retainOnDelete) for each in example.resources}
-    assert {urn: declared.get(urn) for urn in pinned_resources()} == pinned_resources()
+    # A file's own resource is declared only while the state holds it.
+    pinned = {urn: each for urn, each in pinned_resources().items() if ":RepositoryFile::" not in urn}
+    assert {urn: declared.get(urn) for urn in pinned} == pinned
+
+
+def test_each_branch_gets_its_files_after_the_secrets_and_before_the_gates_are_required(example):
+    files, late = example.of("Files"), example.of("LateRemoval")
+    assert (set(files), len(late)) == ({"trainer/files/dev", "trainer/files/main"}, 2)
+    for each in (*files.values(), *late.values()):
+        assert all(example.comes_after(each, secret) for secret in example.of("ActionsEnvironmentSecret").values())
+        assert all(example.comes_after(example.of("RepositoryRuleset")[f"trainer/checks/{g}"], each) for g in GATES)
+    assert len(example.of("pulumi-python")) == 1
 
 
 def test_the_outputs_hold_what_another_stack_would_want(example):

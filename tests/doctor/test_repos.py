@@ -6,7 +6,7 @@ from slipway.previews import workflow
 from slipway.workflows import files_of
 from tests.doctor.helpers import CPU, said, stack
 from tests.github.helpers import CLASSIC, REVIEWS, checks, ok
-from tests.observe.states import held
+from tests.observe.states import held, held_files
 
 pytestmark = pytest.mark.slow  # each check renders the workflows
 JENKINS = {"required_status_checks": {"strict": False, "contexts": ["jenkins"]}}
@@ -25,7 +25,7 @@ def report(api, repo, deployed=False, **spec):
     key = repo.name.partition("/")[2]
     declared = stack(repos={key: {"adopt": True, **CPU, **spec}})
     state = [held(Kind.REPOSITORY, key, name=key, fullName=repo.name)]
-    state += [held(Kind.FILE, f"{key}/{path}", branch="main", file=path) for path in files_of(declared, key)]
+    state += [held_files(key, files_of(declared, key))]
     return said(check_repo(declared, key, api, StackState(state if deployed else ())))
 
 
@@ -45,7 +45,7 @@ def test_an_existing_repo_needs_adopt_and_adopt_needs_a_repo(api, repo):
 def test_classic_protection_and_its_checks_are_reported(api, repo):
     ok(repo("PUT", "/branches/main/protection", CLASSIC | JENKINS))
     assert "delete the branch's classic protection" in report(api, repo)
-    assert "list jenkins under outside_checks" in report(api, repo)
+    assert 'list "jenkins" under outside_checks' in report(api, repo)
     assert "jenkins" not in report(api, repo, outside_checks={"jenkins": {}})
 
 

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.slow
 
 def test_a_real_pulumi_up_keeps_to_the_description(example):
     requests = example.github.requests()
-    assert any(request.method == "PUT" and "/contents/.github/workflows/" in request.path for request in requests)
+    assert any(request.method == "POST" and request.path.endswith("/git/trees") for request in requests)
     assert problems(requests) == []
 
 

@@ -1,6 +1,7 @@
 """Entries of a stack's Pulumi state, as `pulumi stack export` gives them."""
 
 from slipway.names import Types
+from slipway.observe.state import Kind
 
 AWS_PROVIDER = "urn:pulumi:prod::infra::pulumi:providers:aws::aws::0a1b"
 
@@ -12,6 +13,10 @@ def entry(types, name, outputs, **more):
 def held(kind, title, **outputs):
     """One of the platform's own resources on a repo."""
     return entry((Types.LIBRARY, *kind.value), title, outputs)
+
+
+def held_files(key, files, branch="main", **outputs):
+    return held(Kind.FILES, f"{key}/files/{branch}", branch=branch, files=files, **outputs)
 
 
 def staged(resource_type, arn):

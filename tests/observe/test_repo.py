@@ -13,7 +13,7 @@ from slipway.workflows.derived import DerivedRepo
 from slipway.workflows.requirements import Environment, Gate, Requirements, Secret, Setting, Variable
 from tests.doctor.helpers import stack
 from tests.github.helpers import REVIEWS, checks, ok
-from tests.observe.states import held
+from tests.observe.states import held, held_files
 
 GATE = Gate("pr-cpu gate", ".github/workflows/pr-cpu.yaml")
 PYPI = Environment("pypi", branches=("main",), tags=("v*",), reviewers=("infra",))
@@ -67,7 +67,7 @@ def test_a_repo_renamed_by_hand_cannot_be_adopted_beside_its_old_key(repo, obser
 def test_renamed_from_cannot_go_while_an_interrupted_rename_has_left_things_under_the_old_key(repo, observe):
     ruleset = held(Kind.PROTECTION, "old/protection/reviews", rulesetId=repo.protect(REVIEWS)["id"])
     file = held(Kind.FILE, "old/branches/main/x", repositoryId=repo.id, branch="main", file="x")
-    for left in (ruleset, file):
+    for left in (ruleset, file, held_files("old", {}, repositoryId=repo.id)):
         assert "Say renamed_from: old" in refused(observe(deployed(repo), left))[0]
         assert refused(observe(deployed(repo), left, renamed_from="old")) == []
 
@@ -105,8 +105,11 @@ def test_a_foreign_ruleset_blocks_a_branch_until_the_app_always_bypasses_it(repo
     found = observe(**wanted)
     assert (found.repo.blocked_branches, found.repo.branches_without_gate) == ({"main"}, {GATE.check: {"main"}})
     assert 'always bypass the ruleset "theirs"' in found.warnings[0]
-    written = held(Kind.FILE, f"{repo.key}/x", branch="main", file="x")
-    assert observe(deployed(repo), written, **wanted).repo.blocked_branches == set()  # or its files would be deleted
+    assert "Or give App 123456 write access to Pull requests" in found.warnings[0]
+    # A branch that has files cannot be left out, which would delete them.
+    (message,) = refused(observe(deployed(repo), held_files(repo.key, {"x": ""}), **wanted))
+    assert message.startswith("protect: main would refuse the commit of its files. First let App 123456 always bypass")
+    assert observe(deployed(repo), held_files(repo.key, wanted["files"]), **wanted).warnings == []
     always = [actor | {"bypass_mode": "always"} for actor in ok(repo("GET", path))["bypass_actors"]]
     ok(repo("PUT", path, {"bypass_actors": always}))
     assert observe(**wanted).repo.blocked_branches == set()

@@ -32,7 +32,11 @@ def now(box):
 
 def planned(box, *flags):
     """The operation that a preview shows for each resource that it would change, by name."""
-    steps = json.loads(box.pulumi("preview", "--json", *flags).stdout)["steps"]
+    return changes_in(json.loads(box.pulumi("preview", "--json", *flags).stdout))
+
+
+def changes_in(preview):
+    steps = preview["steps"]
     return {step["urn"].split("::")[-1]: step["op"] for step in steps if step["op"] not in ("same", "refresh", "read")}
 
 

@@ -63,7 +63,7 @@ def test_an_update_killed_at_each_kind_of_creation_resumes(box):
         ("POST", "/orgs/acme/repos"),
         ("POST", "/rulesets"),
         ("POST", "/deployment-branch-policies"),
-        ("PUT", "/contents/"),
+        ("PATCH", "/git/refs/"),
     ]
     for method, path in kills:
         kill_at(box, method, path)
@@ -78,16 +78,16 @@ def test_server_errors_and_rate_limits_are_waited_out_or_recovered_from(box):
     box.github.clear_requests()
     box.github.inject("error", "GET", "/orgs/acme/teams/")
     box.github.inject("rate_limit", "GET", "/repos/acme/unlucky")
-    box.github.inject("error", "PUT", "/contents/", skip=2, times=2, every=3)
+    box.github.inject("error", "POST", "/git/trees", times=2)
+    box.github.inject("error_after", "PATCH", "/git/refs/")
     box.github.inject("secondary_rate_limit", "PUT", "/secrets/")
-    # The provider repeats these, and GitHub then refuses the repeat, so each fails its update.
+    # The provider repeats this, and GitHub then refuses the repeat, which fails the update.
     box.github.inject("error_after", "POST", "/actions/variables")
-    box.github.inject("error_after", "PUT", "/contents/", skip=12)
     failures = 0
     while box.up(check=False).returncode and failures < 3:
         failures += 1
         recover(box)
     assert {502, 403} <= {request.status for request in box.github.requests(bodies=False)}
-    assert 1 <= failures <= 2
+    assert failures == 1
     assert outcome(box, "unlucky") == outcome(box, "undisturbed")
     assert writes_of_another_up(box) == []

@@ -1,5 +1,6 @@
 """One update changes each of several repos in another way. Every write of it is judged."""
 
+import json
 import time
 from dataclasses import replace
 from types import SimpleNamespace
@@ -7,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 from nacl import encoding, public
 
+from slipway.previews.summary import summarize
 from tests.github.openapi import problems
 from tests.platform.branches import ACTIONS_APP, History, required_checks
-from tests.platform.stacks import LEG, LINTED, edit, now, owner_api, planned, stack, watched_up, writes_of_another_up
+from tests.platform.stacks import LEG, LINTED, changes_in, edit, now, owner_api, stack, watched_up, writes_of_another_up
 
 pytestmark = pytest.mark.slow
 
@@ -63,6 +65,15 @@ def test_the_default_branch_is_protected_and_mergeable_after_every_write(update,
     history = update.repos[key]
     assert len(history.steps) > 1
     assert history.faults(None, outside=[JENKINS]) == []
+
+
+def test_a_change_is_one_commit_and_removing_a_pipeline_at_most_two(update):
+    def commits(key, branch="main"):
+        return len({repo.heads[branch] for _, repo in update.repos[key].steps}) - 1
+
+    assert [commits(key) for key in ("leg", "grow", "jenkins", "secrets", "gone")] == [1] * 5
+    assert (commits("unnamed", "release/1"), commits("unnamed"), commits("new-name")) == (1, 0, 0)
+    assert 1 <= commits("shrink") <= 2
 
 
 def test_the_judge_sees_a_gate_required_too_early_and_a_branch_left_open(update):
@@ -174,10 +185,13 @@ def test_hand_edits_show_as_drift_and_are_repaired_and_then_all_is_quiet(update)
     time.sleep(1)  # GitHub gives a secret's time of writing in whole seconds
     overwrite_secret(api, "/repos/acme/new-name/environments/test-pypi/secrets", "TEST_PYPI_TOKEN")
 
-    drift = {name.partition("@")[0]: op for name, op in planned(box, "--refresh").items()}
+    preview = json.loads(box.pulumi("preview", "--json", "--refresh").stdout)
+    diffs = {each.path: each.diff for each in summarize("sandbox", preview, drift=True).files}
+    assert list(diffs) == [".github/CODEOWNERS", workflow]
+    assert "\n-jobs: {}\n" in diffs[workflow]
+    drift = {name.partition("@")[0]: op for name, op in changes_in(preview).items()}
     assert drift == {
-        f"new-name/branches/main/{workflow}": "update",
-        "new-name/branches/main/.github/CODEOWNERS": "create",
+        "new-name/files/main": "update",
         "new-name/protection/reviews": "update",
         "new-name/protection/release tags": "create",
         "new-name/secrets/HF_TOKEN": "create",

@@ -8,6 +8,7 @@ import pytest
 
 from slipway.rehearsal.iam import Role
 from slipway.sandbox.sandbox import Sandbox
+from slipway.workflows import files_of
 from tests.judges import iam_allows
 from tests.platform.branches import History
 from tests.platform.release import pinned_resources, released_program, resources_in_state, write_released_example
@@ -69,8 +70,17 @@ def test_the_repo_keeps_its_rulesets_and_secrets(upgrade):
     assert (last.secrets, last.environment_secrets) == (first.secrets, first.environment_secrets)
 
 
-def test_the_next_update_writes_nothing_to_github(upgrade):
+@pytest.mark.parametrize("branch", ["dev", "main"])
+def test_a_branch_gets_todays_files_in_one_commit_and_never_lacks_a_workflow(upgrade, branch):
+    history, wanted = upgrade.history, files_of(upgrade.box.stack, "trainer")
+    assert len({repo.heads[branch] for _, repo in history.steps}) <= 2
+    last = history.files(history.last, branch)
+    assert {path: data.decode() for path, data in last.items() if path != "README.md"} == wanted
+
+
+def test_the_next_update_only_drops_the_files_old_resources_and_writes_nothing_to_github(upgrade):
     assert upgrade.later_writes == []
+    assert [urn for urn in resources_in_state(upgrade.box) if ":RepositoryFile::" in urn] == []
 
 
 def test_the_dataset_example_lets_each_pool_read_its_bucket(upgrade):

@@ -12,6 +12,7 @@ from slipway.previews.summary import summarize
 COMMIT = "c" * 40
 RULESET = "github:index/repositoryRuleset:RepositoryRuleset"
 FILE = "github:index/repositoryFile:RepositoryFile"
+FILES = "pulumi-python:dynamic/slipway:Files"
 SECRET = "github:index/actionsSecret:ActionsSecret"
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -86,6 +87,38 @@ def test_one_change_to_several_branches_is_one_diff():
     diffs = [token.content for token in MARKDOWN.parse(text) if token.info == "diff"]
     assert diffs == ["--- a/a.yaml\n+++ b/a.yaml\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n\\ No newline at end of file\n"]
     assert "On `lib@dev`, `lib@main`:" in text
+
+
+def files(texts, **more):
+    return {"branch": "main", "repository": "lib", "files": texts, **more}
+
+
+def summary_of(*steps, drift=False):
+    result = summarize("prod", {"steps": steps}, drift=drift)
+    edits = {each.path: each.diff.splitlines()[3:] for each in result.files}
+    return [(each.action, each.name) for each in result.changes], edits
+
+
+def test_each_file_of_a_commit_is_a_change_with_a_diff_of_its_own():
+    old, new = files({"a": "1\n", "b": "1\n", "same": ""}), files({"b": "2\n", "c": "2\n", "same": ""})
+    changes = [("delete", "lib/branches/main/a"), ("update", "lib/branches/main/b"), ("create", "lib/branches/main/c")]
+    expected = changes, {"a": ["-1"], "b": ["-1", "+2"], "c": ["+2"]}
+    assert summary_of(step("update", FILES, "lib/files/main", old, new)) == expected
+    assert summary_of(step("update", FILES, "lib/files/main", new, new, live=old), drift=True) == expected
+    assert summary_of(step("create", FILES, "lib/files/main", new=new | {"replaces": old["files"]})) == expected
+    assert summary_of(step("delete", FILES, "lib/files/main", files({"a": "1\n"}))) == (changes[:1], {"a": ["-1"]})
+
+
+def test_a_file_that_was_given_as_a_secret_has_no_diff():
+    given = files({"key": "[secret]"})
+    drifted = step("update", FILES, "lib/files/main", given, given, live={"files": {"key": "hunter2"}})
+    assert summary_of(drifted, drift=True) == ([("update", "lib/files/main")], {})
+
+
+def test_what_only_orders_or_hands_over_files_is_no_change():
+    late = step("delete", "pulumi-python:dynamic/slipway:LateRemoval", "lib/files/main:0a", {"branch": "main"})
+    former = step("delete", f"slipway:index:Branches${FILE}", "lib/branches/main/a", file("a"), retainOnDelete=True)
+    assert summary_of(late, former) == ([], {})
 
 
 def test_a_change_inside_a_policy_is_shown_by_its_path():

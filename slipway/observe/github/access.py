@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
 
 from slipway.spec import Stack
 from slipway.spec.problems import Problem
@@ -36,6 +38,26 @@ def deploy_problems(stack: Stack, api: GitHubApi) -> Iterator[Problem]:
     elif api.installation["permissions"].get("workflows") != "write":
         message = "the App lacks the Workflows permission, so GitHub would answer 404 to each workflow file"
         yield Problem(path, f"{message}. Grant it in the App's settings, and accept the change on the installation")
+
+
+@lru_cache(maxsize=1)
+def deploy_permissions(api: GitHubApi, deploy_app: int) -> dict[str, str] | None:
+    """Return what the deploy App may do, or None if the credentials are not its own, as in a preview."""
+    if api.installation:
+        return api.installation["permissions"] if api.installation["app_id"] == deploy_app else None
+    app = app_behind_token(api)
+    return app["permissions"] if app and app["id"] == deploy_app else None
+
+
+def app_behind_token(api: GitHubApi) -> Any:
+    """An installation token acts as the user `SLUG[bot]`, which only GraphQL tells."""
+    # GraphQL is beside the REST root on an Enterprise Server, and under it on github.com. This path is both.
+    reply = api.send("POST", "../graphql", json={"query": "{viewer{login}}"})
+    viewer = (reply.json().get("data") or {}).get("viewer") if reply.is_success else None
+    if not viewer:
+        return None
+    reply = api.send("GET", f"/apps/{viewer['login'].removesuffix('[bot]')}")
+    return reply.json() if reply.is_success else None
 
 
 def account_problems(stack: Stack, state: StackState) -> Iterator[Problem]:

@@ -1,29 +1,70 @@
 """Which branches can be given the managed files, and which can report the gates."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from slipway import names
 from slipway.spec import refs
 from slipway.workflows import is_managed
 
+from . import access
+from .api import GRANT
+from .commits import Changes, Head, LiveBranch
 from .context import RepoContext
+from .handwritten import quoted
+from .live import LiveRepo
 
 
-def blocked_branches(repo: RepoContext) -> frozenset[str]:
-    """Return the branches whose older protection would refuse our commits.
+def due_changes(repo: RepoContext, branch: str) -> Changes:
+    """Return what this update would commit. A branch that is current by the state costs no request."""
+    held = repo.state.files_on(branch)
+    if held["files"] == repo.derived.files and not held.get("pullRequestBranch"):
+        return Changes()
+    wanted = {**dict.fromkeys([*held["files"], *held.get("removing", ())]), **repo.derived.files}
+    head = _head(repo.live, branch, frozenset(wanted))
+    return head.changes_for(wanted) if head else Changes()
 
-    Only a branch that has no managed file yet can count: leaving out one that has would delete its files.
-    """
-    started = {branch for branch, _ in repo.state.files}
-    blocked = set()
+
+@lru_cache
+def _head(live: LiveRepo, branch: str, paths: frozenset[str]) -> Head | None:
+    """A branch that is missing will be cut from the default one."""
+    head = LiveBranch(live.api, live.name, branch).head(paths)
+    return head or LiveBranch(live.api, live.name, live.default_branch).head(paths)
+
+
+def unpushable_branches(repo: RepoContext) -> tuple[frozenset[str], frozenset[str]]:
+    """Of the branches that would refuse a commit that is due, return those that get nothing, and those that get a
+    pull request."""
+    blocked, by_pull_request = set(), set()
+    app = repo.stack.github.deploy_app
     for branch in repo.spec.branches if repo.derived.files else ():
-        if branch not in started and (steps := list(_steps_to_unblock(repo, branch))):
+        if not (due_changes(repo, branch) and (steps := "; ".join(_steps_to_unblock(repo, branch)))):
+            continue
+        grant = f"Or give App {app} write access to Pull requests, and it opens one. {GRANT}"
+        if _may_open_pull_requests(repo, branch):
+            by_pull_request.add(branch)
+            repo.report.warn(
+                f"{branch} takes no push from App {app}, so its files come in a pull request from "
+                f"{names.pull_request_branch(branch)}. Merge it, then run `pulumi up` again, which requires any new "
+                f"gates. To let the App push from then on: {steps}"
+            )
+        elif repo.state.files_on(branch)["files"]:
+            # Leaving this branch out would delete the files that it has.
+            repo.report.refuse(f"{branch} would refuse the commit of its files. First {steps}. {grant}", "protect")
+        else:
             blocked.add(branch)
             repo.report.warn(
                 f"{branch} gets no workflow files or gates yet, because older protection would refuse "
-                f"the commits. To finish: {'; '.join(steps)}; then run `pulumi up` again"
+                f"the commits. To finish: {steps}; then run `pulumi up` again. {grant}"
             )
-    return frozenset(blocked)
+    return frozenset(blocked), frozenset(by_pull_request)
+
+
+def _may_open_pull_requests(repo: RepoContext, branch: str) -> bool:
+    if granted := access.deploy_permissions(repo.live.api, repo.stack.github.deploy_app):
+        return granted.get("pull_requests") == "write"
+    # Another App cannot tell. A deployed branch that has no files shows that the deploy App could not last time.
+    return not repo.state.repository or bool(repo.state.files_on(branch)["files"])
 
 
 def _steps_to_unblock(repo: RepoContext, branch: str) -> Iterator[str]:
@@ -31,24 +72,33 @@ def _steps_to_unblock(repo: RepoContext, branch: str) -> Iterator[str]:
     if classic := repo.live.classic_protection(branch):
         required = (classic.get("required_status_checks") or {}).get("contexts", ())
         if unlisted := [check for check in required if check not in repo.spec.outside_checks]:
-            yield f"list {', '.join(unlisted)} under outside_checks until the gates work"
-        yield "once this update has added its rulesets, delete the branch's classic protection"
+            yield f"list {quoted(unlisted)} under outside_checks until the gates work"
+        when = "" if repo.state.repository else "once this update has added its rulesets, "
+        yield f"{when}delete the branch's classic protection"
     for name in repo.live.rulesets_refusing(branch, app):
         if names.stack_of_ruleset(name) != repo.stack.name:
             yield f'let App {app} always bypass the ruleset "{name}", or delete it'
 
 
-def branches_without_gate(repo: RepoContext, blocked: frozenset[str]) -> dict[str, frozenset[str]]:
+def branches_without_gate(repo: RepoContext, unpushable: frozenset[str]) -> dict[str, frozenset[str]]:
     """A pull request runs its base branch's workflows, so a gate whose file is not there never reports."""
     spec, live, gates = repo.spec, repo.live, repo.derived.requirements.gates
     patterns = [pattern for pattern in spec.protected if "*" in pattern]
     unnamed = [branch for branch in live.branches if branch not in spec.branches] if patterns and gates else []
     matched = [branch for branch in unnamed if any(refs.matches(pattern, branch) for pattern in patterns)]
-    losing_files = {branch for branch, _ in repo.state.files}
-    without_gate = {}
-    for gate in gates:
-        lacking = {b for b in matched if b in losing_files or not is_managed(live.file(b, gate.path) or "")}
-        without_gate[gate.check] = blocked | lacking
-        if lacking:
-            repo.report.warn(f'"{gate.check}" is not required on {", ".join(sorted(lacking))}: no {gate.path} there')
-    return without_gate
+    losing_files = {branch for branch, _ in repo.state.files} - unpushable
+    lacking = {
+        branch: tuple(g for g in gates if branch in losing_files or not is_managed(live.file(branch, g.path) or ""))
+        for branch in sorted({*matched, *unpushable})
+    }
+    for absent in dict.fromkeys(lacking[branch] for branch in matched if lacking[branch]):
+        where = ", ".join(branch for branch in matched if lacking[branch] == absent)
+        checks = f"{quoted(gate.check for gate in absent)} {'is' if len(absent) == 1 else 'are'}"
+        repo.report.warn(f"{checks} not required on {where}: no {', '.join(gate.path for gate in absent)} there")
+    return {gate.check: frozenset(branch for branch in lacking if gate in lacking[branch]) for gate in gates}
+
+
+def without_merge_group(repo: RepoContext, branches: frozenset[str]) -> frozenset[str]:
+    """Return those of these branches on which a gate would not report to a merge queue."""
+    paths = [gate.path for gate in repo.derived.requirements.gates] if repo.spec.merge_queue else []
+    return frozenset(b for b in branches if any("merge_group" not in (repo.live.file(b, path) or "") for path in paths))

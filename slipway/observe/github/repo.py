@@ -13,6 +13,7 @@ from . import branches, takeover
 from .api import GitHubApi
 from .context import RepoContext
 from .departures import refuse_deleted_repo
+from .former_files import former_files
 from .handwritten import check_handwritten
 from .live import LiveRepo
 from .merge_queue import merge_method
@@ -54,7 +55,7 @@ def observe_repo(
     refuse_default_without_code(repo)
     check_handwritten(repo, thorough=thorough)
     check_own_files(repo)
-    blocked = branches.blocked_branches(repo)
+    blocked, by_pull_request = branches.unpushable_branches(repo)
     secrets = observe_secrets(live, derived.requirements, state, report.about(name, ("repos", key, "adopt")))
     is_private = spec.visibility != "public" and (spec.visibility is not None or live.settings["private"])
     observed = ObservedRepo(
@@ -64,7 +65,10 @@ def observe_repo(
         is_public=not live.settings["private"],
         merge_method=merge_method(repo),
         blocked_branches=blocked,
-        branches_without_gate=branches.branches_without_gate(repo, blocked),
+        pull_request_branches=by_pull_request,
+        branches_without_queue=blocked | branches.without_merge_group(repo, by_pull_request),
+        branches_without_gate=branches.branches_without_gate(repo, blocked | by_pull_request),
+        former_files={branch: former_files(state, branch, derived.files) for branch in spec.branches if derived.files},
         ruleset_imports=_leftover_rulesets(repo),
         former_team_slugs={
             int(team["teamId"]): names.team_slug_in(resource) for resource, team in state.of(Kind.TEAM).items()

@@ -1,0 +1,72 @@
+"""Each file's own change, from the steps of the resources that write files."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from slipway import names
+from slipway.observe.state import FILES, REPOSITORY_FILE
+
+from .result import Action, FileChange
+from .steps import SECRET, Json, Step
+
+
+@dataclass(frozen=True)
+class FileEdit:
+    repo: str
+    """The key in the stack file. A new repo's name on GitHub is not known in a preview."""
+    branch: str
+    path: str
+    old: str | None
+    new: str | None
+
+    @property
+    def action(self) -> Action:
+        return "create" if self.old is None else "delete" if self.new is None else "update"
+
+    @property
+    def diff(self) -> str:
+        old_label = "/dev/null" if self.old is None else f"a/{self.path}"
+        new_label = "/dev/null" if self.new is None else f"b/{self.path}"
+        before, after = (re.findall(r"[^\n]*\n|[^\n]+", text or "") for text in (self.old, self.new))
+        lines = difflib.unified_diff(before, after, old_label, new_label)
+        return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)
+
+
+def edits_in(step: Step) -> Iterator[FileEdit]:
+    if step.type not in (FILES, REPOSITORY_FILE):
+        return
+    old, new = _texts(step)
+    repo, branch = names.repo_key_in(step.name), (step.new or step.old)["branch"]
+    for path in sorted({*old, *new}):
+        if old.get(path) != new.get(path):
+            yield FileEdit(repo, branch, path, old.get(path), new.get(path))
+
+
+def file_changes(steps: Iterable[Step]) -> list[FileChange]:
+    """The same change to several branches is listed once."""
+    places: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for edit in (edit for step in steps for edit in edits_in(step)):
+        if diff := edit.diff:
+            places[edit.path, diff].append(f"{edit.repo}@{edit.branch}")
+    return [FileChange(path=path, places=sorted(where), diff=diff) for (path, diff), where in sorted(places.items())]
+
+
+def _texts(step: Step) -> tuple[Json, Json]:
+    """Return each file's text by its path, before and after the step."""
+    if step.type == REPOSITORY_FILE:
+        return _one_file(step.old), _one_file(step.new)
+    # After a refresh, only the outputs are sure to hold what is live.
+    old: Any = step.part("oldState", "outputs").get("files", step.new.get("replaces", {}))
+    new, given = step.new.get("files", {}), step.old.get("files", {})
+    if SECRET in (old, new, given):
+        return {}, {}
+    secret = {path for side in (old, new, given) for path, text in side.items() if text == SECRET}
+    return old | dict.fromkeys(secret & old.keys(), SECRET), new | dict.fromkeys(secret & new.keys(), SECRET)
+
+
+def _one_file(inputs: Json) -> Json:
+    return {inputs["file"]: inputs.get("content")} if inputs else {}
