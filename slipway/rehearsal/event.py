@@ -41,6 +41,7 @@ class Event:
     def context(self, repository: Mapping[str, Any], server: str) -> dict[str, Any]:
         """Its part of the `github` context."""
         pull = self.payload.get("pull_request")
+        dependabot = self.name == "pull_request" and self.actor == "dependabot[bot]"
         return {
             "event_name": self.name,
             "event": {**self.payload, "repository": repository, "sender": {"login": self.actor}},
@@ -52,6 +53,7 @@ class Event:
             "head_ref": pull["head"]["ref"] if pull else "",
             "actor": self.actor,
             "triggering_actor": self.actor,
+            "secret_source": "None" if self.untrusted else "Dependabot" if dependabot else "Actions",
             "repository": repository["full_name"],
             "repository_id": str(repository["id"]),
             "repository_owner": repository["owner"]["login"],

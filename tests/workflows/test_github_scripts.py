@@ -1,6 +1,7 @@
 """The scripts that call GitHub, against the stand-in."""
 
 import json
+import re
 import time
 from itertools import count
 
@@ -8,6 +9,7 @@ import pytest
 
 from slipway.sandbox.github import DEPLOY, serve
 from tests.workflows.scripts import script
+from tests.workflows.test_report import write_record
 
 pytestmark = pytest.mark.slow
 
@@ -78,6 +80,41 @@ def test_one_issue_stays_open_while_the_daily_run_is_red(repo):
     assert "`cpu-1` was cancelled" in body
     assert daily(4, "success") == []
     assert [issue["user"]["login"] for issue in repo.get("/issues?state=open")] == ["olive"]
+
+
+def daily(repo, folder, result="failure", **env):
+    """Returns the titles and bodies of the open issues."""
+    run = {"GITHUB_RUN_ID": 1, "GITHUB_REF_NAME": "dev", "NEEDS": json.dumps({"test": {"result": result}})}
+    assert repo.run("daily_issue", {"issues": "write"}, RESULTS=folder, **run, **env).ok
+    return {issue["title"]: issue["body"] for issue in repo.get("/issues?state=open")}
+
+
+def test_the_daily_issue_names_the_failing_tests_and_says_which_are_new(repo, tmp_path):
+    def listed(**failures):
+        write_record(tmp_path, "unit", failures)
+        [body] = daily(repo, tmp_path, NOT_REQUIRED="soak").values()
+        return re.findall(r"(?m)^- (.*) in `", body)
+
+    write_record(tmp_path, "soak", {"test_optional": ""})
+    assert listed(test_a="<!-- failed before: 0 -->") == ["`test_a`"]
+    assert listed() == []  # A run that ended before its tests makes the issue forget nothing.
+    assert listed(test_a="", test_b="") == ["**New:** `test_b`", "`test_a`"]
+    assert listed(test_a="", test_b="") == ["`test_a`", "`test_b`"]
+    [comment] = repo.get("/issues/1/comments")
+    assert re.findall(r"`(test_\w)`", comment["body"]) == ["test_b"]
+
+
+def test_the_daily_issue_fits_however_many_tests_fail(repo, tmp_path):
+    write_record(tmp_path, "unit", {f"test_{number}": "x" * 1500 for number in range(9000)})
+    daily(repo, tmp_path)
+    [body] = daily(repo, tmp_path).values()
+    assert ("more, which the legs' logs name" in body, "**New:**" in body) == (True, False)
+
+
+def test_a_daily_pass_leaves_a_weekly_failure_open(repo, tmp_path):
+    daily(repo, tmp_path, SCHEDULE="0 3 * * 0")
+    assert list(daily(repo, tmp_path, "success")) == ['The run scheduled for "0 3 * * 0" fails on dev']
+    assert daily(repo, tmp_path, "success", SCHEDULE="0 3 * * 0") == {}
 
 
 def test_a_hotfix_or_a_pre_release_does_not_become_the_latest_github_release(repo, checkout):

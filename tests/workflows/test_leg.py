@@ -1,10 +1,9 @@
-"""The scripts that run a leg, combine coverage, and sum up a pipeline."""
+"""The scripts that run a leg and sum up a pipeline."""
 
 import json
 from pathlib import Path
 
 import pytest
-from coverage import CoverageData
 
 from tests.workflows.scripts import script
 
@@ -58,39 +57,6 @@ def test_values_reach_the_command_as_text_and_secrets_stay_out_of_its_arguments(
 @pytest.mark.parametrize("command", ["false\ntrue", "false | cat", "exit 3"])
 def test_any_failing_part_of_the_command_fails_the_leg(leg, command):
     assert not leg(COMMAND=command).ok
-
-
-@pytest.fixture
-def combine(checkout):
-    checkout.write({"src/lib/a.py": "a = 1\nb = 2\nc = 3\nd = 4\n"})
-
-    def combine(*measured, floor=0):
-        for number, (path, lines) in enumerate(measured):
-            Path(f"results/{number}").mkdir(parents=True, exist_ok=True)
-            data = CoverageData(f"results/{number}/.coverage{'.rank1' * (number % 2)}")
-            data.add_lines({path: lines})
-            data.write()
-        return script("combine_coverage", RESULTS="results", FLOOR=floor)
-
-    return combine
-
-
-@pytest.mark.parametrize(("floor", "ok"), [(0, True), (75, True), (75.1, False)])
-def test_coverage_adds_up_wherever_each_leg_saw_the_code(combine, floor, ok):
-    places = ("/workspace/src/lib/a.py", "/usr/lib/python3.10/site-packages/lib/a.py", "src/lib/a.py")
-    ran = combine(*((place, [line]) for line, place in enumerate(places, 1)), floor=floor)
-    assert "Coverage: 75.00%" in ran.summary
-    assert ran.summary.count("src/lib/a.py") == 1
-    assert ran.ok == ok
-
-
-def test_the_repos_report_settings_apply_without_its_plugins(combine, checkout):
-    checkout.write({".coveragerc": "[run]\nplugins = absent\n[report]\nexclude_also = [cd] ="})
-    assert "Coverage: 50.00%" in combine(("src/lib/a.py", [1])).summary
-
-
-def test_no_coverage_data_fails_only_under_a_floor(combine):
-    assert (combine().ok, combine(floor=1).ok) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -6,40 +6,109 @@ FLOOR    fail under this percentage
 
 import io
 import os
+import sqlite3
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 from coverage import Coverage, CoverageData
-from coverage.exceptions import CoverageException, NoDataError
-from job import StepError, setting, start, summary
+from coverage.exceptions import CoverageException, NoDataError, NoSource
+from job import StepError, setting, start, summary, tell
 
 
-def in_checkout(measured: str) -> str:
-    """Each leg saw the code at a path of its own: in the mounted checkout, or installed in its image."""
+def _installed(measured: str) -> tuple[str, ...]:
+    """Return the part of the path below site-packages, if there is one."""
     parts = PurePosixPath(measured).parts
-    installed = [index + 1 for index, part in enumerate(parts) if part in ("site-packages", "dist-packages")]
-    starts = installed[-1:] or range(measured.startswith("/"), len(parts))
-    candidates = (Path(root, *parts[index:]) for index in starts for root in (".", "src"))
+    starts = [index + 1 for index, part in enumerate(parts) if part in ("site-packages", "dist-packages")]
+    return parts[starts[-1] :] if starts else ()
+
+
+@cache
+def _source_roots() -> list[Path]:
+    """Return each folder from which a package could be installed, the likeliest first."""
+    folders = {folder for file in Path().rglob("*.py") for folder in file.parents}
+    roots = [folder for folder in folders if not (folder / "__init__.py").exists()]
+    return [Path(), Path("src"), *sorted(roots, key=lambda root: (len(root.parts), root))]
+
+
+@cache
+def _in_checkout(measured: str) -> str:
+    """Each leg saw the code at a path of its own: in the mounted checkout, or installed in its image."""
+    parts, roots = PurePosixPath(measured).parts, _source_roots()
+    if installed := _installed(measured):
+        candidates = [Path(root, *installed) for root in roots]
+    else:
+        tails = [parts[index:] for index in range(measured.startswith("/"), len(parts))]
+        # A file's name alone says too little to look for it in every folder.
+        candidates = [Path(root, *tail) for tail in tails for root in (roots if tail[1:] else roots[:2])]
     return next((str(path.resolve()) for path in candidates if path.is_file()), measured)
 
 
-def _report(files: list[Path]) -> tuple[float, str]:
+def _read(results: Path) -> list[CoverageData]:
+    found = []
+    for file in sorted(file for glob in (".coverage", ".coverage.*") for file in results.rglob(glob) if file.is_file()):
+        try:
+            (data := CoverageData(str(file))).read()
+            # A file that was cut off can open well, and fail only on its last rows.
+            if [data.lines(measured) for measured in data.measured_files()]:
+                found.append(data)
+        except (CoverageException, sqlite3.Error):
+            tell("warning", f"{file.relative_to(results)} is cut off, or is not coverage data, so it is left out.")
+    return found
+
+
+def _combine(found: list[CoverageData]) -> Coverage:
     coverage = Coverage(data_file=None)
     # The repo's report settings apply, but its plugins are installed only in the legs' images.
     coverage.set_option("run:plugins", [])
     coverage.set_option("run:relative_files", False)
-    for file in files:
-        data = CoverageData(str(file))
-        data.read()
-        coverage.get_data().update(data, map_path=in_checkout)
-    table = io.StringIO()
-    return coverage.report(file=table, output_format="markdown", ignore_errors=True), table.getvalue()
+    branches = all(data.has_arcs() for data in found)
+    if not branches and any(data.has_arcs() for data in found):
+        tell("warning", "Only some of the legs measured branches, so the total counts lines alone.")
+    for data in found:
+        for measured in data.measured_files():
+            if branches:
+                coverage.get_data().add_arcs({_in_checkout(measured): data.arcs(measured) or []})
+                coverage.get_data().touch_file(_in_checkout(measured))
+            else:
+                coverage.get_data().add_lines({_in_checkout(measured): data.lines(measured) or []})
+    return coverage
+
+
+def _without_source(coverage: Coverage) -> list[str]:
+    """Return the measured files that the report would count if the checkout had them."""
+    missing = []
+    for file in sorted(file for file in coverage.get_data().measured_files() if not Path(file).exists()):
+        try:
+            coverage.report([file], file=io.StringIO(), ignore_errors=False)
+        except NoSource:
+            missing.append(file)
+        except NoDataError:
+            continue  # The repo's settings omit it.
+    return missing
+
+
+def _check_sources(coverage: Coverage, found: list[CoverageData], floor: float) -> None:
+    """A file that is made at build time has no source here. A whole package without one would falsify the total."""
+    if not (missing := _without_source(coverage)):
+        return
+    tell("warning", f"The total leaves out measured files that the checkout lacks: {', '.join(missing[:5])}.")
+    measured = {file for data in found for file in data.measured_files()}
+    counted = {_installed(file)[:1] for file in measured - set(missing)}
+    lost = sorted({package[0] for file in missing if (package := _installed(file)[:1]) and package not in counted})
+    if floor and lost:
+        raise StepError(
+            f"The floor cannot be checked: the legs measured {', '.join(lost)}, and the checkout has no such package. "
+            "In coverage's settings, map it to its source with `paths`, or leave it out with `omit`."
+        )
 
 
 def main() -> None:
-    floor = float(os.environ.get("FLOOR") or 0)
-    files = [file for glob in (".coverage", ".coverage.*") for file in Path(setting("RESULTS")).rglob(glob)]
+    floor, table = float(os.environ.get("FLOOR") or 0), io.StringIO()
     try:
-        total, table = _report(sorted(files))
+        coverage = _combine(found := _read(Path(setting("RESULTS"))))
+        total = coverage.report(file=table, output_format="markdown", ignore_errors=True)
+        # After the report, which applies the repo's `paths` to the data.
+        _check_sources(coverage, found, floor)
     except NoDataError:
         summary("No leg wrote coverage data. To get some, run `coverage run -m pytest` or `pytest --cov`.")
         if floor:
@@ -47,7 +116,7 @@ def main() -> None:
         return
     except CoverageException as error:
         raise StepError(f"The legs' coverage cannot be combined: {error}") from None
-    summary(f"## Coverage: {total:.2f}%\n\n<details><summary>By file</summary>\n\n{table}\n</details>")
+    summary(f"## Coverage: {total:.2f}%\n\n<details><summary>By file</summary>\n\n{table.getvalue()}\n</details>")
     if total < floor:
         raise StepError(f"Coverage is {total:.2f}%, under the floor of {floor:g}%.")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import junit
-from job import tell
+from job import flag, tell
 
 _FOLDER = Path("test-results")
 _POLL_SECONDS = 0.02
@@ -70,6 +70,7 @@ class Results:
     def save(self) -> None:
         record = {
             "leg": self.leg,
+            "wheel": flag("WHEEL"),
             "outcome": self.outcome,
             "cause": self._masked(self.cause),
             "seconds": round(self.seconds),

@@ -1,0 +1,101 @@
+"""The script that combines the legs' coverage."""
+
+from itertools import count
+from pathlib import Path
+
+import pytest
+from coverage import CoverageData
+
+from tests.workflows.scripts import script
+
+FOUR_LINES = "a = 1\nb = 2\nc = 3\nd = 4\n"
+INSTALLED = "/usr/lib/python3.10/site-packages"
+
+
+@pytest.fixture
+def combine(checkout):
+    """Each of `measured` is one leg's data: a path, and the lines or the arcs that ran in it."""
+    checkout.write({"src/lib/a.py": FOUR_LINES})
+    numbers = count()
+
+    def combine(*measured, floor=0):
+        for (path, ran), number in zip(measured, numbers, strict=False):
+            Path(f"results/{number}").mkdir(parents=True)
+            data = CoverageData(f"results/{number}/.coverage{'.rank1' * (number % 2)}")
+            (data.add_arcs if ran and isinstance(ran[0], tuple) else data.add_lines)({path: ran})
+            data.write()
+        return script("combine_coverage", RESULTS="results", FLOOR=floor)
+
+    return combine
+
+
+@pytest.mark.parametrize(("floor", "ok"), [(0, True), (75, True), (75.1, False)])
+def test_coverage_adds_up_wherever_each_leg_saw_the_code(combine, floor, ok):
+    places = ("/workspace/src/lib/a.py", f"{INSTALLED}/lib/a.py", "src/lib/a.py")
+    ran = combine(*((place, [line]) for line, place in enumerate(places, 1)), floor=floor)
+    assert "Coverage: 75.00%" in ran.summary
+    assert ran.summary.count("src/lib/a.py") == 1
+    assert ran.ok == ok
+
+
+@pytest.mark.parametrize("root", ["python", "packages/core/src"])
+@pytest.mark.parametrize("seen_at", [INSTALLED, "/opt/app"])
+def test_a_package_counts_in_any_layout(combine, checkout, root, seen_at):
+    checkout.write({f"{root}/gizmo/__init__.py": FOUR_LINES})
+    ran = combine(("/workspace/src/lib/a.py", [1, 2, 3, 4]), (f"{seen_at}/gizmo/__init__.py", []), floor=90)
+    assert ("Coverage: 50.00%" in ran.summary, ran.ok) == (True, False)
+
+
+def test_another_package_is_not_taken_for_a_subpackage_of_the_same_name(combine, checkout):
+    checkout.write({"src/lib/__init__.py": "", "src/lib/utils/__init__.py": FOUR_LINES})
+    ran = combine(("src/lib/a.py", [1]), (f"{INSTALLED}/utils/__init__.py", [1, 2, 3, 4]))
+    assert "Coverage: 25.00%" in ran.summary
+
+
+@pytest.mark.parametrize(
+    ("settings", "ending"),
+    [
+        ("", "The floor cannot be checked: the legs measured renamed,"),
+        ("[paths]\nsource =\n  code\n  */site-packages/renamed", "Coverage: 62.50%"),
+        ("[report]\nomit = */renamed/*", "Coverage: 100.00%"),
+    ],
+)
+def test_a_package_with_no_source_cannot_lift_the_total_over_a_floor(combine, checkout, settings, ending):
+    checkout.write({"code/b.py": FOUR_LINES, ".coveragerc": settings})
+    ran = combine(("src/lib/a.py", [1, 2, 3, 4]), (f"{INSTALLED}/renamed/b.py", [1]), floor=90)
+    assert ending in ran.log
+    assert ran.ok == ("omit" in settings)
+
+
+def test_a_file_that_the_build_made_is_left_out_with_a_warning(combine):
+    ran = combine((f"{INSTALLED}/lib/a.py", [1, 2]), (f"{INSTALLED}/lib/_version.py", [1]), floor=50)
+    assert ran.ok
+    assert "::warning::The total leaves out" in ran.log
+
+
+@pytest.mark.parametrize("cut", [0, 100, 5000, -9000])
+def test_a_stray_or_cut_off_file_is_a_warning(combine, cut):
+    combine(("src/lib/a.py", [1, 2]))
+    Path("results/0/.coverage.cut").write_bytes(Path("results/0/.coverage").read_bytes()[:cut])
+    Path("results/0/.coverage.xml").write_text("<coverage/>")
+    Path("results/0/.coverage.d").mkdir()
+    ran = combine()
+    assert (ran.ok, "Coverage: 50.00%" in ran.summary) == (True, True)
+    assert "::warning::0/.coverage.xml is cut off" in ran.log
+
+
+def test_branches_count_only_if_every_leg_measured_them(combine, checkout):
+    checkout.write({"src/lib/a.py": "if a:\n    b = 2\nc = 3\nd = 4\n"})
+    assert "Coverage: 50.00%" in combine(("src/lib/a.py", [(-1, 1), (1, 3)])).summary
+    mixed = combine(("src/lib/a.py", [4]))
+    assert (mixed.ok, "Coverage: 75.00%" in mixed.summary) == (True, True)
+    assert "::warning::Only some of the legs measured branches" in mixed.log
+
+
+def test_the_repos_report_settings_apply_without_its_plugins(combine, checkout):
+    checkout.write({".coveragerc": "[run]\nplugins = absent\n[report]\nexclude_also = [cd] ="})
+    assert "Coverage: 50.00%" in combine(("src/lib/a.py", [1])).summary
+
+
+def test_no_coverage_data_fails_only_under_a_floor(combine):
+    assert (combine().ok, combine(floor=1).ok) == (True, False)

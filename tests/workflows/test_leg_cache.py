@@ -1,0 +1,67 @@
+"""What a leg's cache holds, and when it is worth saving. test_leg_engine.py tries it in containers."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.workflows.scripts import script
+
+
+@pytest.fixture
+def leg(checkout, tmp_path):
+    (tmp_path / "home").mkdir()
+    settings = {"LEG": "unit", "PYTHON": sys.executable, "RUNNER_TEMP": tmp_path, "HOME": tmp_path / "home"}
+
+    def leg(cache, command):
+        """Like actions/checkout, it then removes the link that the leg has left in the checkout."""
+        ran = script("run_leg", CACHE=cache, COMMAND=command, **settings)
+        Path("data/sets").unlink(missing_ok=True)
+        return ran
+
+    return leg
+
+
+@pytest.mark.parametrize(
+    ("entry", "folder"),
+    [
+        ("pip", "$PIP_CACHE_DIR"),
+        ("uv", "$UV_CACHE_DIR"),
+        ("huggingface", "$HF_HUB_CACHE"),
+        ("ccache", "$CCACHE_DIR"),
+        ("./data/sets/", "data/sets"),
+        ("~/.cache/torch", "~/.cache/torch"),
+    ],
+)
+def test_a_cache_is_saved_only_when_the_leg_has_added_to_it(leg, tmp_path, entry, folder):
+    assert leg(entry, f"mkdir -p {folder}; echo a > {folder}/kept").outputs == {"cache-changed": "true"}
+    assert len(list((tmp_path / "cache").rglob("kept"))) == 1
+    assert leg(entry, f"cat {folder}/kept").outputs == {"cache-changed": "false"}
+    assert leg(entry, f"echo b > {folder}/more").outputs == {"cache-changed": "true"}
+
+
+def test_a_failed_leg_saves_nothing(leg):
+    assert leg("pip", "touch $PIP_CACHE_DIR/a; false").outputs == {}
+
+
+def test_what_is_a_month_old_or_no_longer_asked_for_is_dropped(leg, tmp_path):
+    leg("pip\nuv", "touch $PIP_CACHE_DIR/a $UV_CACHE_DIR/b")
+    assert leg("pip", "test -e $PIP_CACHE_DIR/a -a ! -e $PIP_CACHE_DIR/../uv").ok
+    os.utime(tmp_path / "cache/created", (0, time.time() - 31 * 86400))
+    assert leg("pip", "test ! -e $PIP_CACHE_DIR/a && touch $PIP_CACHE_DIR/c").ok
+    assert leg("pip", "test -e $PIP_CACHE_DIR/c").ok
+
+
+def test_a_cache_may_not_hide_files_of_the_checkout(leg, checkout):
+    checkout.write({"data/labels.csv": "a"})
+    assert "::error::The cache would hide what the checkout has at ./data" in leg("./data", "true").log
+    assert Path("data/labels.csv").exists()
+
+
+def test_a_folder_that_a_runner_has_already_is_left_alone(leg, tmp_path, capfd):
+    (tmp_path / "home/models").mkdir()
+    (tmp_path / "home/models/own").touch()
+    assert leg("~/models", "test -e ~/models/own").ok
+    assert "::warning::~/models is not cached" in capfd.readouterr().out

@@ -1,0 +1,85 @@
+"""The table of a run's legs, and the list of its failing tests."""
+
+import json
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.workflows.scripts import script
+
+
+def write_record(folder, leg, failures=None, **more):
+    counts = {"passed": 3, "failed": len(failures or ())}
+    record = {"leg": leg, "wheel": False, "cause": "", "seconds": 65, "counts": counts, "failures": failures or {}}
+    (file := Path(folder, f"results-{leg}/test-results/slipway-leg.json")).parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(record | {"outcome": "failed" if failures else "passed"} | more))
+
+
+def test_one_table_has_every_leg_and_the_failing_tests_follow_it(tmp_path):
+    write_record(tmp_path, "a-green")
+    write_record(tmp_path, "gpu-1", {"test_a.py::test_b": "assert 1 == 2\nwhere 1 = f()"})
+    write_record(tmp_path, "gpu-2", {"test_a.py::test_b": "assert 3 == 2"})
+    write_record(tmp_path, "soak", outcome="stopped", counts={}, seconds=3600)
+    write_record(tmp_path, "unbuilt", outcome="failed", counts={}, seconds=0, cause="The build failed.", wheel=True)
+    assert script("report", RESULTS=tmp_path, NOT_REQUIRED="soak\n").summary == (
+        """\
+## Legs
+
+| Leg | Result | Passed | Failed | Skipped | Time |
+| --- | --- | --: | --: | --: | --: |
+| `gpu-1` | ❌ failed | 3 | 1 | 0 | 1:05 |
+| `gpu-2` | ❌ failed | 3 | 1 | 0 | 1:05 |
+| `unbuilt (wheel)` | ❌ failed |  |  |  | 0:00 |
+| `soak` | ⏹️ stopped, not required |  |  |  | 60:00 |
+| `a-green` | ✅ passed | 3 | 0 | 0 | 1:05 |
+
+### Failing tests
+
+- `test_a.py::test_b` in `gpu-1`, `gpu-2`
+  ```text
+  assert 1 == 2
+  where 1 = f()
+  ```
+
+### Other failures
+
+- `unbuilt (wheel)`: `The build failed.`
+- `soak`: cancelled, or timed out
+"""
+    )
+
+
+@pytest.mark.parametrize(
+    "text", ["`a` ``b``", "x\n```\n# heading\r- item", "<img src=x> @acme/all [a](b) #1 |", "\n::error::x ##[error]y"]
+)
+def test_names_and_messages_stay_text(tmp_path, text):
+    write_record(tmp_path, "unit", {f"test[{text}]": f"{text}."})
+    ran = script("report", RESULTS=tmp_path)
+    _, _, _, _, _, _, line, _, block, *rest = MarkdownIt().parse(ran.summary[ran.summary.index("### Failing") :])
+    assert [(part.type, part.content) for part in line.children] == [
+        ("code_inline", " ".join(f"test[{text}]".splitlines())),
+        ("text", " in "),
+        ("code_inline", "unit"),
+    ]
+    assert (block.type, block.content.splitlines(), len(rest)) == ("fence", f"{text}.".splitlines(), 2)
+    assert "test[" not in ran.log
+
+
+def test_thousands_of_failures_fit_in_a_summary(tmp_path):
+    write_record(tmp_path, "unit", {f"test_{number}": "x" * 1500 for number in range(5000)})
+    summary = script("report", RESULTS=tmp_path).summary
+    assert len(summary) < 30_000
+    assert f"- and {5000 - summary.count('- `test_')} more" in summary
+
+
+@pytest.mark.parametrize("change", [{"leg": "a|b"}, {"outcome": "<b>"}, {"counts": []}, {"seconds": float("inf")}])
+def test_a_record_that_a_leg_has_spoilt_is_left_out(tmp_path, change):
+    write_record(tmp_path, "good")
+    write_record(tmp_path, **{"leg": "bad"} | change)
+    ran = script("report", RESULTS=tmp_path)
+    assert (ran.ok, ran.summary.count("✅"), ran.log.count("::warning::")) == (True, 1, 1)
+
+
+def test_a_run_with_no_legs_has_no_table(tmp_path):
+    assert script("report", RESULTS=tmp_path / "absent").summary == ""
