@@ -14,6 +14,7 @@ from slipway.spec import Repo, Stack
 from slipway.spec.previews import managed_as
 from slipway.workflows import config_keys
 from slipway.workflows.derived import Derived
+from slipway.workflows.registries import private_arns
 
 from .config import StackConfig
 from .github.repository import Repository
@@ -109,6 +110,8 @@ def _runners_args(
         if (limits := _job_limits(repo))
     }
     registries = [registry for key in sorted(repos) if (registry := libraries[key].staging)]
+    staged = [repository.arn for registry in registries for repository in registry.repositories.values()]
+    published = sorted({arn for key in repos for arn in private_arns(stack, key)})
     return RunnersArgs(
         pools=pools,
         monthly_budget_usd=stack.runners.monthly_budget_usd,
@@ -117,7 +120,7 @@ def _runners_args(
         app_id=config.get(config_keys.RUNNER_APP_ID),
         app_private_key=config.get(config_keys.RUNNER_APP_PRIVATE_KEY),
         webhook_secret=config.get(config_keys.RUNNER_WEBHOOK_SECRET),
-        pull_from=[repository.arn for registry in registries for repository in registry.repositories.values()],
+        pull_from=[*staged, *published],
         alarm_email=stack.runners.alarm_email,
     )
 

@@ -12,26 +12,17 @@ ECR_ACCOUNT          the AWS account that the staging repository must be in
 import json
 import os
 import re
-import shutil
 import tempfile
 import uuid
 from pathlib import Path
 
 import images
 import versions
+from disk import free_disk
 from image_config import Image, placeholders
 from image_secrets import secret_options
 from image_tags import tags_for
 from job import StepError, flag, run, setting, start, tell
-
-_UNUSED_TOOLS = ("/usr/local/lib/android", "/usr/share/dotnet", "/usr/local/.ghcup", "/opt/hostedtoolcache/CodeQL")
-_ROOMY = 60 * 2**30
-
-
-def free_disk() -> None:
-    """CUDA images do not fit beside a hosted runner's toolchains. No other machine is touched."""
-    if os.environ.get("RUNNER_ENVIRONMENT") == "github-hosted" and shutil.disk_usage("/").free < _ROOMY:
-        run("sudo", "rm", "-rf", *_UNUSED_TOOLS)
 
 
 def _build(image: Image, bases: dict[str, str], *options: str) -> None:

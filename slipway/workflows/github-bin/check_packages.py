@@ -66,7 +66,7 @@ def main() -> None:
     if for_index := [str(built.location) for built in files if built.is_for_index]:
         run(sys.executable, "-m", "twine", "check", "--strict", *for_index)
     if versions.on_a_tag():
-        output("package", files[0].project)
+        output("package", " ".join(sorted({built.project for built in files})))
         output("version", versions.of_this_tag().text)
 
 

@@ -2,7 +2,7 @@
 
 A tag with {version} says so itself. For other tags and for build arguments, these rules go by names.
 
-LIBRARY, PACKAGE  the names that the library goes by
+LIBRARY, PACKAGE  the names that the library goes by. PACKAGE can have several, with spaces between
 """
 
 import os

@@ -1,4 +1,4 @@
-"""Finds the image that a leg runs in: an outside one, a staged one, a published one, or one built on the spot.
+"""Finds the repo's own image that a leg runs in: a staged one, a published one, or one built on the spot.
 
 LEG, IMAGE     the leg, and the image that it names
 USE_STAGED     "true" to run on the digest that this run staged
@@ -7,7 +7,6 @@ OPEN_REGISTRY  a registry to which any of the repo's workflows can push. A relea
 """
 
 import os
-import re
 import subprocess
 
 import images
@@ -21,8 +20,6 @@ from job import flag, setting
 def resolve() -> str:
     """Return a reference that `docker run` can use."""
     name = setting("IMAGE")
-    if re.search("[/:@]", name):
-        return name
     if flag("USE_STAGED"):
         return images.staged(name)
     config = images.load()

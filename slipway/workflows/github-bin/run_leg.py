@@ -9,12 +9,11 @@ CACHE          what to keep between runs, one a line
 import os
 import time
 
-import leg_image
 import leg_results
 import leg_shell
 import versions
 import wheel_leg
-from build_image import free_disk
+from disk import free_disk
 from job import StepError, flag, lines, setting, start
 from leg_places import Cache, Container, Pool, Runner
 
@@ -25,8 +24,18 @@ def _place() -> Container | Pool | Runner:
     if not os.environ.get("IMAGE"):
         raise StepError("Give the leg an image. The `python` input works only if a leg of the stack uses that key.")
     free_disk()
-    image = leg_image.resolve()
+    image = _image()
     return Pool(image) if os.environ.get("NODES") else Container(image)
+
+
+def _image() -> str:
+    if any(mark in setting("IMAGE") for mark in "/:@"):
+        return setting("IMAGE")
+    if "MATRIX" not in os.environ:
+        raise StepError(f'"{setting("IMAGE")}" would be an IMAGE_NAME, but the repo has no `images`. Give its tag too.')
+    import leg_image  # A repo has this file only if it has images of its own.
+
+    return leg_image.resolve()
 
 
 def _cache(place: Container | Pool | Runner) -> Cache:

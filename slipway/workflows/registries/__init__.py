@@ -1,14 +1,16 @@
 """Where images are pushed and pulled, and the identity that each job gets for it. base.py has the interface."""
 
+from slipway.spec import Stack
+
 from ..draft import Draft
 from ..emit import Tree
-from ..requirements import Environment, Setting, Side
+from ..requirements import Environment, Side
 from .base import Login, Registry, StagingRegistry
-from .dockerhub import READ_TOKEN, STAGING_TOKEN, STAGING_USER, DockerHub
+from .dockerhub import READ_TOKEN, STAGING_TOKEN, DockerHub
 from .ecr import Ecr
 from .ghcr import Ghcr
 
-__all__ = ["READ_TOKEN", "STAGING_TOKEN", "STAGING_USER", "DockerHub", "Ecr", "Ghcr", "Login"]
+__all__ = ["READ_TOKEN", "STAGING_TOKEN", "DockerHub", "Ecr", "Ghcr", "Login"]
 
 RELEASE_TAGS = ("v*",)
 
@@ -53,10 +55,9 @@ def reader(draft: Draft) -> Login:
     return Login.to_all([DockerHub(draft).reader(), Ghcr(draft).reader()])
 
 
-def leg_needs_role(draft: Draft, *, staged: bool) -> bool:
-    """Return whether a leg on one of the repo's own images pulls it from ECR."""
-    ecr = Ecr(draft)
-    return ecr.stages if staged else ecr.is_private
+def private_arns(stack: Stack, key: str) -> tuple[str, ...]:
+    """Return the ECR repositories outside staging from which the repo's legs pull."""
+    return Ecr(Draft(stack, key)).private_arns
 
 
 def on_ecr(draft: Draft) -> bool:
@@ -69,11 +70,3 @@ def pulls_with_token(draft: Draft) -> bool:
 
 def repository(draft: Draft, side: Side) -> str:
     return staging(draft).repository(side)
-
-
-def ecr_login(draft: Draft, role: str, when: str | None = None) -> list[Tree]:
-    return Ecr(draft)._steps(role, when)
-
-
-def dockerhub_login(draft: Draft, user: Setting, token: str, when: str | None = None) -> Tree:
-    return DockerHub(draft).step(user, READ_TOKEN, when)

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from slipway.controller.label import label
 
-from .. import images, registries
+from .. import leg_images, registries
 from ..actions import checkout, run, use
 from ..draft import ASSUME_ROLE, READ, Draft, Input, Reusable, given
 from ..emit import Node, Noted, Tree, expr
 from ..jobs import RUNNER
-from ..requirements import Environment
 from .leg_options import ON_ANY_MACHINE, WITHOUT_A_POOL, LegOptions
 
 _INPUTS = {
@@ -25,7 +24,7 @@ _INPUTS = {
 }
 _SECRETS = {
     "LEG_SECRETS": "More environment variables: one NAME=<JSON string> a line",
-    registries.READ_TOKEN.key: "Pulls from a private staging repository on Docker Hub",
+    **leg_images.SECRETS,
 }
 
 
@@ -43,18 +42,8 @@ def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha",
         "DIST": dist,
         **({"NODES": given("nodes")} if on_pool else {}),
         **options.env,
+        **leg_images.env(draft, commit),
     }
-    steps = [*draft.setup_steps(), *login]
-    if registries.pulls_with_token(draft):
-        token = f"secrets.{registries.READ_TOKEN.key}"
-        steps.append(registries.dockerhub_login(draft, registries.STAGING_USER, token, "inputs.staged"))
-    if config := draft.repo.images:
-        steps.append(images.download_digests("inputs.staged"))
-        env |= {"USE_STAGED": given("staged"), "STAGED": images.STAGED_FOLDER}
-        env |= {"MATRIX": config.matrix, "DOCKERFILE": config.dockerfile, "CONTEXT": config.context}
-        env |= images.changes(config)
-        if config.commit_args:
-            env["BUILD_ARGS"] = images.build_args(config.commit_args, commit=expr(commit))
     results: Tree = {
         "name": expr("inputs.wheel && 'wheel-results' || 'results'") + f"-{given('name')}",
         "path": "test-results/\n.coverage\n.coverage.*\n",
@@ -63,7 +52,9 @@ def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha",
         "overwrite": True,
     }
     return [
-        *steps,
+        *draft.setup_steps(),
+        *login,
+        *leg_images.steps(draft),
         use("actions/download-artifact", "Download the wheel", {"name": "dist", "path": dist}, when="inputs.wheel"),
         *options.before(),
         # The runner signals only the step's own process when the job is cancelled.
@@ -73,14 +64,14 @@ def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha",
     ]
 
 
-def _job(runner: str, steps: Sequence[Tree], permissions: Tree = READ, **more: Node) -> Tree:
+def _job(draft: Draft, runner: str, steps: Sequence[Tree], permissions: Tree = READ, **more: Node) -> Tree:
     head: Tree = {
         "name": "Test",
         "if": expr("!inputs.skip"),
         "runs-on": runner,
         "timeout-minutes": given("timeout-minutes"),
     }
-    return {"test": {**head, "permissions": permissions, **more, "steps": steps}}
+    return {"test": {**head, "permissions": permissions | registries.reader(draft).permissions, **more, "steps": steps}}
 
 
 def _runner(draft: Draft) -> str:
@@ -90,13 +81,13 @@ def _runner(draft: Draft) -> str:
 
 
 def _on_cpu(draft: Draft) -> Tree:
-    return _job(_runner(draft), [checkout(history=True), *_steps(draft)])
+    return _job(draft, _runner(draft), [checkout(history=True), *_steps(draft)])
 
 
 def _on_cpu_from_ecr(draft: Draft) -> Tree:
-    environment = draft.environment(Environment("staging-read"))
-    login = registries.ecr_login(draft, expr(draft.role(environment, pull=("pr", "trusted"))))
-    return _job(_runner(draft), [checkout(history=True), *_steps(draft, login)], ASSUME_ROLE, environment=environment)
+    ecr = registries.Ecr(draft)
+    steps = [checkout(history=True), *_steps(draft, ecr.reader().steps)]
+    return _job(draft, _runner(draft), steps, ASSUME_ROLE, environment=ecr.reader_environment())
 
 
 def _on_pool(draft: Draft) -> Tree:
@@ -120,14 +111,14 @@ def _on_pool(draft: Draft) -> Tree:
         ),
         *_steps(draft, commit="inputs.approved-commit || github.sha", on_pool=True),
     ]
-    return _job(runner, steps)
+    return _job(draft, runner, steps)
 
 
 PYTEST_CPU = Reusable("pytest-cpu", "Runs one leg that needs no pool.", _on_cpu, _INPUTS | WITHOUT_A_POOL, _SECRETS)
 
 PYTEST_CPU_ECR = Reusable(
     "pytest-cpu-ecr",
-    "Runs one leg in an image staged in ECR. It is apart from pytest-cpu so that other legs get no AWS identity.",
+    "Runs one leg in an image from ECR. It is apart from pytest-cpu so that other legs get no AWS identity.",
     _on_cpu_from_ecr,
     _INPUTS | WITHOUT_A_POOL,
     _SECRETS,

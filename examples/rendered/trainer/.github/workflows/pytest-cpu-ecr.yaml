@@ -2,7 +2,7 @@
 # the next deployment undoes edits here.
 # yamllint disable
 #
-# Runs one leg in an image staged in ECR. It is apart from pytest-cpu so that other legs get no AWS identity.
+# Runs one leg in an image from ECR. It is apart from pytest-cpu so that other legs get no AWS identity.
 
 name: pytest-cpu-ecr
 
@@ -74,7 +74,10 @@ on:
         description: "More environment variables: one NAME=<JSON string> a line"
         required: false
       DOCKERHUB_READ_TOKEN:
-        description: Pulls from a private staging repository on Docker Hub
+        description: Pulls private images from Docker Hub
+        required: false
+      BUILD_SECRETS:
+        description: "For the images' BUILD.secrets: one NAME=<JSON string> a line"
         required: false
 
 permissions: {}

@@ -74,7 +74,10 @@ on:
         description: "More environment variables: one NAME=<JSON string> a line"
         required: false
       DOCKERHUB_READ_TOKEN:
-        description: Pulls from a private staging repository on Docker Hub
+        description: Pulls private images from Docker Hub
+        required: false
+      BUILD_SECRETS:
+        description: "For the images' BUILD.secrets: one NAME=<JSON string> a line"
         required: false
 
 permissions: {}
