@@ -100,6 +100,7 @@ def test_a_leg_is_told_what_it_runs_for(leg, checkout, tmp_path, name, ref, even
     checkout.tag("v1")
     (tmp_path / "event").write_text(json.dumps(event))
     run = {"GITHUB_EVENT_NAME": name, "GITHUB_REF": ref, "GITHUB_SHA": "tip", "GITHUB_EVENT_PATH": tmp_path / "event"}
+    run["GITHUB_REF_NAME"] = ref.split("/", 2)[2]
     ran = leg('printf %s "$SLIPWAY_EVENT|$SLIPWAY_BRANCH|$SLIPWAY_COMMIT|$SLIPWAY_PR" > seen', **run)
     assert ran.ok, ran.log
     assert Path("seen").read_text() == f"{name}|{expected}"
