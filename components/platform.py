@@ -30,6 +30,7 @@ def declare_platform() -> Platform:
         _stop_on(source, config.problems())
 
         derived = derive(source.stack)
+        _stop_on(source, derived.problems)
 
         observed = observe(project, derived, docker_provider() if source.stack.outside_images else None)
         _stop_on(source, observed.problems)

@@ -1,14 +1,16 @@
 """Path filters, in the syntax of GitHub's `on.push.paths`. The script changes.py applies them."""
 
 import re
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from .fields import Line, Steps
 
-_RANGE = r"(?:[a-z]-[a-z]|[A-Z]-[A-Z]|[0-9]-[0-9]|[A-Za-z0-9_.])"
-_PATTERN = re.compile(rf"(?:\*|(?:\\.|\[{_RANGE}+\]|[^*?+\[\\])[?+]?)+")
+_RANGE = "|".join(f"{low}-[{low}-{all[-1]}]" for all in (ascii_lowercase, ascii_uppercase, digits) for low in all)
+CHARACTER_CLASS = rf"\[(?:{_RANGE}|[A-Za-z0-9_.])+\]"
+_PATTERN = re.compile(rf"(?:\*|(?:\\.|{CHARACTER_CLASS}|[^*?+\[\\])[?+]?)+")
 
 
 def _check_pattern(written: str) -> str:
@@ -17,8 +19,7 @@ def _check_pattern(written: str) -> str:
         raise ValueError(f'"{written}" would match nothing. Paths start at the top of the repo, with no / or ./ first')
     if pattern.endswith("/"):
         raise ValueError(f'"{written}" would match no file. For all that is in the folder, write "{written}**"')
-    backwards = any(low > high for part in re.findall(r"\[.*?\]", pattern) for low, high in re.findall("(.)-(.)", part))
-    if backwards or not _PATTERN.fullmatch(pattern):
+    if not _PATTERN.fullmatch(pattern):
         raise ValueError(
             f'"{written}" is not a path filter. A ? or + must follow a character, and [] holds letters, digits and '
             "ranges such as a-z. Put \\ before one that is part of the name"

@@ -11,9 +11,12 @@ from .fields import (
     Several,
     matching,
 )
+from .filters import CHARACTER_CLASS
 
 PLACEHOLDER = r"(?<!\$)\{(commit|repo|version|index)\}"
 """What `commit_args` and `release_args` can name."""
+
+_IMAGE_PATH = rf"!?(?:[*+]|(?:[\w .@/-]|{CHARACTER_CLASS})\??)+"
 
 Stage = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_.-]*", "the name of a Dockerfile stage")]
 RegistryName = Annotated[
@@ -54,8 +57,9 @@ class Images(Section):
     """The Dockerfile of each image whose `BUILD` names none."""
     context: RepoPath = "."
     """The build context of each image whose `BUILD` names none."""
-    paths: Several[Annotated[str, matching(r"[\w .@+/*-]+", "a path or a glob such as docker/**")]] = ()
-    """Globs that count as Docker changes, besides the Dockerfile, the image config and a context other than `.`."""
+    paths: Several[Annotated[str, matching(_IMAGE_PATH, "a path or a pattern such as docker/**")]] = ()
+    """What counts as a Docker change besides the Dockerfile, the image config and a context other than `.`. The
+    syntax is that of GitHub's `paths`."""
     after: Named[Stage, Stage] = {}
     """For a target, the target whose images must be built and have passed their legs first."""
     commit_args: Named[EnvName, Line] = {}

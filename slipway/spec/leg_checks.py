@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from . import walk
+from . import due_checks, walk
 from .problems import Problem
 from .stack import Stack
 
@@ -93,11 +93,22 @@ def legs_name_their_own_secrets(stack: Stack) -> Iterator[Problem]:
             yield Problem((*path, "secrets", index), message)
 
 
+def jobs_name_their_own_secrets(stack: Stack) -> Iterator[Problem]:
+    for path, repo in walk.repos(stack):
+        for key, job in repo.jobs.items():
+            named = [((*path, "jobs", key, "secrets", index), name) for index, name in enumerate(job.secrets)]
+            yield from walk.case_clashes(named)
+            for place, name in named:
+                if is_platform_secret(name):
+                    message = f"{name} is one of the platform's credentials, which jobs never get. Use another name"
+                    yield Problem(place, message)
+
+
 def secrets_fit_the_repo(stack: Stack) -> Iterator[Problem]:
     for path, repo in walk.repos(stack):
-        names = {name for leg in repo.tests.values() for name in leg.secrets}
+        names = {name for user in (repo.tests, repo.jobs) for each in user.values() for name in each.secrets}
         if (count := len(names.union(repo.images.secrets if repo.images else ()))) > 99:
-            message = f"the legs and builds name {count} secrets, and a repo has room for 99 of theirs"
+            message = f"the legs, jobs and builds name {count} secrets, and a repo has room for 99 of theirs"
             yield Problem((*path, "tests"), message)
 
 
@@ -106,7 +117,7 @@ def fork_secrets_can_be_approved(stack: Stack) -> Iterator[Problem]:
         if not repo.fork_secrets:
             continue
         path = ("repos", key)
-        if not any(leg.pool and leg.secrets and "pr" in leg.when for leg in repo.tests.values()):
+        if not any(leg.pool and leg.secrets and {"pr", "merge-queue"} & set(leg.when) for leg in repo.tests.values()):
             message = "no pool leg with secrets runs on pull requests, so there is nothing to give. Remove this"
             yield Problem((*path, "fork_secrets"), message, ((*path, "tests"),))
         if not stack.has_reviewers(key):
@@ -133,7 +144,9 @@ RULES = (
     legs_run_somewhere,
     hosted_legs_end_in_time,
     legs_name_their_own_secrets,
+    jobs_name_their_own_secrets,
     secrets_fit_the_repo,
     fork_secrets_can_be_approved,
     reviewers_fit_an_environment,
+    *due_checks.RULES,
 )

@@ -1,5 +1,6 @@
 """One entry of a repo's `tests`."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, PrivateAttr, WrapValidator, model_validator
@@ -141,6 +142,20 @@ class Leg(MatrixSection):
     def costly(self) -> bool:
         """Whether it runs on a pool or a `runner`. A fork needs an approval for those, and a draft can skip them."""
         return bool(self.pool or self.runner)
+
+
+def named(legs: Mapping[str, Leg], name: str) -> dict[str, Leg]:
+    """Return the legs that a name in `after` stands for: one leg, or all of a matrix."""
+    return {own: leg for own, leg in legs.items() if name in (own, leg.key)}
+
+
+def waits_for(legs: Mapping[str, Leg], leg: Leg) -> set[str]:
+    """Return the names of all the legs that this one waits for, however indirectly, and `quality` if it does."""
+    names, found = set[str](), dict[str, Leg]()
+    while new := {name for each in (leg, *found.values()) for name in each.after} - names:
+        names |= new
+        found |= {own: other for own, other in legs.items() if own in new or other.key in new}
+    return {*found, *(names & {QUALITY})}
 
 
 def _flatten(expanded: dict[str, Any]) -> dict[str, Leg]:

@@ -2,11 +2,13 @@
 
 from slipway.spec import Stack
 
+from . import limits
 from .derived import Derived, DerivedRepo
 from .draft import Draft
 from .files import is_managed, render
 from .pipelines.daily import daily
 from .pipelines.pull_requests import pr_cpu, pr_docker, pr_gpu, pr_gpu_secrets
+from .pipelines.push import push
 from .pipelines.release import release
 from .requirements import Requirements
 
@@ -19,7 +21,8 @@ def derive(stack: Stack) -> Derived:
 
 def derive_repo(stack: Stack, key: str) -> DerivedRepo:
     draft = _draft(stack, key)
-    return DerivedRepo(draft.requirements(), render(draft))
+    files = render(draft)
+    return DerivedRepo(draft.requirements(), files, tuple(limits.problems(draft, files)))
 
 
 def requirements_of(stack: Stack, key: str) -> Requirements:
@@ -34,6 +37,6 @@ def files_of(stack: Stack, key: str) -> dict[str, str]:
 
 def _draft(stack: Stack, key: str) -> Draft:
     draft = Draft(stack, key)
-    for pipeline in (pr_cpu, pr_gpu, pr_gpu_secrets, pr_docker, daily, release):
+    for pipeline in (pr_cpu, pr_gpu, pr_gpu_secrets, pr_docker, push, daily, release):
         pipeline(draft)
     return draft

@@ -64,7 +64,10 @@ def asked_for_at(stack: Stack, setting: Setting, repo_key: str | None) -> KeyPat
     if repo_key is None:
         return ("previews",) if setting in previews.settings_of(stack) else ("runners",)
     repo = stack.repos[repo_key]
-    for name, leg in repo.tests.items():
+    for leg in repo.tests.values():
         if setting.key.upper() in map(str.upper, leg.secrets):
-            return ("repos", repo_key, "tests", name, "secrets")
+            return ("repos", repo_key, "tests", leg.key, "secrets")
+    for name, job in repo.jobs.items():
+        if setting.key.upper() in map(str.upper, job.secrets):
+            return ("repos", repo_key, "jobs", name, "secrets")
     return ("repos", repo_key, "release" if repo.release and "STAGING" not in setting.key else "images")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from slipway.spec import Stack
+from slipway.spec.problems import Problem
 
 from .requirements import Requirements
 
@@ -13,12 +14,18 @@ class DerivedRepo:
     requirements: Requirements
     files: Mapping[str, str]
     """The text of each managed file by its path, in the order in which they are safe to write."""
+    problems: tuple[Problem, ...] = ()
+    """What would keep these workflows from starting."""
 
 
 @dataclass(frozen=True)
 class Derived:
     stack: Stack
     repos: Mapping[str, DerivedRepo]
+
+    @property
+    def problems(self) -> list[Problem]:
+        return [problem for repo in self.repos.values() for problem in repo.problems]
 
     def assumes_roles(self, *, state_is_in_aws: bool) -> bool:
         """Whether any job assumes an AWS role. Previews do if the stack's state, or anything of it, is in AWS."""

@@ -35,6 +35,11 @@ def workflow_path(name: str) -> str:
     return f".github/workflows/{name}.yaml"
 
 
+def local_workflow(path: str) -> Noted:
+    """The value of `uses` for a workflow of the same repo."""
+    return Noted(f"./{path}", "zizmor: ignore[self-repository] act cannot run `$/`")
+
+
 @dataclass(frozen=True)
 class Workflow:
     name: str
@@ -121,7 +126,9 @@ class Draft:
         return self.repo.admins if self.stack.has_reviewers(self.key) else ()
 
     def legs(self, occasion: Trigger) -> dict[str, Leg]:
-        return {name: leg for name, leg in self.repo.tests.items() if occasion in leg.when}
+        """A job that fails would stop a release, so a release leaves out the legs that are not required."""
+        found = {name: leg for name, leg in self.repo.tests.items() if occasion in leg.when}
+        return {name: leg for name, leg in found.items() if leg.required or occasion != "release"}
 
     def environment(self, environment: Environment) -> str:
         branches = dict.fromkeys(form for pattern in environment.branches for form in refs.fnmatch_forms(pattern))
@@ -163,7 +170,7 @@ class Draft:
         if callee.name not in self.callees:
             workflow = Workflow(callee.name, callee.summary, callee.on, callee.jobs(self), callee.concurrency)
             self.callees[callee.name] = workflow
-        uses = Noted(f"./{workflow_path(callee.name)}", "zizmor: ignore[self-repository] act cannot run `$/`")
+        uses = local_workflow(workflow_path(callee.name))
         job: Tree = {"permissions": callee.permissions, "uses": uses, "with": inputs, "secrets": secrets}
         return {key: value for key, value in job.items() if value}
 

@@ -31,7 +31,8 @@ def changes(images: Images, *more: str) -> Tree:
     """The environment from which a script tells whether a pull request changes the images."""
     context = normpath(images.context)
     within = ".dockerignore" if context == "." else f"{context}/**"
-    paths = [images.matrix, images.dockerfile, f"{images.dockerfile}.dockerignore", within, *images.paths, *more]
+    # The last match decides, so a `!` in the stack can leave out part of the context, but not the Dockerfile.
+    paths = [within, *images.paths, images.matrix, images.dockerfile, f"{images.dockerfile}.dockerignore", *more]
     return {"BASE_COMMIT": BASE_COMMIT, "DOCKER_PATHS": "".join(f"{path}\n" for path in dict.fromkeys(paths))}
 
 

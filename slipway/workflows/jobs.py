@@ -1,10 +1,13 @@
 """The jobs of one workflow: what each waits for, why it may be skipped, and the gate that sums them up."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
 
 from .actions import checkout_scripts, run
 from .draft import READ, Draft
 from .emit import Folded, Node, Tree, expr
+from .plan import Pipeline, Plan, Rule
 
 RUNNER = "ubuntu-24.04"
 
@@ -24,14 +27,46 @@ def _all_of(conditions: Sequence[str]) -> Node:
     return Folded([conditions[0], *(f"&& {condition}" for condition in conditions[1:])]) if conditions else None
 
 
+@dataclass(frozen=True)
+class _Job:
+    name: str
+    needs: Sequence[str]
+    conditions: Sequence[str]
+    body: Mapping[str, Node]
+
+    @property
+    def tree(self) -> Tree:
+        head: Tree = {"name": self.name, "needs": list(dict.fromkeys(self.needs)), "if": _all_of(self.conditions)}
+        return {**{key: value for key, value in head.items() if value}, **self.body}
+
+
 class Jobs:
-    def __init__(self, draft: Draft, *, only_ours: bool = False) -> None:
+    def __init__(self, draft: Draft, pipeline: Pipeline = "release", *, only_ours: bool = False) -> None:
         """With `only_ours`, nothing runs in a copy of the repo under another owner."""
-        self.draft = draft
-        self.all: dict[str, Node] = {}
+        self.draft, self.pipeline = draft, pipeline
+        self.plan = Plan()
+        self.optional: list[str] = []
+        """The jobs whose failure does not count."""
+        self.runs: dict[str, list[str]] = {}
+        """For a job, the names by which a leg's `after` can wait for it."""
+        self._jobs: dict[str, _Job] = {}
         self._guard = [draft.ours] if only_ours else []
         self._reasons: dict[str, str] = {}
         self._past_a_skip: set[str] = set()
+
+    @property
+    def all(self) -> dict[str, Node]:
+        """Every job by its id. A `plan` job comes first if any job is not always due."""
+        found: dict[str, Node] = {}
+        if self.plan.rules:
+            body = hosted(self.plan.steps(self.draft), permissions=self.plan.permissions, outputs=self.plan.all_outputs)
+            found["plan"] = _Job("Plan", (), self._guard, body).tree
+        for id, job in self._jobs.items():
+            if id in self.plan.rules:
+                conditions = [each for each in job.conditions if each not in self._guard]
+                job = _Job(job.name, ["plan", *job.needs], [*conditions, f"needs.plan.outputs.{id} == 'due'"], job.body)
+            found[id] = job.tree
+        return found
 
     def add(
         self,
@@ -42,10 +77,12 @@ class Jobs:
         needs: Sequence[str] = (),
         after: Sequence[str] = (),
         when: str | None = None,
+        rule: Rule | None = None,
+        required: bool = True,
     ) -> str:
-        """The job runs if all of `needs` passed, all of `after` passed or were skipped, and `when` holds.
+        """The job runs if all of `needs` passed, all of `after` passed or were skipped, and `when` and `rule` hold.
 
-        `when` being false is the one reason for a skip that the gate accepts.
+        The event alone decides `when`, and the `plan` job decides `rule`. The gate accepts no other reason for a skip.
         """
         conditions = []
         # GitHub skips everything downstream of a skipped job, however far, unless the condition has a status function.
@@ -59,24 +96,56 @@ class Jobs:
         if when:
             conditions.append(when)
             self._reasons[id] = when
-        return self._put(id, name, [*needs, *after], conditions, body)
+        if rule or self.plan.every_job:
+            self.plan.rules[id] = dict(rule or {})
+        if not required:
+            self.optional.append(id)
+        self._jobs[id] = _Job(name, [*needs, *after], conditions, body)
+        return id
+
+    def unused_id(self, wanted: str) -> str:
+        id = wanted.replace(".", "_")
+        taken = set(map(str.lower, self._jobs))
+        return next(each for n in count(1) if (each := id if n == 1 else f"{id}-{n}").lower() not in taken)
+
+    def only_for(self, id: str, others: Sequence[str]) -> None:
+        """Make a job due only when one of the others is."""
+        if all(other in self.plan.rules for other in others):
+            self.plan.rules.setdefault(id, {})["for"] = list(others)
+
+    def running(self, names: Container[str]) -> list[str]:
+        """Return the jobs so far that run any of these legs, with all that they wait for.
+
+        A job is skipped when one before it fails, and that must not pass for its not being due.
+        """
+        found = [id for id, runs in self.runs.items() if any(name in names for name in runs)]
+        return list(dict.fromkeys(each for id in found for each in (*self._jobs[id].needs, id)))
+
+    def waiting_for(self, id: str) -> list[str]:
+        return [other for other, job in self._jobs.items() if id in job.needs]
 
     def gate(self, name: str) -> str:
-        """A job that fails if any job so far failed, was cancelled, or was skipped without reason."""
-        step = run("Check every job's result", self.draft.script("gate"), self.results())
-        return self.last("gate", name, hosted([checkout_scripts(), step], minutes=5), "always()")
+        """A job that fails if any required job so far failed, was cancelled, or was skipped without reason."""
+        step = run("Check every job's result", self.draft.script("gate"), self._due())
+        required = [id for id in self.all if id not in self.optional]
+        body = hosted([checkout_scripts(), step], minutes=5)
+        self._past_a_skip.add("gate")
+        self._jobs["gate"] = _Job(name, required, ["always()", *self._guard], body)
+        return "gate"
 
     def last(self, id: str, name: str, body: Mapping[str, Node], status: str, *conditions: str) -> str:
         """A job that runs after all so far, however they ended."""
         self._past_a_skip.add(id)
-        return self._put(id, name, list(self.all), [status, *self._guard, *conditions], body)
+        self._jobs[id] = _Job(name, list(self.all), [status, *self._guard, *conditions], body)
+        return id
 
     def results(self) -> Tree:
-        """The environment from which gate.py judges the jobs so far."""
-        due = "".join(f"{job}={expr(when)}\n" for job, when in self._reasons.items())
-        return {"NEEDS": expr("toJSON(needs)"), **({"DUE": due} if due else {})}
+        """The environment from which gate.py judges all jobs so far."""
+        return self._due() | ({"OPTIONAL": " ".join(self.optional)} if self.optional else {})
 
-    def _put(self, id: str, name: str, needs: list[str], conditions: list[str], body: Mapping[str, Node]) -> str:
-        head: Tree = {"name": name, "needs": needs, "if": _all_of(conditions)}
-        self.all[id] = {**{key: value for key, value in head.items() if value}, **body}
-        return id
+    def _due(self) -> Tree:
+        by_condition: dict[str, list[str]] = {}
+        for id, when in self._reasons.items():
+            by_condition.setdefault(when, []).append(id)
+        due = "".join(f"{' '.join(ids)}={expr(when)}\n" for when, ids in by_condition.items())
+        return {"NEEDS": expr("toJSON(needs)"), **({"DUE": due} if due else {})}

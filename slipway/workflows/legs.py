@@ -1,42 +1,27 @@
-"""Turns legs into the matrix jobs that call `pytest-cpu` and `pytest-gpu`."""
+"""Turns legs into the jobs that call `pytest-cpu` and `pytest-gpu`.
+
+Each leg has a job of its own, so that it has its own conditions and a name even when it is skipped. The legs of one
+matrix share a job where all of that is the same for them.
+"""
 
 import hashlib
+import json
 import re
 from collections.abc import Mapping, Sequence
 
 from slipway.spec import Leg
+from slipway.spec.legs import waits_for
 
 from . import registries
-from .draft import Draft
+from .draft import Draft, Reusable
 from .emit import Tree, expr, literal
 from .jobs import Jobs
+from .plan import Rule, leg_rule
 from .requirements import PinnedImage, Setting
 from .reusable.leg_options import optional_inputs
 from .reusable.pytest import PYTEST_CPU, PYTEST_CPU_ECR, PYTEST_GPU
 
 Legs = Mapping[str, Leg]
-
-
-def by_kind(legs: Legs) -> dict[str, Legs]:
-    """The legs under "cpu" and "gpu". A kind with no legs is left out."""
-    kinds: dict[str, dict[str, Leg]] = {"cpu": {}, "gpu": {}}
-    for name, leg in legs.items():
-        kinds["gpu" if leg.pool else "cpu"][name] = leg
-    return {kind: found for kind, found in kinds.items() if found}
-
-
-def entry(name: str, leg: Leg) -> Tree:
-    """A leg as an entry of a job matrix."""
-    return {
-        "name": name,
-        **({"image": leg.image} if leg.image else {}),
-        **optional_inputs(leg),
-        **({"pool": leg.pool, "nodes": leg.nodes} if leg.pool else {}),
-        "command": leg.run,
-        **({"env": dict(leg.env)} if leg.env else {}),
-        **({"secrets": list(leg.secrets)} if leg.secrets else {}),
-        "timeout-minutes": leg.timeout_minutes,
-    }
 
 
 def add_legs(
@@ -48,32 +33,44 @@ def add_legs(
     after: Sequence[str] = (),
     when: str | None = None,
     inputs: Tree | None = None,
+    rule: Rule | None = None,
 ) -> list[str]:
-    """Add a job for each kind of leg. They run on published or outside images."""
-    added = []
-    for kind, found in by_kind(legs).items():
-        include = [_written_out(jobs.draft, name, leg) for name, leg in found.items()]
-        body = matrix_job(jobs.draft, found, include, inputs or {})
-        added.append(jobs.add(kind + suffix, expr("matrix.name"), body, needs=needs, after=after, when=when))
+    """Add the jobs that run these legs, and return their ids. `rule` adds to each leg's own conditions."""
+    draft, added = jobs.draft, []
+    for group in groups(jobs, legs):
+        name, leg = next(iter(group.items()))
+        conditions = leg_rule(draft.repo, jobs.pipeline, leg) | (rule or {})
+        more = dict(inputs or {})
+        if jobs.pipeline == "daily" and jobs.plan.every_job:
+            conditions["legs"] = list(dict.fromkeys([leg.key, *group]))
+            if len(group) > 1:
+                jobs.plan.outputs["left-out"] = expr("steps.plan.outputs.left-out")
+                more["skip"] = expr("contains(needs.plan.outputs.left-out, format('<{0}>', matrix.leg))")
+        title = leg.key if len(group) > 1 else name
+        job = jobs.add(
+            jobs.unused_id(f"test-{title}{suffix}"),
+            title + (f", wave {conditions['wave']}" if conditions.get("wave", 1) != 1 else ""),
+            _job(draft, group, more),
+            needs=needs,
+            after=[*after, *jobs.running(waits_for(draft.repo.tests, leg))],
+            when=when,
+            rule=conditions,
+            required=leg.required,
+        )
+        jobs.runs[job] = list(group)
+        added.append(job)
     return added
 
 
-def matrix_job(draft: Draft, legs: Legs, include: str | list[Tree], more: Tree) -> Tree:
-    """The job that runs `include`, which holds entries of these legs. They are all of one kind."""
-    pooled = any(leg.pool for leg in legs.values())
-    keys = ["name", "image", *(["pool", "nodes"] if pooled else []), "command", "timeout-minutes"]
-    keys += dict.fromkeys(key for leg in legs.values() for key in optional_inputs(leg))
-    inputs: Tree = {key: expr(f"matrix.{key}") for key in keys}
-    if any(leg.env for leg in legs.values()):
-        inputs["env"] = expr("toJSON(matrix.env)")
-    callee = PYTEST_GPU if pooled else PYTEST_CPU
-    if more.get("staged") and not pooled and registries.on_ecr(draft):
-        callee = PYTEST_CPU_ECR
-    secrets = {"LEG_SECRETS": lines} if (lines := _secret_lines(draft, legs)) else {}
-    if more.get("staged") and registries.pulls_with_token(draft):
-        secrets[registries.READ_TOKEN.key] = expr(draft.secret(registries.READ_TOKEN))
-    strategy: Tree = {"fail-fast": False, "matrix": {"include": include}}
-    return {"strategy": strategy, **draft.call(callee, inputs | more, secrets)}
+def groups(jobs: Jobs, legs: Legs) -> list[Legs]:
+    """Return the legs that can share a job, each group after those that it waits for."""
+    repo = jobs.draft.repo
+    found: dict[str, dict[str, Leg]] = {}
+    for name, leg in sorted(legs.items(), key=lambda item: len(waits_for(repo.tests, item[1]))):
+        shape = (bool(leg.pool), leg.outside, bool(leg.env), list(optional_inputs(leg)), leg.secrets)
+        timing = (leg_rule(repo, jobs.pipeline, leg), leg.after, leg.required, leg.costly)
+        found.setdefault(repr((leg.key or name, shape, timing)), {})[name] = leg
+    return list(found.values())
 
 
 def secret_settings(legs: Legs) -> list[Setting]:
@@ -81,27 +78,54 @@ def secret_settings(legs: Legs) -> list[Setting]:
     return [Setting(name, "a secret that a test leg names") for name in names]
 
 
-def _secret_lines(draft: Draft, legs: Legs) -> str:
-    """Each leg gets the secrets that it names, and no others."""
-    lines = []
-    for setting in secret_settings(legs):
-        value = draft.secret(setting)
-        if not all(setting.key in leg.secrets for leg in legs.values()):
-            value = f"contains(matrix.secrets, '{setting.key}') && {value} || ''"
-        lines.append(f"{setting.key}={expr(f'toJSON({value})')}\n")
-    return "".join(lines)
+def _job(draft: Draft, legs: Legs, more: Tree) -> Tree:
+    each = {name: _inputs(draft, name, leg) for name, leg in legs.items()}
+    inputs = next(iter(each.values()))
+    job: Tree = {}
+    if len(legs) > 1:
+        varying = [key for key in inputs if key != "name" and any(own[key] != inputs[key] for own in each.values())]
+        # GitHub shows `leg` in the job's name, and none of what `include` adds to it.
+        include = [{"leg": name, **{key: own[key] for key in varying}} for name, own in each.items()]
+        job["strategy"] = {
+            "fail-fast": False,
+            "matrix": {"leg": list(legs), **({"include": include} if varying else {})},
+        }
+        inputs = inputs | {"name": expr("matrix.leg")} | {key: expr(f"matrix.{key}") for key in varying}
+    leg, staged = next(iter(legs.values())), bool(more.get("staged"))
+    return job | draft.call(_callee(draft, leg, staged), inputs | more, _secrets(draft, legs, staged))
 
 
-def _written_out(draft: Draft, name: str, leg: Leg) -> Tree:
-    written = entry(name, leg) | {"command": literal(leg.run)}
-    written |= {key: literal(value) for key, value in optional_inputs(leg).items()}
-    if leg.env:
-        written["env"] = {key: literal(value) for key, value in leg.env.items()}
-    if leg.outside:
-        # A fork's run sees no variables, so it falls back on the tag.
-        pinned = draft.variable(_variable_for(leg.image), PinnedImage(leg.image))
-        written["image"] = expr(f"{pinned} || '{leg.image}'")
-    return written
+def _callee(draft: Draft, leg: Leg, staged: bool) -> Reusable:
+    if leg.pool:
+        return PYTEST_GPU
+    return PYTEST_CPU_ECR if staged and registries.on_ecr(draft) else PYTEST_CPU
+
+
+def _inputs(draft: Draft, name: str, leg: Leg) -> Tree:
+    return {
+        "name": name,
+        **({"image": _image(draft, leg)} if leg.image else {}),
+        **({"pool": leg.pool, "nodes": leg.nodes} if leg.pool else {}),
+        "command": literal(leg.run),
+        **({"env": literal(json.dumps(leg.env, ensure_ascii=False))} if leg.env else {}),
+        **{key: literal(value) for key, value in optional_inputs(leg).items()},
+        "timeout-minutes": leg.timeout_minutes,
+    }
+
+
+def _secrets(draft: Draft, legs: Legs, staged: bool) -> dict[str, str]:
+    lines = [f"{setting.key}={expr(f'toJSON({draft.secret(setting)})')}\n" for setting in secret_settings(legs)]
+    secrets = {"LEG_SECRETS": "".join(lines)} if lines else {}
+    if staged and registries.pulls_with_token(draft):
+        secrets[registries.READ_TOKEN.key] = expr(draft.secret(registries.READ_TOKEN))
+    return secrets
+
+
+def _image(draft: Draft, leg: Leg) -> str:
+    if not leg.outside:
+        return leg.image
+    # A fork's run sees no variables, so it falls back on the tag.
+    return expr(f"{draft.variable(_variable_for(leg.image), PinnedImage(leg.image))} || '{leg.image}'")
 
 
 def _variable_for(reference: str) -> str:

@@ -15,37 +15,44 @@ from unittest import mock
 from slipway.rehearsal.event import Event
 from slipway.rehearsal.expressions import evaluate, holds, text
 from slipway.rehearsal.graph import Walk
+from slipway.rehearsal.masking import Masker
 from slipway.rehearsal.results import Job, Run
-from slipway.rehearsal.workflow import Workflows, starts
+from slipway.rehearsal.workflow import Workflows, listed, starts
 from slipway.workflows import files_of, requirements_of
 from tests.workflows.scripts import module, script
 from tests.workflows.specs import MATRIX
 
 
-def _pull(name="pull_request", repo="acme/lib", author="ann", changed=("docker/Dockerfile",)):
+def _pull(name, repo="acme/lib", author="ann", changed=("docker/Dockerfile",), base="stacked", **more):
+    """`more` can hold `draft`, `labels`, `action`, and the `label` that was just added."""
     head = {"sha": "head", "ref": "topic", "repo": repo and {"full_name": repo}}
-    pull = {"number": 7, "user": {"login": author}, "head": head, "base": {"sha": "base", "ref": "stacked"}}
+    pull = {"number": 7, "user": {"login": author}, "head": head, "base": {"sha": "base", "ref": base}}
+    pull |= {"draft": more.get("draft", False), "labels": [{"name": label} for label in more.get("labels", ())]}
+    payload = {"action": more.get("action", "synchronize"), "pull_request": pull}
+    if "label" in more:
+        payload |= {"action": "labeled", "label": {"name": more["label"]}}
     ref = "refs/pull/7/merge" if name == "pull_request" else "refs/heads/main"
     fork = None if repo == "acme/lib" else repo or "deleted"
-    return Event(name, ref, "merge", author, {"pull_request": pull}, "stacked", changed, fork)
+    return Event(name, ref, "merge", author, payload, base, changed, fork)
 
 
-def _pulls(**details):
-    return [_pull(**details), _pull("pull_request_target", **details)]
+def pulls(**details):
+    """The two events of one pull request."""
+    return [_pull("pull_request", **details), _pull("pull_request_target", **details)]
 
 
 _QUEUE = {"merge_group": {"base_sha": "base"}}
 PULL_REQUESTS = {
-    "pr": _pulls(),
-    "pr-without-docker": _pulls(changed=("lib.py",)),
-    "fork": _pulls(repo="eve/lib"),
-    "deleted-fork": _pulls(repo=None),
-    "dependabot": _pulls(author="dependabot[bot]"),
+    "pr": pulls(),
+    "pr-without-docker": pulls(changed=("lib.py",)),
+    "fork": pulls(repo="eve/lib"),
+    "deleted-fork": pulls(repo=None),
+    "dependabot": pulls(author="dependabot[bot]"),
     "queue": [Event("merge_group", "refs/heads/queue/7", "merge", "ann", _QUEUE, "main", ("docker/Dockerfile",))],
 }
 EVENTS = PULL_REQUESTS | {
     "schedule": [Event("schedule", "refs/heads/main", "tip", "ann")],
-    "push": [Event("push", "refs/heads/main", "tip", "ann", changed=("lib.py",))],
+    "push": [Event("push", "refs/heads/main", "tip", "ann", {"before": "base"}, changed=("lib.py",))],
     "tag": [Event("push", "refs/tags/v1.0.0", "tip", "ann")],
     "manual": [Event("workflow_dispatch", "refs/heads/main", "tip", "ann")],
     "manual-on-tag": [Event("workflow_dispatch", "refs/tags/v1.0.0", "tip", "ann")],
@@ -111,11 +118,24 @@ class Walked:
 class Deployed:
     """A stack's repo `lib`, with all that its needs declare."""
 
-    def __init__(self, stack):
+    def __init__(self, stack, secret="", earlier=None, config=MATRIX):
+        """`secret` is a value that the runner masks, and `earlier` holds GitHub's answers by the end of their path."""
         self.stack, self.repo = stack, stack.repos["lib"]
+        self.masker, self.earlier, self.config = Masker([secret]), earlier or {}, config
         self.files, self.needs = files_of(stack, "lib"), requirements_of(stack, "lib")
-        self.workflows = Workflows({path: text.encode() for path, text in self.files.items()})
+        self.workflows = Workflows({path: text.encode() for path, text in (self.files | self.own_files).items()})
         self.environments = {environment.name: environment for environment in self.needs.environments}
+
+    @property
+    def own_files(self):
+        """The workflows that the repo's `jobs` call."""
+        files = {}
+        for job in self.repo.jobs.values():
+            step = {"run": "./own", "env": {name: f"${{{{ secrets.{name.upper()} }}}}" for name in job.secrets}}
+            call = {"secrets": {name: {"required": False} for name in job.secrets}}
+            jobs = {"own": {"runs-on": "ubuntu-24.04", "steps": [step]}}
+            files[job.uses] = json.dumps({"on": {"workflow_call": call}, "jobs": jobs})
+        return files
 
     @cached_property
     def walks(self):
@@ -128,8 +148,10 @@ class Deployed:
     def walk(self, occasion, *, only=None, owner="acme", attempt=1, ending=lambda job: "success", **changes):
         """`ending` gives each started job's result, and `changes` alter the event."""
         walked = Walked([], [])
-        for event in EVENTS[occasion] if isinstance(occasion, str) else [occasion]:
+        for event in EVENTS[occasion] if isinstance(occasion, str) else listed(occasion):
             event = replace(event, **changes)
+            if event.name == "schedule" and "schedule" not in event.payload:
+                event = replace(event, payload={"schedule": self.repo.daily.cron})
             for file in self.workflows.files:
                 if only in (None, file) and starts(self.workflows[file], event):
                     walked.runs.append(run := Run(55, file, event))
@@ -181,29 +203,40 @@ class Deployed:
                     n for n in re.findall(r"^\$\{\{ secrets\.(\w+)", _values(step), re.M) if not secrets.get(n)
                 ]
                 job.steps.append(filled := evaluate({**step, "if": None}, contexts))
-                if isinstance(outputs := _steer(filled, run.event), str):
+                if isinstance(outputs := _steer(filled, run.event, contexts["github"], self), str):
                     return Job("failure", outputs)
                 contexts["steps"][step.get("id", "")] = {"outputs": outputs}
-        return Job(ending(job), outputs=evaluate(task.job.get("outputs", {}), contexts))
+        outputs = {name: text(value) for name, value in evaluate(task.job.get("outputs", {}), contexts).items()}
+        kept = {name: value for name, value in outputs.items() if name not in self.masker.dropped(outputs)}
+        summary = "".join(step["outputs"].get("summary", "") for step in contexts["steps"].values())
+        return Job(ending(job), outputs=kept, summary=summary)
 
 
 def _values(step):
     return "\n".join(str(value) for key in ("env", "with") for value in step.get(key, {}).values())
 
 
-def _steer(step, event):
+def _steer(step, event, github, repo):
     """The step's outputs, or why it failed."""
     command, env = step.get("run", ""), {key: text(value) for key, value in step.get("env", {}).items()}
     if command.rstrip().endswith("exit 1"):
         return command
-    if "/gen_docker_matrix.py" in command:
-        return {"selected": json.dumps({"include": [{"IMAGE_NAME": name} for name in env["ONLY"].split()]})}
-    if not (steering := re.search(r"/(gate|plan_images)\.py", command)):
+    if not (steering := re.search(r"/(gate|plan|plan_images|gen_docker_matrix)\.py", command)):
         return {"version": "1.0.0", "package": "lib", "sha256": "<built>"}
+
+    def get(method, path):
+        return next((reply for end, reply in repo.earlier.items() if path.partition("?")[0].endswith(end)), None)
+
     with (
-        tempfile.NamedTemporaryFile() as matrix,
-        mock.patch.object(module("images"), "changed", return_value="docker/Dockerfile" in event.changed),
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(module("changes"), "differing", return_value=list(event.changed)),
+        mock.patch.object(module("changes"), "fetch"),
+        mock.patch.object(module("web"), "github", get),
     ):
-        Path(matrix.name).write_text(MATRIX)
-        ran = script(steering[1], **env | {"MATRIX": matrix.name})
-    return ran.outputs if ran.ok else ran.log
+        (matrix := Path(folder, "matrix")).write_text(repo.config)
+        (payload := Path(folder, "event")).write_text(json.dumps({**github["event"], "inputs": event.inputs}))
+        if steering[1] == "gen_docker_matrix":
+            return dict([script(steering[1], matrix, "--names", "--only", env["ONLY"]).log.strip().split("=")])
+        env |= {"GITHUB_EVENT_NAME": event.name, "GITHUB_EVENT_PATH": payload}
+        ran = script(steering[1], **env | {"MATRIX": matrix, "GITHUB_RUN_ATTEMPT": github["run_attempt"]})
+    return ran.outputs | {"summary": ran.summary} if ran.ok else ran.log

@@ -42,12 +42,11 @@ def test_its_image_config_plans_and_is_current_for_its_version(checkout):
     from tests.workflows.dry_run import Deployed
 
     stack = load_stack(ROOT / "examples", "large")
-    workflows = Deployed(stack.model_copy(update={"repos": {"lib": stack.repos["forge"]}})).workflows
-    env = workflows["daily.yaml"]["jobs"]["plan"]["steps"][-1]["env"]
-    planned = script("plan_images", **env | {"MATRIX": LARGE_MATRIX}).outputs
-    assert [len(planned[f"images-{wave}"].split()) for wave in (1, 2)] == [9, 2]
-    assert script("image_tags", MATRIX=LARGE_MATRIX, LIBRARY="forge", VERSION="0.9.0").ok
-    assert not script("image_tags", MATRIX=LARGE_MATRIX, LIBRARY="forge", VERSION="0.9.1").ok
+    repo = Deployed(stack.model_copy(update={"repos": {"lib": stack.repos["forge"]}}), config=LARGE_MATRIX.read_text())
+    built = [env["IMAGE"] for env in repo.walk("schedule").envs("build_image")]
+    assert (len(set(built)), [name.startswith("forge") for name in built]) == (11, [False] * 9 + [True] * 2)
+    assert script("image_tags", MATRIX=LARGE_MATRIX, LIBRARY="forge", ALLOWED="docker.io/*", VERSION="0.9.0").ok
+    assert not script("image_tags", MATRIX=LARGE_MATRIX, LIBRARY="forge", ALLOWED="docker.io/*", VERSION="0.9.1").ok
 
 
 if __name__ == "__main__":

@@ -13,7 +13,9 @@ MATRIX = """\
 - {IMAGE_NAME: app, TARGET: app, TAGS: [acme/app:1], BASE: docker.io/acme/base:cpu}
 - {IMAGE_NAME: cpu, TARGET: base, TAGS: [acme/base:cpu, acme/base], BRAND_NEW: "a b,c=d", EMPTY: ""}
 """
-LEGS = "[{name: unit, image: cpu}, {name: fast, image: app, pool: gpu}]"
+RULES = {f"build-{wave}": {"wave": wave, "builds": None} for wave in (1, 2, 3)} | {
+    f"{leg}-{wave}": {"wave": wave, "on": image} for leg, image in (("unit", "cpu"), ("fast", "app")) for wave in (1, 2)
+}
 RUN = {"GITHUB_REPOSITORY": "acme/lib", "GITHUB_RUN_ID": 9, "GITHUB_RUN_ATTEMPT": 1, "GITHUB_SHA": "abc"}
 
 
@@ -23,7 +25,13 @@ def config(checkout):
 
 
 def plan(**env):
-    return script("plan_images", **{"MATRIX": "m.yaml", "AFTER": "app: base", "LEGS": LEGS} | env)
+    Path("../event.json").write_text("{}")
+    event = {"GITHUB_EVENT_NAME": "workflow_dispatch", "GITHUB_EVENT_PATH": "../event.json"}
+    return script("plan_images", **{"MATRIX": "m.yaml", "AFTER": "app: base", "RULES": json.dumps(RULES)} | event | env)
+
+
+def due(ran):
+    return [job for job, answer in ran.outputs.items() if answer == "due"]
 
 
 def build(image, **env):
@@ -36,20 +44,17 @@ def options(argv, name):
 
 
 def test_each_leg_joins_the_wave_of_its_image():
-    outputs = plan().outputs
-    assert (outputs["images-1"], outputs["images-2"]) == ("cpu", "app")
-    legs = {key: [leg["name"] for leg in json.loads(value)] for key, value in outputs.items() if "pu-" in key}
-    assert legs == {"cpu-1": ["unit"], "gpu-1": [], "cpu-2": [], "gpu-2": ["fast"]}
+    assert due(plan()) == ["build-1", "build-2", "unit-1", "fast-2"]
 
 
 def test_a_target_that_this_branch_lacks_leaves_no_gap():
     ran = plan(AFTER="{app: tools, tools: base}")
-    assert [ran.outputs[f"images-{wave}"] for wave in (1, 2, 3)] == ["cpu", "app", ""]
+    assert [json.loads(ran.outputs[f"images-{wave}"]) for wave in (1, 2, 3)] == ["cpu", "app", ""]
     assert '::warning::The stack\'s images.after names the target "tools"' in ran.log
 
 
 def test_a_leg_on_an_image_that_is_not_there_names_both_places():
-    ran = plan(LEGS="[{name: unit, image: cpuu}]")
+    ran = plan(USED="cpuu: unit")
     assert not ran.ok
     assert 'leg tests.unit names the image "cpuu", which is not in m.yaml. Did you mean "cpu"?' in ran.log
 
@@ -62,13 +67,21 @@ def test_a_base_that_would_not_be_built_first_is_refused():
 
 @pytest.mark.parametrize(
     ("path", "builds"),
-    [("docker/a/b.sh", True), ("requirements-gpu.txt", True), ("lib/requirements.txt", False), ("dockers.py", False)],
+    [
+        ("docker/a/b.sh", True),
+        ("docker/README.md", False),
+        ("requirements-gpu.txt", True),
+        ("lib/requirements.txt", False),
+        ("lib/deep/pins.lock", True),
+        ("c++/kernel.cc", True),
+        ("dockers.py", False),
+    ],
 )
 def test_a_pull_request_builds_only_if_it_changes_a_docker_path(checkout, path, builds):
     base = checkout.commit({})
     checkout.commit({path: "new"})
-    ran = plan(BASE_COMMIT=base, DOCKER_PATHS="./docker/**\nrequirements*.txt\n")
-    assert (ran.outputs["images-1"], ran.outputs["cpu-1"] != "[]") == ("cpu" * builds, builds)
+    ran = plan(BASE_COMMIT=base, DOCKER_PATHS="./docker/**\n!**.md\nrequirements*.txt\n**.lock\nc++/\n")
+    assert ("build-1" in due(ran), "unit-1" in due(ran)) == (builds, builds)
 
 
 @pytest.mark.parametrize(("changed_by", "builds"), [("base", False), ("topic", True)])
@@ -80,7 +93,7 @@ def test_what_others_merged_since_the_events_base_is_not_the_pull_requests_chang
         checkout.commit({f"{branch}.py": ""})
     checkout.git("merge", "--no-ff", "--no-edit", "topic")
     ran = plan(BASE_COMMIT=stale, GITHUB_REF="refs/pull/7/merge", DOCKER_PATHS="Dockerfile\n")
-    assert ran.outputs["images-1"] == "cpu" * builds
+    assert ("build-1" in due(ran)) == builds
 
 
 @pytest.mark.parametrize(

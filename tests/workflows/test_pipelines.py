@@ -42,7 +42,7 @@ def test_any_job_that_fails_fails_the_gate(file, occasion):
 
 def test_a_job_that_was_due_but_skipped_fails_the_gate():
     walked = full().walk("pr", only="pr-gpu.yaml", ending=lambda job: "skipped" if job.key == "test" else "success")
-    assert "`gpu` was due, but did not run" in walked.failures["pr-gpu gate"]
+    assert "`test-gpu` was due, but did not run" in walked.failures["pr-gpu gate"]
 
 
 def test_a_pull_request_that_leaves_docker_alone_builds_nothing_and_passes_its_gate():
@@ -64,8 +64,8 @@ def test_later_images_are_built_only_once_the_earlier_ones_have_passed():
 
 @pytest.mark.parametrize(("result", "builds"), [("skipped", True), ("cancelled", False)])
 def test_a_leg_that_timed_out_holds_back_the_next_wave(result, builds):
-    needs = {name: {"result": "success", "outputs": {"images-2": "app"}} for name in ("plan", "build-1", "cpu-1")}
-    contexts = {"needs": needs | {"gpu-1": {"result": result}}, "cancelled": lambda: False}
+    needs = {name: {"result": "success", "outputs": {"build-2": "due"}} for name in ("plan", "build-1", "test-unit")}
+    contexts = {"needs": needs | {"test-gpu": {"result": result}}, "cancelled": lambda: False}
     assert holds(full().workflows["daily.yaml"]["jobs"]["build-2"]["if"], contexts) == builds
 
 

@@ -2,29 +2,63 @@
 
 GitHub counts a skipped check as passed, so branch rules require this one job, which always runs.
 
-NEEDS  toJSON(needs)
-DUE    one JOB=true or JOB=false a line, for the jobs that do not always run
+NEEDS     toJSON(needs). The job `plan` has an output for each job that it decides on
+DUE       `JOB JOB=true` or `JOB JOB=false` on each line, for the jobs that the event alone decides on
+OPTIONAL  the jobs that do not count
 """
 
 import json
 import os
+import re
+from typing import Any
 
-from job import StepError, setting, start
+from job import StepError, setting, start, summary
 
 _ENDINGS = {"failure": "failed", "cancelled": "was cancelled, or timed out", "skipped": "was due, but did not run"}
 
 
+def _needs() -> dict[str, Any]:
+    return dict(json.loads(setting("NEEDS")))
+
+
+def _plan(needs: dict[str, Any]) -> dict[str, str]:
+    return needs.get("plan", {}).get("outputs") or {}
+
+
+def _not_for_this_event() -> set[str]:
+    lines = (line.rpartition("=") for line in os.environ.get("DUE", "").splitlines())
+    return {job for jobs, _, answer in lines if answer == "false" for job in jobs.split()}
+
+
 def problems() -> list[str]:
-    excused = {line.removesuffix("=false") for line in os.environ.get("DUE", "").split() if line.endswith("=false")}
-    results = {name: job["result"] for name, job in json.loads(setting("NEEDS")).items()}
-    return [
-        f"`{name}` {_ENDINGS.get(result, 'has no result')}."
-        for name, result in results.items()
-        if result != "success" and not (result == "skipped" and name in excused)
+    needs = _needs()
+    plan = _plan(needs)
+    excused = {job for job, answer in plan.items() if answer == "not-due"} | _not_for_this_event()
+    found = [
+        f"`{name}` {_ENDINGS.get(job['result'], 'has no result')}."
+        for name, job in needs.items()
+        if job["result"] != "success"
+        and not (job["result"] == "skipped" and name in excused)
+        and name not in os.environ.get("OPTIONAL", "").split()
     ]
+    if needs.get("plan", {}).get("result") == "success" and not {"due", "not-due"} & set(plan.values()):
+        found.append("`plan` gave no answer. GitHub drops an output that holds a line of a secret, however short.")
+    return found
+
+
+def not_due() -> list[str]:
+    """One sentence of Markdown for each reason that the plan gives."""
+    sentences = []
+    for entry in filter(None, _plan(_needs()).get("why", "").split("\t")):
+        jobs, _, reason = entry.partition(":")
+        text = re.sub(r"[\\`*_\[\]<>&|~$]", r"\\\g<0>", reason)
+        sentences.append(f"Not due, because {text}: {', '.join(f'`{job}`' for job in jobs.split())}.")
+    return sentences
 
 
 def main() -> None:
+    for sentence in not_due():
+        summary(f"- {sentence}")
     if found := problems():
         raise StepError("\n".join(found))
     print("Every job that was due has passed.")

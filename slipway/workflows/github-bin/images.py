@@ -4,17 +4,19 @@ MATRIX        the image config file
 BUILD_ARGS    KEY=VALUE lines for every image
 STAGED        a folder with IMAGE_NAME.txt for each image that this run has staged
 BASE_COMMIT   what a pull request is compared with
-DOCKER_PATHS  globs, one a line, that count as changes to the images
+DOCKER_PATHS  a path filter, one pattern a line, for the changes that count as changes to the images
 """
 
 import os
+import re
 from pathlib import Path
 from posixpath import normpath
 
+import changes
 import image_config as config
 import versions
 from image_config import Image, full_reference
-from job import StepError, read, setting
+from job import StepError, setting
 
 REVISION_LABEL = "org.opencontainers.image.revision"
 
@@ -64,8 +66,15 @@ def changed() -> bool:
     """Whether this is a pull request that changes the images."""
     if not (base := os.environ.get("BASE_COMMIT")):
         return False
-    if os.environ.get("GITHUB_REF", "").startswith("refs/pull/"):
-        # The event's base can lag the one that was merged, and others' changes would then count as this one's.
-        base = "HEAD^1"
-    globs = [f":(glob){normpath(path).lstrip('/')}" for path in setting("DOCKER_PATHS").splitlines()]
-    return bool(read("git", "diff", "--name-only", "--no-renames", f"{base}...HEAD", "--", *globs))
+    if (paths := changes.in_pull_request(base)) is None:
+        raise StepError(f"git cannot compare this commit with {base}, so whether the images changed is unknown.")
+    return changes.matches([each for path in setting("DOCKER_PATHS").splitlines() for each in _patterns(path)], paths)
+
+
+def _patterns(written: str) -> list[str]:
+    """These may also be plain paths: a folder stands for all that is in it, and a + is part of a name."""
+    sign = "!" if written.startswith("!") else ""
+    path = re.sub(r"(?<![]\\])\+", r"\\+", normpath(written.removeprefix("!")).lstrip("/"))
+    if path == ".":
+        return [f"{sign}**"]
+    return [sign + path] if "*" in path else [sign + path, f"{sign}{path}/**"]

@@ -1,44 +1,83 @@
 """`daily`."""
 
+from slipway.spec.legs import waits_for
+
 from .. import images
 from ..actions import checkout_scripts, run
 from ..draft import READ, Draft, Workflow
 from ..emit import Noted, Tree, expr
 from ..jobs import Jobs, hosted
-from ..legs import add_legs
+from ..legs import Legs, add_legs
+from ..own_jobs import add_own_jobs
+from ..plan import Rule, schedules
 from ..reusable.coverage import combine_coverage
+from .push import protected_pushes
 from .staging import add_plan, add_waves
 
 
 def daily(draft: Draft) -> None:
-    if not (legs := draft.legs("daily")):
+    legs = draft.legs("daily")
+    if not legs and not any("daily" in job.when for job in draft.repo.jobs.values()):
         return
-    jobs = Jobs(draft, only_ours=True)
-    if config := draft.repo.images:
-        staged = {name: leg for name, leg in legs.items() if leg.on_own_image}
-        add_plan(jobs, config, staged)
-        add_waves(jobs, config, staged, "trusted", {"build-args": images.build_args(config.commit_args)})
-    add_legs(jobs, {name: leg for name, leg in legs.items() if leg.outside})
-    jobs.add("coverage", "Coverage", combine_coverage(draft), after=list(jobs.all))
+    jobs = Jobs(draft, "daily", only_ours=True)
+    jobs.plan.every_job = len(legs) > 1
+    if whole_run(draft) and draft.repo.daily.on_push:
+        jobs.plan.env["DAILY_CRON"] = draft.repo.daily.cron
+    if legs:
+        _add_tests(jobs, legs)
+    add_own_jobs(jobs, "daily", rule=whole_run(draft))
     _add_report(jobs)
     summary = "Runs the daily legs on freshly staged images, and keeps one issue open while they fail."
-    concurrency: Tree = {"group": f"daily-{expr('github.ref')}", "cancel-in-progress": False}
-    draft.pipelines.append(Workflow("daily", summary, _triggers(draft), jobs.all, concurrency))
+    # A group holds only one waiting run, so runs of different legs must not share one.
+    parts = ["github.ref", *(["github.event.schedule"] if whole_run(draft) else [])]
+    parts += ["inputs.legs"] if jobs.plan.every_job else []
+    concurrency: Tree = {"group": "-".join(["daily", *map(expr, parts)]), "cancel-in-progress": False}
+    draft.pipelines.append(Workflow("daily", summary, _triggers(jobs), jobs.all, concurrency))
 
 
-def _triggers(draft: Draft) -> Tree:
-    on: Tree = {"schedule": [{"cron": draft.repo.daily.cron}], "workflow_dispatch": None}
-    if draft.repo.daily.on_push:
-        ignored = Noted([".github/**"], "a deployment commits each file on its own")
-        on["push"] = {"branches": draft.repo.protected, "paths-ignore": ignored}
+def whole_run(draft: Draft) -> Rule:
+    """The rule for a job that is left out of a run on a leg's own schedule, and of one that chooses its legs."""
+    return {"cron": draft.repo.daily.cron} if schedules(draft.repo) != [draft.repo.daily.cron] else {}
+
+
+def _add_tests(jobs: Jobs, legs: Legs) -> None:
+    draft = jobs.draft
+    staged = {name: leg for name, leg in legs.items() if leg.on_own_image}
+    others = {name: leg for name, leg in legs.items() if name not in staged}
+    late = {name: leg for name, leg in others.items() if staged.keys() & waits_for(draft.repo.tests, leg)}
+    add_legs(jobs, {name: leg for name, leg in others.items() if name not in late})
+    if config := draft.repo.images:
+        add_plan(jobs, config, staged)
+        build: Tree = {"build-args": images.build_args(config.commit_args)}
+        add_waves(jobs, config, staged, "trusted", build, whole_run(draft))
+    add_legs(jobs, late)
+    # The floor is for all the legs of the repo's own schedule together.
+    if any(leg.required and leg.cron in (None, draft.repo.daily.cron) for leg in legs.values()):
+        required = [job for job in jobs.all if job not in jobs.optional]
+        jobs.add("coverage", "Coverage", combine_coverage(draft), after=required, rule=whole_run(draft))
+
+
+def _triggers(jobs: Jobs) -> Tree:
+    repo = jobs.draft.repo
+    choice: Tree = {"description": "The legs to run, with spaces or commas between. All if empty", "type": "string"}
+    on: Tree = {
+        "schedule": [{"cron": cron} for cron in schedules(repo)],
+        "workflow_dispatch": {"inputs": {"legs": choice}} if jobs.plan.every_job else None,
+    }
+    if repo.daily.on_push:
+        on["push"] = protected_pushes(jobs.draft)
     return on
 
 
 def _add_report(jobs: Jobs) -> None:
     env = {**jobs.results(), "GITHUB_TOKEN": expr("github.token")}
+    if whole_run(jobs.draft):
+        schedule = "github.event.schedule"
+        env["SCHEDULE"] = expr(f"{schedule} != '{jobs.draft.repo.daily.cron}' && {schedule} || ''")
     steps = [checkout_scripts(), run("Open, update or close the issue", jobs.draft.script("daily_issue"), env)]
     body = hosted(steps, minutes=5, permissions={**READ, "issues": Noted("write", "to report a failing run")})
-    not_a_trial = (
-        "(github.event_name != 'workflow_dispatch' || github.ref_name == github.event.repository.default_branch)"
-    )
-    jobs.last("report", "Report", body, "!cancelled()", not_a_trial)
+    conditions = [
+        "(github.event_name != 'workflow_dispatch' || github.ref_name == github.event.repository.default_branch)",
+        *(["!inputs.legs"] if jobs.plan.every_job else []),
+    ]
+    jobs.last("report", "Report", body, "always()", *conditions)

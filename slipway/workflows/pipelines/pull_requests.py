@@ -1,16 +1,20 @@
 """`pr-cpu`, `pr-gpu`, `pr-gpu-secrets` and `pr-docker`. Each has one gate, and only gates are required."""
 
+from collections.abc import Container, Iterable
+
 from slipway.controller.label import APPROVAL_ENVIRONMENT
+from slipway.spec.legs import QUALITY, waits_for
 
 from .. import images
 from ..actions import checkout, run
 from ..draft import Draft, Workflow, workflow_path
-from ..emit import Noted, Tree, expr
+from ..emit import Node, Noted, Tree, expr
 from ..jobs import Jobs, hosted
-from ..legs import Legs, add_legs, by_kind
+from ..legs import Legs, add_legs, groups
+from ..own_jobs import add_own_jobs
+from ..plan import Pipeline, json_text
 from ..requirements import Environment, Gate
-from ..reusable.coverage import combine_coverage
-from ..reusable.quality import check_quality
+from .shared import add_coverage, add_quality
 from .staging import add_plan, add_waves, check_step
 
 _OTHER_REPO = "github.event.pull_request.head.repo.full_name != github.repository"
@@ -28,38 +32,50 @@ _DOCKER_CI = (
 
 
 def pr_cpu(draft: Draft) -> None:
-    jobs = Jobs(draft)
-    if draft.repo.quality:
-        jobs.add("quality", "Code quality", check_quality(draft, draft.repo.quality))
-    if tests := add_legs(jobs, _legs(draft, "cpu")):
-        jobs.add("coverage", "Coverage", combine_coverage(draft), needs=tests)
+    legs = {name: leg for name, leg in _legs(draft).items() if not leg.costly}
+    jobs = _start(draft, "pr-cpu", legs)
+    if _lints(draft):
+        add_quality(jobs)
+    add_coverage(jobs, add_legs(jobs, legs))
+    add_own_jobs(jobs, "pr")
     if jobs.all:
         _finish(jobs, "pr-cpu", "Lints every pull request, and runs its CPU legs.")
 
 
 def pr_gpu(draft: Draft) -> None:
-    if not (legs := _legs(draft, "gpu")):
+    if not (legs := {name: leg for name, leg in _legs(draft).items() if leg.costly}):
         return
-    jobs = Jobs(draft)
+    # A job cannot wait for one in another workflow, so what these legs wait for runs here too.
+    awaited = _awaited(draft, legs)
+    first = {name: leg for name, leg in _legs(draft).items() if name in awaited and not leg.costly}
+    jobs = _start(draft, "pr-gpu", {**first, **legs})
+    helpers = [*_lint_first(jobs, legs), *add_legs(jobs, first)]
     checked = []
-    if draft.repo.images and not all(leg.outside for leg in legs.values()):
+    if draft.repo.images and any(leg.on_own_image for leg in legs.values()):
         steps = [checkout(), check_step(draft, draft.repo.images, legs)]
         checked.append(jobs.add("images", "Check the images", hosted(steps)))
-    elsewhere = _with_fork_secrets(draft)
+    elsewhere, tests = _with_fork_secrets(draft), []
     if here := {name: leg for name, leg in legs.items() if name not in elsewhere}:
-        approval = jobs.add("approval", "Approval", _approval(draft), when=FORK)
-        add_legs(jobs, here, needs=checked, after=[approval])
-    add_legs(jobs, elsewhere, suffix="-with-secrets", needs=checked, when=f"!({NO_SECRETS})")
-    _finish(jobs, "pr-gpu", "Runs every pull request's GPU legs. A fork's wait for a maintainer's approval.")
+        # The gate must not wait for an approval that only an optional leg needs. A required leg waits for it anyway.
+        required = all(leg.required for leg in here.values())
+        helpers.append(jobs.add("approval", "Approval", _approval(draft), when=FORK, required=required))
+    for group in groups(jobs, legs):
+        if group.keys() <= here.keys():
+            tests += add_legs(jobs, group, needs=checked, after=["approval"])
+        else:
+            tests += add_legs(jobs, group, needs=checked, when=f"!({NO_SECRETS})")
+    _only_as_needed(jobs, [*helpers, *checked], tests)
+    _finish(jobs, "pr-gpu", "Runs every pull request's GPU legs. Legs from a fork wait until a maintainer approves.")
 
 
 def pr_gpu_secrets(draft: Draft) -> None:
     if not (legs := _with_fork_secrets(draft)):
         return
-    jobs = Jobs(draft)
-    approval = jobs.add("approval", "Approval", _approval(draft), when=NO_SECRETS)
+    jobs = _start(draft, "pr-gpu-secrets", legs)
+    required = all(leg.required for leg in legs.values())
+    approval = jobs.add("approval", "Approval", _approval(draft), when=NO_SECRETS, required=required)
     commit: Tree = {"approved-commit": expr("github.event.pull_request.head.sha")}
-    add_legs(jobs, legs, needs=[approval], when=NO_SECRETS, inputs=commit)
+    _only_as_needed(jobs, [approval], add_legs(jobs, legs, needs=[approval], when=NO_SECRETS, inputs=commit))
     summary = (
         "Runs the GPU legs that need secrets on a fork's commit, once a maintainer has approved that commit.\n"
         "No job here can push, assume a role or reach a publishing environment, and releases use no Actions cache."
@@ -70,21 +86,42 @@ def pr_gpu_secrets(draft: Draft) -> None:
 def pr_docker(draft: Draft) -> None:
     if not (config := draft.repo.images):
         return
-    jobs = Jobs(draft)
     staged = {name: leg for name, leg in draft.legs("pr-docker").items() if leg.on_own_image}
+    jobs = _start(draft, "pr-docker", staged, "pr-docker")
     push = expr(f"{draft.ours} && !({NO_SECRETS})")
     add_plan(jobs, config, staged, env={**images.changes(config, *_DOCKER_CI), "PUSH": push})
-    add_waves(jobs, config, staged, "pr", {"push": push, "build-args": images.build_args(config.commit_args)})
+    helpers = _lint_first(jobs, staged)
+    build: Tree = {"push": push, "build-args": images.build_args(config.commit_args)}
+    add_waves(jobs, config, staged, "pr", build, {"skip_drafts": True} if draft.repo.skip_drafts else {})
+    _only_as_needed(jobs, helpers, jobs.runs)
     summary = "When a pull request changes the images: stages them all, and runs the legs on them. Forks only build."
     _finish(jobs, "pr-docker", summary)
 
 
-def _legs(draft: Draft, kind: str) -> Legs:
-    return by_kind(draft.legs("pr")).get(kind, {})
+def _legs(draft: Draft) -> Legs:
+    return {name: leg for name, leg in draft.repo.tests.items() if {"pr", "merge-queue"} & set(leg.when)}
 
 
 def _with_fork_secrets(draft: Draft) -> Legs:
-    return {name: leg for name, leg in _legs(draft, "gpu").items() if leg.secrets and draft.repo.fork_secrets}
+    return {name: leg for name, leg in _legs(draft).items() if leg.pool and leg.secrets and draft.repo.fork_secrets}
+
+
+def _lints(draft: Draft) -> bool:
+    return draft.repo.quality is not None and "pr" in draft.repo.quality.when
+
+
+def _awaited(draft: Draft, legs: Legs) -> set[str]:
+    return {name for leg in legs.values() for name in waits_for(draft.repo.tests, leg)}
+
+
+def _lint_first(jobs: Jobs, legs: Legs) -> list[str]:
+    return [add_quality(jobs)] if _lints(jobs.draft) and QUALITY in _awaited(jobs.draft, legs) else []
+
+
+def _only_as_needed(jobs: Jobs, helpers: Iterable[str], tests: Container[str]) -> None:
+    """A job that is there only for some legs to wait for is not due when none of them is."""
+    for helper in helpers:
+        jobs.only_for(helper, [job for job in jobs.waiting_for(helper) if job in tests])
 
 
 def _approval(draft: Draft) -> Tree:
@@ -96,13 +133,33 @@ def _approval(draft: Draft) -> Tree:
     return hosted([step], minutes=5, permissions={}, environment=environment)
 
 
+def _start(draft: Draft, name: str, legs: Legs, pipeline: Pipeline = "pr") -> Jobs:
+    jobs = Jobs(draft, pipeline)
+    if any(leg.label for leg in legs.values()):
+        jobs.plan.every_job = True
+        jobs.plan.env |= {"GATE": f"{name} gate", "GITHUB_TOKEN": expr("github.token")}
+    return jobs
+
+
 def _finish(jobs: Jobs, name: str, summary: str, event: str = "pull_request") -> None:
+    check = title = f"{name} gate"
+    actions: list[str] = []
+    cancel: Node = True
+    if jobs.plan.uses("skip_drafts"):
+        actions.append("ready_for_review")
+        # Under the required name, a draft's pass would stand until the run for the ready pull request had ended.
+        title += expr("github.event.pull_request.draft && ' (draft)' || ''")
+    if labels := sorted({str(rule["label"]) for rule in jobs.plan.rules.values() if "label" in rule}):
+        actions.append("labeled")
+        # The run for any other label waits for the one in progress, and then repeats its verdict.
+        listed = json_text(labels).replace("'", "\\u0027").replace("}", "\\u007d")
+        cancel = expr(f"github.event.action != 'labeled' || contains(fromJSON('{listed}'), github.event.label.name)")
     # No branch or path filter: a required check that a filter leaves out waits for ever.
-    on: Tree | Noted = {event: None, "merge_group": None}
+    types = {"types": ["opened", "synchronize", "reopened", *actions]} if actions else None
+    on: Tree | Noted = {event: types, "merge_group": None}
     if event == "pull_request_target":
         on = Noted(on, "zizmor: ignore[dangerous-triggers] the stack opts in with fork_secrets")
     group = f"{name}-{expr('github.event.pull_request.number || github.ref')}"
-    check = f"{name} gate"
-    jobs.gate(check)
+    jobs.gate(title)
     jobs.draft.gates.append(Gate(check, workflow_path(name)))
-    jobs.draft.pipelines.append(Workflow(name, summary, on, jobs.all, {"group": group, "cancel-in-progress": True}))
+    jobs.draft.pipelines.append(Workflow(name, summary, on, jobs.all, {"group": group, "cancel-in-progress": cancel}))

@@ -7,6 +7,7 @@ from ..draft import Draft, Workflow
 from ..emit import Noted, Tree, expr
 from ..jobs import Jobs, hosted
 from ..legs import add_legs
+from ..own_jobs import add_own_jobs
 from ..registries import RELEASE_TAGS
 from ..reusable.quality import check_quality
 from . import packages, publishing
@@ -20,7 +21,7 @@ def release(draft: Draft) -> None:
         return
     jobs = Jobs(draft, only_ours=True)
     last = [jobs.add("start", "Start", _start(draft, config))]
-    if draft.repo.quality:
+    if draft.repo.quality and "release" in draft.repo.quality.when:
         last = [jobs.add("quality", "Code quality", check_quality(draft, draft.repo.quality), needs=last)]
     built = packages.add_builds(jobs, config, last, _image_checks(draft, config)) if config.has_packages else None
     last = [built] if built else last
@@ -31,6 +32,7 @@ def release(draft: Draft) -> None:
         last = [jobs.add("images", "Images", release_images(draft), needs=last)]
     needs = list(dict.fromkeys([built, *last])) if built else last
     jobs.add("announce", "GitHub release", _announce(draft, built), needs=needs, when=_all_passed(needs))
+    add_own_jobs(jobs, "released", needs=["announce"], when=_all_passed(["announce"]))
     on: Tree = {"push": {"tags": RELEASE_TAGS}}
     summary = "Releases a v* tag. After a failure, run it again: it finishes with the same files."
     if config.pypi:

@@ -1,23 +1,27 @@
-"""Stage the images and test them, wave by wave. `pr-docker`, `daily` and `release-docker` share this."""
+"""Stages the images and tests them, wave by wave. `pr-docker`, `daily` and `release-docker` share this.
+
+The image config is read only when a workflow runs. So each wave has a job for every leg, and the plan makes the one
+due that is in the wave of the leg's image.
+"""
 
 from collections.abc import Sequence
 
 from slipway.spec.images import Images
 
 from .. import images, registries
-from ..actions import checkout, run
+from ..actions import run
 from ..draft import Draft
 from ..emit import Document, Tree, expr
-from ..jobs import Jobs, hosted, outputs
-from ..legs import Legs, by_kind, entry, matrix_job
+from ..jobs import Jobs, outputs
+from ..legs import Legs, add_legs, groups
+from ..plan import Rule
 from ..requirements import Side
 from ..reusable.docker import BUILD_ALL
 
 
 def check_step(draft: Draft, config: Images, legs: Legs, when: str | None = None) -> Tree:
     """Fails on a bad image config, or on a leg whose image is not in it, before anything costly starts."""
-    env = _plan_env(config, [{"name": name, "image": leg.image} for name, leg in legs.items() if leg.on_own_image])
-    return run("Check the image config", draft.script("plan_images"), env, when=when)
+    return run("Check the image config", draft.script("plan_images"), _plan_env(config, legs), when=when)
 
 
 def add_plan(
@@ -29,40 +33,53 @@ def add_plan(
     first: Sequence[Tree] = (),
     more_outputs: Tree | None = None,
 ) -> None:
-    """The image config is read only when a workflow runs, so a job works out which wave each leg is in."""
-    env = _plan_env(config, [entry(name, leg) for name, leg in legs.items()]) | (env or {})
-    step = run("Sort the images and legs into waves", jobs.draft.script("plan_images"), env, id="plan")
-    names = [f"{kind}-{wave}" for wave in _waves(config) for kind in ("images", *by_kind(legs))]
-    body = hosted([checkout(history=True), *first, step], outputs=outputs("plan", *names) | (more_outputs or {}))
-    jobs.add("plan", "Plan", body)
+    """Have the `plan` job read the image config, after the steps in `first`."""
+    plan = jobs.plan
+    plan.reads_images, plan.first = True, first
+    plan.env |= _plan_env(config, legs) | (env or {})
+    plan.outputs |= outputs("plan", *(f"images-{wave}" for wave in _waves(config))) | (more_outputs or {})
 
 
-def add_waves(jobs: Jobs, config: Images, legs: Legs, side: Side, build: Tree) -> None:
-    """`build` holds more inputs for `docker-build`."""
-    added: list[str] = []
+def add_waves(jobs: Jobs, config: Images, legs: Legs, side: Side, build: Tree, rule: Rule | None = None) -> None:
+    """`build` holds more inputs for `docker-build`. Where `rule` does not hold, only what due legs need is built."""
+    earlier: list[str] = []
+
+    def add_build(id: str, title: str, wave: int, image: str | None) -> str:
+        only = image or expr(f"fromJSON(needs.plan.outputs.images-{wave})")
+        body = _build(jobs.draft, config, side, {"only": only, **build})
+        own: Rule = {**(rule or {}), "wave": wave, "builds": image}
+        return jobs.add(jobs.unused_id(id), title, body, after=list(earlier), rule=own)
+
     for wave in _waves(config):
-        names = f"needs.plan.outputs.images-{wave}"
-        body = _build(jobs.draft, config, side, {"only": expr(names), **build})
-        title = f"Build wave {wave}" if config.after else "Build"
-        built = jobs.add(f"build-{wave}", title, body, needs=["plan"], after=list(added), when=f"{names} != ''")
-        added.append(built)
-        for kind, found in by_kind(legs).items():
-            planned = f"needs.plan.outputs.{kind}-{wave}"
-            body = matrix_job(jobs.draft, found, expr(f"fromJSON({planned})"), {"staged": True})
-            id, title = f"{kind}-{wave}", expr("matrix.name")
-            added.append(jobs.add(id, title, body, needs=["plan", built], when=f"{planned} != '[]'"))
+        # A later wave waits for all of the one before, so only the first gains by building its images apart.
+        apart = dict.fromkeys(leg.image for leg in legs.values()) if wave == 1 else {}
+        built = {image: add_build(f"image-{image}", f"Build {image}", wave, image) for image in apart}
+        title = f"Build wave {wave}" if wave > 1 else "Build other images" if built else "Build"
+        others = add_build(f"build-{wave}", title, wave, None)
+        added = [*built.values(), others]
+        for group in groups(jobs, legs):
+            for image in dict.fromkeys(leg.image for leg in group.values()):
+                added += add_legs(
+                    jobs,
+                    {name: leg for name, leg in group.items() if leg.image == image},
+                    suffix=f"-wave-{wave}" if wave > 1 else "",
+                    needs=[built.get(image, others)],
+                    inputs={"staged": True},
+                    rule={"wave": wave, "on": image},
+                )
+        earlier += [job for job in added if job not in jobs.optional]
 
 
 def _waves(config: Images) -> range:
     return range(1, max(images.waves(config).values(), default=1) + 1)
 
 
-def _plan_env(config: Images, legs: list[Tree]) -> Tree:
+def _plan_env(config: Images, legs: Legs) -> Tree:
     env: Tree = {"MATRIX": config.matrix}
     if config.after:
         env["AFTER"] = Document(config.after)
-    if legs:
-        env["LEGS"] = Document(legs)
+    if used := {leg.image: leg.key or name for name, leg in reversed(list(legs.items())) if leg.on_own_image}:
+        env["USED"] = Document(dict(sorted(used.items())))
     return env
 
 

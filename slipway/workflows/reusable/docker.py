@@ -74,15 +74,17 @@ BUILD_ONE = Reusable(
 
 
 def _build_all(draft: Draft) -> Tree:
-    command = draft.script("gen_docker_matrix", '"$CONFIG" --only "$ONLY" >> "$GITHUB_OUTPUT"')
+    command = draft.script("gen_docker_matrix", '"$CONFIG" --only "$ONLY" --names >> "$GITHUB_OUTPUT"')
     read = run("Read the image config", command, {"CONFIG": given("config"), "ONLY": given("only")}, id="read")
+    # The brackets are added here, since a JSON secret would mask them. With no names, GitHub fails the job.
+    names = expr("fromJSON(format('[{0}]', needs.matrix.outputs.names))")
     inputs = {"image": expr("matrix.IMAGE_NAME"), **{name: given(name) for name in _SHARED}}
     return {
-        "matrix": {"name": "List the images", **hosted([checkout(), read], outputs=outputs("read", "selected"))},
+        "matrix": {"name": "List the images", **hosted([checkout(), read], outputs=outputs("read", "names"))},
         "build": {
             "name": expr("matrix.IMAGE_NAME"),
             "needs": ["matrix"],
-            "strategy": {"fail-fast": False, "matrix": expr("fromJSON(needs.matrix.outputs.selected)")},
+            "strategy": {"fail-fast": False, "matrix": {"IMAGE_NAME": names}},
             **draft.call(BUILD_ONE, inputs, {name: expr(f"secrets.{name}") for name in _SECRETS}),
         },
     }

@@ -66,7 +66,7 @@ jobs:
     permissions:
       contents: read
     outputs:
-      selected: ${{ steps.read.outputs.selected }}
+      names: ${{ steps.read.outputs.names }}
     steps:
       - name: Check out
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -78,14 +78,15 @@ jobs:
         env:
           CONFIG: ${{ inputs.config }}
           ONLY: ${{ inputs.only }}
-        run: python3 -B .github/bin/gen_docker_matrix.py "$CONFIG" --only "$ONLY" >> "$GITHUB_OUTPUT"
+        run: python3 -B .github/bin/gen_docker_matrix.py "$CONFIG" --only "$ONLY" --names >> "$GITHUB_OUTPUT"
 
   build:
     name: ${{ matrix.IMAGE_NAME }}
     needs: [matrix]
     strategy:
       fail-fast: false
-      matrix: ${{ fromJSON(needs.matrix.outputs.selected) }}
+      matrix:
+        IMAGE_NAME: ${{ fromJSON(format('[{0}]', needs.matrix.outputs.names)) }}
     permissions:
       contents: read
       id-token: write # to assume an AWS role

@@ -25,35 +25,27 @@ jobs:
     with:
       python-versions: '["3.11", "3.12"]'
 
-  cpu:
-    name: ${{ matrix.name }}
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          - name: cpu
-            image: torch-cpu
-            command: coverage run -m pytest -m 'not gpu'
-            timeout-minutes: 60
+  test-cpu:
+    name: cpu
     permissions:
       contents: read
     uses: ./.github/workflows/pytest-cpu.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: cpu
+      image: torch-cpu
+      command: coverage run -m pytest -m 'not gpu'
+      timeout-minutes: 60
 
   coverage:
     name: Coverage
-    needs: [cpu]
+    needs: [test-cpu]
     permissions:
       contents: read
     uses: ./.github/workflows/coverage.yaml # zizmor: ignore[self-repository] act cannot run `$/`
 
   gate:
     name: pr-cpu gate
-    needs: [quality, cpu, coverage]
+    needs: [quality, test-cpu, coverage]
     if: always()
     runs-on: ubuntu-24.04
     timeout-minutes: 5

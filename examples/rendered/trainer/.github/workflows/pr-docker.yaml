@@ -24,12 +24,20 @@ jobs:
     permissions:
       contents: read
     outputs:
+      image-torch-cpu: ${{ steps.plan.outputs.image-torch-cpu }}
+      image-torch-cuda: ${{ steps.plan.outputs.image-torch-cuda }}
+      image-torch-cuda-aws: ${{ steps.plan.outputs.image-torch-cuda-aws }}
+      build-1: ${{ steps.plan.outputs.build-1 }}
+      test-cpu: ${{ steps.plan.outputs.test-cpu }}
+      test-gpu: ${{ steps.plan.outputs.test-gpu }}
+      test-efa: ${{ steps.plan.outputs.test-efa }}
+      build-2: ${{ steps.plan.outputs.build-2 }}
+      test-cpu-wave-2: ${{ steps.plan.outputs.test-cpu-wave-2 }}
+      test-gpu-wave-2: ${{ steps.plan.outputs.test-gpu-wave-2 }}
+      test-efa-wave-2: ${{ steps.plan.outputs.test-efa-wave-2 }}
+      why: ${{ steps.plan.outputs.why }}
       images-1: ${{ steps.plan.outputs.images-1 }}
-      cpu-1: ${{ steps.plan.outputs.cpu-1 }}
-      gpu-1: ${{ steps.plan.outputs.gpu-1 }}
       images-2: ${{ steps.plan.outputs.images-2 }}
-      cpu-2: ${{ steps.plan.outputs.cpu-2 }}
-      gpu-2: ${{ steps.plan.outputs.gpu-2 }}
     steps:
       - name: Check out
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -43,40 +51,41 @@ jobs:
           MATRIX: docker/build_matrix.yaml
           AFTER: |
             trainer_stage: pytorch_stage
-          LEGS: |
-            - name: cpu
-              image: torch-cpu
-              command: coverage run -m pytest -m 'not gpu'
-              timeout-minutes: 60
-            - name: gpu
-              image: torch-cuda
-              pool: gpu
-              nodes: 1
-              command: pytest -m gpu
-              timeout-minutes: 60
-            - name: efa
-              image: torch-cuda-aws
-              pool: efa
-              nodes: 2
-              command: ./tests/allreduce.sh
-              timeout-minutes: 60
+          USED: |
+            torch-cpu: cpu
+            torch-cuda: gpu
+            torch-cuda-aws: efa
           BASE_COMMIT: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
           DOCKER_PATHS: |
+            .dockerignore
             docker/build_matrix.yaml
             docker/Dockerfile
             docker/Dockerfile.dockerignore
-            .dockerignore
             .github/workflows/*docker*.yaml
             .github/bin/*image*.py
             .github/bin/image_config/*.py
             .github/bin/gen_docker_matrix.py
           PUSH: ${{ github.repository_owner == 'acme' && !(github.event_name != 'merge_group' && (github.event.pull_request.head.repo.full_name != github.repository || github.event.pull_request.user.login == 'dependabot[bot]')) }}
+          RULES: |
+            {
+              "image-torch-cpu": {"wave": 1, "builds": "torch-cpu"},
+              "image-torch-cuda": {"wave": 1, "builds": "torch-cuda"},
+              "image-torch-cuda-aws": {"wave": 1, "builds": "torch-cuda-aws"},
+              "build-1": {"wave": 1, "builds": null},
+              "test-cpu": {"wave": 1, "on": "torch-cpu"},
+              "test-gpu": {"wave": 1, "on": "torch-cuda"},
+              "test-efa": {"wave": 1, "on": "torch-cuda-aws"},
+              "build-2": {"wave": 2, "builds": null},
+              "test-cpu-wave-2": {"wave": 2, "on": "torch-cpu"},
+              "test-gpu-wave-2": {"wave": 2, "on": "torch-cuda"},
+              "test-efa-wave-2": {"wave": 2, "on": "torch-cuda-aws"}
+            }
         run: python3 -B .github/bin/plan_images.py
 
-  build-1:
-    name: Build wave 1
+  image-torch-cpu:
+    name: Build torch-cpu
     needs: [plan]
-    if: needs.plan.outputs.images-1 != ''
+    if: needs.plan.outputs.image-torch-cpu == 'due'
     permissions:
       contents: read
       id-token: write # to assume an AWS role
@@ -88,56 +97,114 @@ jobs:
       environment: staging-pr
       role: ${{ vars.STAGING_PR_ROLE }}
       also-cache-from: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
-      only: ${{ needs.plan.outputs.images-1 }}
+      only: torch-cpu
 
-  cpu-1:
-    name: ${{ matrix.name }}
-    needs: [plan, build-1]
-    if: needs.plan.outputs.cpu-1 != '[]'
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.cpu-1) }}
+  image-torch-cuda:
+    name: Build torch-cuda
+    needs: [plan]
+    if: needs.plan.outputs.image-torch-cuda == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_PR_REPOSITORY }}
+      push: ${{ github.repository_owner == 'acme' && !(github.event_name != 'merge_group' && (github.event.pull_request.head.repo.full_name != github.repository || github.event.pull_request.user.login == 'dependabot[bot]')) }}
+      environment: staging-pr
+      role: ${{ vars.STAGING_PR_ROLE }}
+      also-cache-from: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      only: torch-cuda
+
+  image-torch-cuda-aws:
+    name: Build torch-cuda-aws
+    needs: [plan]
+    if: needs.plan.outputs.image-torch-cuda-aws == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_PR_REPOSITORY }}
+      push: ${{ github.repository_owner == 'acme' && !(github.event_name != 'merge_group' && (github.event.pull_request.head.repo.full_name != github.repository || github.event.pull_request.user.login == 'dependabot[bot]')) }}
+      environment: staging-pr
+      role: ${{ vars.STAGING_PR_ROLE }}
+      also-cache-from: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      only: torch-cuda-aws
+
+  build-1:
+    name: Build other images
+    needs: [plan]
+    if: needs.plan.outputs.build-1 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_PR_REPOSITORY }}
+      push: ${{ github.repository_owner == 'acme' && !(github.event_name != 'merge_group' && (github.event.pull_request.head.repo.full_name != github.repository || github.event.pull_request.user.login == 'dependabot[bot]')) }}
+      environment: staging-pr
+      role: ${{ vars.STAGING_PR_ROLE }}
+      also-cache-from: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      only: ${{ fromJSON(needs.plan.outputs.images-1) }}
+
+  test-cpu:
+    name: cpu
+    needs: [plan, image-torch-cpu]
+    if: needs.plan.outputs.test-cpu == 'due'
     permissions:
       contents: read
       id-token: write # to assume an AWS role
     uses: ./.github/workflows/pytest-cpu-ecr.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: cpu
+      image: torch-cpu
+      command: coverage run -m pytest -m 'not gpu'
+      timeout-minutes: 60
       staged: true
 
-  gpu-1:
-    name: ${{ matrix.name }}
-    needs: [plan, build-1]
-    if: needs.plan.outputs.gpu-1 != '[]'
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.gpu-1) }}
+  test-gpu:
+    name: gpu
+    needs: [plan, image-torch-cuda]
+    if: needs.plan.outputs.test-gpu == 'due'
     permissions:
       contents: read
     uses: ./.github/workflows/pytest-gpu.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      pool: ${{ matrix.pool }}
-      nodes: ${{ matrix.nodes }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: gpu
+      image: torch-cuda
+      pool: gpu
+      nodes: 1
+      command: pytest -m gpu
+      timeout-minutes: 60
+      staged: true
+
+  test-efa:
+    name: efa
+    needs: [plan, image-torch-cuda-aws]
+    if: needs.plan.outputs.test-efa == 'due'
+    permissions:
+      contents: read
+    uses: ./.github/workflows/pytest-gpu.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      name: efa
+      image: torch-cuda-aws
+      pool: efa
+      nodes: 2
+      command: ./tests/allreduce.sh
+      timeout-minutes: 60
       staged: true
 
   build-2:
     name: Build wave 2
-    needs: [plan, build-1, cpu-1, gpu-1]
+    needs: [plan, image-torch-cpu, image-torch-cuda, image-torch-cuda-aws, build-1, test-cpu, test-gpu, test-efa]
     if: >-
       !cancelled()
-      && needs.plan.result == 'success'
       && !contains(needs.*.result, 'failure')
       && !contains(needs.*.result, 'cancelled')
-      && needs.plan.outputs.images-2 != ''
+      && needs.plan.outputs.build-2 == 'due'
     permissions:
       contents: read
       id-token: write # to assume an AWS role
@@ -149,58 +216,79 @@ jobs:
       environment: staging-pr
       role: ${{ vars.STAGING_PR_ROLE }}
       also-cache-from: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
-      only: ${{ needs.plan.outputs.images-2 }}
+      only: ${{ fromJSON(needs.plan.outputs.images-2) }}
 
-  cpu-2:
-    name: ${{ matrix.name }}
+  test-cpu-wave-2:
+    name: cpu, wave 2
     needs: [plan, build-2]
     if: >-
       !cancelled()
-      && needs.plan.result == 'success'
       && needs.build-2.result == 'success'
-      && needs.plan.outputs.cpu-2 != '[]'
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.cpu-2) }}
+      && needs.plan.outputs.test-cpu-wave-2 == 'due'
     permissions:
       contents: read
       id-token: write # to assume an AWS role
     uses: ./.github/workflows/pytest-cpu-ecr.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: cpu
+      image: torch-cpu
+      command: coverage run -m pytest -m 'not gpu'
+      timeout-minutes: 60
       staged: true
 
-  gpu-2:
-    name: ${{ matrix.name }}
+  test-gpu-wave-2:
+    name: gpu, wave 2
     needs: [plan, build-2]
     if: >-
       !cancelled()
-      && needs.plan.result == 'success'
       && needs.build-2.result == 'success'
-      && needs.plan.outputs.gpu-2 != '[]'
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.gpu-2) }}
+      && needs.plan.outputs.test-gpu-wave-2 == 'due'
     permissions:
       contents: read
     uses: ./.github/workflows/pytest-gpu.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      pool: ${{ matrix.pool }}
-      nodes: ${{ matrix.nodes }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: gpu
+      image: torch-cuda
+      pool: gpu
+      nodes: 1
+      command: pytest -m gpu
+      timeout-minutes: 60
+      staged: true
+
+  test-efa-wave-2:
+    name: efa, wave 2
+    needs: [plan, build-2]
+    if: >-
+      !cancelled()
+      && needs.build-2.result == 'success'
+      && needs.plan.outputs.test-efa-wave-2 == 'due'
+    permissions:
+      contents: read
+    uses: ./.github/workflows/pytest-gpu.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      name: efa
+      image: torch-cuda-aws
+      pool: efa
+      nodes: 2
+      command: ./tests/allreduce.sh
+      timeout-minutes: 60
       staged: true
 
   gate:
     name: pr-docker gate
-    needs: [plan, build-1, cpu-1, gpu-1, build-2, cpu-2, gpu-2]
+    needs:
+      - plan
+      - image-torch-cpu
+      - image-torch-cuda
+      - image-torch-cuda-aws
+      - build-1
+      - test-cpu
+      - test-gpu
+      - test-efa
+      - build-2
+      - test-cpu-wave-2
+      - test-gpu-wave-2
+      - test-efa-wave-2
     if: always()
     runs-on: ubuntu-24.04
     timeout-minutes: 5
@@ -216,11 +304,4 @@ jobs:
       - name: Check every job's result
         env:
           NEEDS: ${{ toJSON(needs) }}
-          DUE: |
-            build-1=${{ needs.plan.outputs.images-1 != '' }}
-            cpu-1=${{ needs.plan.outputs.cpu-1 != '[]' }}
-            gpu-1=${{ needs.plan.outputs.gpu-1 != '[]' }}
-            build-2=${{ needs.plan.outputs.images-2 != '' }}
-            cpu-2=${{ needs.plan.outputs.cpu-2 != '[]' }}
-            gpu-2=${{ needs.plan.outputs.gpu-2 != '[]' }}
         run: python3 -B .github/bin/gate.py

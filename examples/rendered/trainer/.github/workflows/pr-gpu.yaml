@@ -2,7 +2,7 @@
 # the next deployment undoes edits here.
 # yamllint disable
 #
-# Runs every pull request's GPU legs. A fork's wait for a maintainer's approval.
+# Runs every pull request's GPU legs. Legs from a fork wait until a maintainer approves.
 
 name: pr-gpu
 
@@ -34,9 +34,8 @@ jobs:
           MATRIX: docker/build_matrix.yaml
           AFTER: |
             trainer_stage: pytorch_stage
-          LEGS: |
-            - name: gpu
-              image: torch-cuda
+          USED: |
+            torch-cuda: gpu
         run: python3 -B .github/bin/plan_images.py
 
   approval:
@@ -52,38 +51,28 @@ jobs:
           COMMIT: ${{ github.event.pull_request.head.sha }}
         run: echo "Approved $COMMIT"
 
-  gpu:
-    name: ${{ matrix.name }}
+  test-gpu:
+    name: gpu
     needs: [images, approval]
     if: >-
       !cancelled()
       && needs.images.result == 'success'
       && !contains(needs.*.result, 'failure')
       && !contains(needs.*.result, 'cancelled')
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          - name: gpu
-            image: torch-cuda
-            pool: gpu
-            nodes: 1
-            command: pytest -m gpu
-            timeout-minutes: 60
     permissions:
       contents: read
     uses: ./.github/workflows/pytest-gpu.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      pool: ${{ matrix.pool }}
-      nodes: ${{ matrix.nodes }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: gpu
+      image: torch-cuda
+      pool: gpu
+      nodes: 1
+      command: pytest -m gpu
+      timeout-minutes: 60
 
   gate:
     name: pr-gpu gate
-    needs: [images, approval, gpu]
+    needs: [images, approval, test-gpu]
     if: always()
     runs-on: ubuntu-24.04
     timeout-minutes: 5

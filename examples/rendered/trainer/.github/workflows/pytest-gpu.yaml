@@ -139,10 +139,10 @@ jobs:
           CONTEXT: "."
           BASE_COMMIT: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
           DOCKER_PATHS: |
+            .dockerignore
             docker/build_matrix.yaml
             docker/Dockerfile
             docker/Dockerfile.dockerignore
-            .dockerignore
         run: exec python3 -B .github/bin/run_leg.py
 
       - name: Upload results and coverage

@@ -35,12 +35,17 @@ jobs:
     permissions:
       contents: read
     outputs:
+      image-torch-cpu: ${{ steps.plan.outputs.image-torch-cpu }}
+      image-torch-cuda: ${{ steps.plan.outputs.image-torch-cuda }}
+      build-1: ${{ steps.plan.outputs.build-1 }}
+      test-cpu: ${{ steps.plan.outputs.test-cpu }}
+      test-gpu: ${{ steps.plan.outputs.test-gpu }}
+      build-2: ${{ steps.plan.outputs.build-2 }}
+      test-cpu-wave-2: ${{ steps.plan.outputs.test-cpu-wave-2 }}
+      test-gpu-wave-2: ${{ steps.plan.outputs.test-gpu-wave-2 }}
+      why: ${{ steps.plan.outputs.why }}
       images-1: ${{ steps.plan.outputs.images-1 }}
-      cpu-1: ${{ steps.plan.outputs.cpu-1 }}
-      gpu-1: ${{ steps.plan.outputs.gpu-1 }}
       images-2: ${{ steps.plan.outputs.images-2 }}
-      cpu-2: ${{ steps.plan.outputs.cpu-2 }}
-      gpu-2: ${{ steps.plan.outputs.gpu-2 }}
       version: ${{ steps.version.outputs.version }}
     steps:
       - name: Check out
@@ -75,23 +80,26 @@ jobs:
           MATRIX: docker/build_matrix.yaml
           AFTER: |
             trainer_stage: pytorch_stage
-          LEGS: |
-            - name: cpu
-              image: torch-cpu
-              command: coverage run -m pytest -m 'not gpu'
-              timeout-minutes: 60
-            - name: gpu
-              image: torch-cuda
-              pool: gpu
-              nodes: 1
-              command: pytest -m gpu
-              timeout-minutes: 60
+          USED: |
+            torch-cpu: cpu
+            torch-cuda: gpu
+          RULES: |
+            {
+              "image-torch-cpu": {"wave": 1, "builds": "torch-cpu"},
+              "image-torch-cuda": {"wave": 1, "builds": "torch-cuda"},
+              "build-1": {"wave": 1, "builds": null},
+              "test-cpu": {"wave": 1, "on": "torch-cpu"},
+              "test-gpu": {"wave": 1, "on": "torch-cuda"},
+              "build-2": {"wave": 2, "builds": null},
+              "test-cpu-wave-2": {"wave": 2, "on": "torch-cpu"},
+              "test-gpu-wave-2": {"wave": 2, "on": "torch-cuda"}
+            }
         run: python3 -B .github/bin/plan_images.py
 
-  build-1:
-    name: Build wave 1
+  image-torch-cpu:
+    name: Build torch-cpu
     needs: [plan]
-    if: needs.plan.outputs.images-1 != ''
+    if: needs.plan.outputs.image-torch-cpu == 'due'
     permissions:
       contents: read
       id-token: write # to assume an AWS role
@@ -102,56 +110,79 @@ jobs:
       push: true
       environment: staging
       role: ${{ vars.STAGING_ROLE }}
-      only: ${{ needs.plan.outputs.images-1 }}
+      only: torch-cpu
 
-  cpu-1:
-    name: ${{ matrix.name }}
-    needs: [plan, build-1]
-    if: needs.plan.outputs.cpu-1 != '[]'
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.cpu-1) }}
+  image-torch-cuda:
+    name: Build torch-cuda
+    needs: [plan]
+    if: needs.plan.outputs.image-torch-cuda == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      push: true
+      environment: staging
+      role: ${{ vars.STAGING_ROLE }}
+      only: torch-cuda
+
+  build-1:
+    name: Build other images
+    needs: [plan]
+    if: needs.plan.outputs.build-1 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      push: true
+      environment: staging
+      role: ${{ vars.STAGING_ROLE }}
+      only: ${{ fromJSON(needs.plan.outputs.images-1) }}
+
+  test-cpu:
+    name: cpu
+    needs: [plan, image-torch-cpu]
+    if: needs.plan.outputs.test-cpu == 'due'
     permissions:
       contents: read
       id-token: write # to assume an AWS role
     uses: ./.github/workflows/pytest-cpu-ecr.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: cpu
+      image: torch-cpu
+      command: coverage run -m pytest -m 'not gpu'
+      timeout-minutes: 60
       staged: true
 
-  gpu-1:
-    name: ${{ matrix.name }}
-    needs: [plan, build-1]
-    if: needs.plan.outputs.gpu-1 != '[]'
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.gpu-1) }}
+  test-gpu:
+    name: gpu
+    needs: [plan, image-torch-cuda]
+    if: needs.plan.outputs.test-gpu == 'due'
     permissions:
       contents: read
     uses: ./.github/workflows/pytest-gpu.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      pool: ${{ matrix.pool }}
-      nodes: ${{ matrix.nodes }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: gpu
+      image: torch-cuda
+      pool: gpu
+      nodes: 1
+      command: pytest -m gpu
+      timeout-minutes: 60
       staged: true
 
   build-2:
     name: Build wave 2
-    needs: [plan, build-1, cpu-1, gpu-1]
+    needs: [plan, image-torch-cpu, image-torch-cuda, build-1, test-cpu, test-gpu]
     if: >-
       !cancelled()
-      && needs.plan.result == 'success'
       && !contains(needs.*.result, 'failure')
       && !contains(needs.*.result, 'cancelled')
-      && needs.plan.outputs.images-2 != ''
+      && needs.plan.outputs.build-2 == 'due'
     permissions:
       contents: read
       id-token: write # to assume an AWS role
@@ -162,58 +193,57 @@ jobs:
       push: true
       environment: staging
       role: ${{ vars.STAGING_ROLE }}
-      only: ${{ needs.plan.outputs.images-2 }}
+      only: ${{ fromJSON(needs.plan.outputs.images-2) }}
 
-  cpu-2:
-    name: ${{ matrix.name }}
+  test-cpu-wave-2:
+    name: cpu, wave 2
     needs: [plan, build-2]
     if: >-
       !cancelled()
-      && needs.plan.result == 'success'
       && needs.build-2.result == 'success'
-      && needs.plan.outputs.cpu-2 != '[]'
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.cpu-2) }}
+      && needs.plan.outputs.test-cpu-wave-2 == 'due'
     permissions:
       contents: read
       id-token: write # to assume an AWS role
     uses: ./.github/workflows/pytest-cpu-ecr.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: cpu
+      image: torch-cpu
+      command: coverage run -m pytest -m 'not gpu'
+      timeout-minutes: 60
       staged: true
 
-  gpu-2:
-    name: ${{ matrix.name }}
+  test-gpu-wave-2:
+    name: gpu, wave 2
     needs: [plan, build-2]
     if: >-
       !cancelled()
-      && needs.plan.result == 'success'
       && needs.build-2.result == 'success'
-      && needs.plan.outputs.gpu-2 != '[]'
-    strategy:
-      fail-fast: false
-      matrix:
-        include: ${{ fromJSON(needs.plan.outputs.gpu-2) }}
+      && needs.plan.outputs.test-gpu-wave-2 == 'due'
     permissions:
       contents: read
     uses: ./.github/workflows/pytest-gpu.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      pool: ${{ matrix.pool }}
-      nodes: ${{ matrix.nodes }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: gpu
+      image: torch-cuda
+      pool: gpu
+      nodes: 1
+      command: pytest -m gpu
+      timeout-minutes: 60
       staged: true
 
   gate:
     name: All images passed
-    needs: [plan, build-1, cpu-1, gpu-1, build-2, cpu-2, gpu-2]
+    needs:
+      - plan
+      - image-torch-cpu
+      - image-torch-cuda
+      - build-1
+      - test-cpu
+      - test-gpu
+      - build-2
+      - test-cpu-wave-2
+      - test-gpu-wave-2
     if: >-
       always()
       && github.repository_owner == 'acme'
@@ -231,13 +261,6 @@ jobs:
       - name: Check every job's result
         env:
           NEEDS: ${{ toJSON(needs) }}
-          DUE: |
-            build-1=${{ needs.plan.outputs.images-1 != '' }}
-            cpu-1=${{ needs.plan.outputs.cpu-1 != '[]' }}
-            gpu-1=${{ needs.plan.outputs.gpu-1 != '[]' }}
-            build-2=${{ needs.plan.outputs.images-2 != '' }}
-            cpu-2=${{ needs.plan.outputs.cpu-2 != '[]' }}
-            gpu-2=${{ needs.plan.outputs.gpu-2 != '[]' }}
         run: python3 -B .github/bin/gate.py
 
   promote:

@@ -98,11 +98,9 @@ jobs:
           MATRIX: docker/build_matrix.yaml
           AFTER: |
             trainer_stage: pytorch_stage
-          LEGS: |
-            - name: cpu
-              image: torch-cpu
-            - name: gpu
-              image: torch-cuda
+          USED: |
+            torch-cpu: cpu
+            torch-cuda: gpu
         run: python3 -B .github/bin/plan_images.py
 
       - name: Check that the images' tags can be released
@@ -144,30 +142,22 @@ jobs:
           if-no-files-found: error
           overwrite: true
 
-  cpu:
-    name: ${{ matrix.name }}
+  test-cpu:
+    name: cpu
     needs: [build]
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          - name: cpu
-            image: torch-cpu
-            command: coverage run -m pytest -m 'not gpu'
-            timeout-minutes: 60
     permissions:
       contents: read
     uses: ./.github/workflows/pytest-cpu.yaml # zizmor: ignore[self-repository] act cannot run `$/`
     with:
-      name: ${{ matrix.name }}
-      image: ${{ matrix.image }}
-      command: ${{ matrix.command }}
-      timeout-minutes: ${{ matrix.timeout-minutes }}
+      name: cpu
+      image: torch-cpu
+      command: coverage run -m pytest -m 'not gpu'
+      timeout-minutes: 60
       wheel: true
 
   trial:
     name: Try on Test PyPI
-    needs: [build, cpu]
+    needs: [build, test-cpu]
     if: github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-24.04
     timeout-minutes: 60
@@ -201,7 +191,7 @@ jobs:
 
   publish:
     name: Publish to PyPI
-    needs: [build, cpu]
+    needs: [build, test-cpu]
     if: github.event_name == 'push'
     runs-on: ubuntu-24.04
     timeout-minutes: 60

@@ -1,0 +1,50 @@
+"""Finds what would keep a repo's generated workflows from starting."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from slipway.spec.problems import Problem
+
+from .draft import Draft, workflow_path
+from .emit import Node, Noted
+
+_FILE_BYTES = 500_000
+_EXPRESSION_CHARACTERS = 21_000
+_VALUE_BYTES = 120_000
+"""Linux allows 128 KiB for one argument or one environment variable, and a leg's script adds to its command."""
+_JOBS = 450
+"""The gate gets every job's result in one environment variable, and GitHub counts each called job too."""
+
+
+def problems(draft: Draft, files: Mapping[str, str]) -> Iterator[Problem]:
+    repo = ("repos", draft.key)
+    for name, job in draft.repo.jobs.items():
+        if job.uses in files:
+            yield Problem((*repo, "jobs", name, "uses"), f"Slipway writes {job.uses} itself. Give yours another name")
+    for workflow in (*draft.callees.values(), *draft.pipelines):
+        path = workflow_path(workflow.name)
+        fix = "Put similar legs into a matrix, or run fewer of them there"
+        if len(workflow.jobs) > _JOBS:
+            yield Problem((*repo, "tests"), f"{path} would have {len(workflow.jobs)} jobs, and {_JOBS} fit. {fix}")
+        elif len(files[path].encode()) > _FILE_BYTES:
+            yield Problem((*repo, "tests"), f"{path} would pass GitHub's limit of 500 KB for a workflow. {fix}")
+        for id, tree in workflow.jobs.items():
+            if limit := next(filter(None, map(_passed_limit, _texts(tree))), None):
+                fix = "Move long commands into scripts in the repo, and shorten long lists"
+                yield Problem(repo, f"a value in the job {id} of {path} would pass {limit}. {fix}")
+
+
+def _passed_limit(text: str) -> str | None:
+    # GitHub turns such a value into one call of format(), which doubles these characters.
+    if "${{" in text and len(text) + sum(map(text.count, "'{}")) > _EXPRESSION_CHARACTERS:
+        return f"GitHub's limit of {_EXPRESSION_CHARACTERS:,} characters for text that holds ${{{{"
+    return "Linux's limit of 128 KiB for one value" if len(text.encode()) > _VALUE_BYTES else None
+
+
+def _texts(node: Node) -> Iterator[str]:
+    if isinstance(node, Noted):
+        yield from _texts(node.value)
+    elif isinstance(node, str):
+        yield node
+    elif isinstance(node, Mapping | Sequence):
+        for item in node.values() if isinstance(node, Mapping) else node:
+            yield from _texts(item)

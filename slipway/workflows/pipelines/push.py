@@ -1,0 +1,27 @@
+"""`push`."""
+
+from ..draft import Draft, Workflow
+from ..emit import Noted, Tree, expr
+from ..jobs import Jobs
+from ..legs import add_legs
+from ..own_jobs import add_own_jobs
+from .shared import add_coverage, add_quality
+
+
+def push(draft: Draft) -> None:
+    jobs = Jobs(draft, "push", only_ours=True)
+    if draft.repo.quality and "push" in draft.repo.quality.when:
+        add_quality(jobs)
+    add_coverage(jobs, add_legs(jobs, draft.legs("push")))
+    add_own_jobs(jobs, "push")
+    if not jobs.all:
+        return
+    # One group for a branch would drop the runs of all but the last of several quick merges.
+    concurrency: Tree = {"group": f"push-{expr('github.ref')}-{expr('github.sha')}", "cancel-in-progress": False}
+    summary = "Runs on every push to a protected branch, and so on every merge."
+    draft.pipelines.append(Workflow("push", summary, {"push": protected_pushes(draft)}, jobs.all, concurrency))
+
+
+def protected_pushes(draft: Draft) -> Tree:
+    ignored = Noted([".github/**"], "a deployment's own commits start nothing")
+    return {"branches": draft.repo.protected, "paths-ignore": ignored}

@@ -1,0 +1,86 @@
+"""The conditions under which a job is due, as the script plan.py reads them from the `plan` job."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from slipway.spec import Leg, Repo
+
+from .actions import checkout, checkout_scripts, run
+from .draft import READ, Draft
+from .emit import Noted, Tree, expr
+
+Pipeline = Literal["pr", "pr-docker", "push", "daily", "release"]
+Rule = dict[str, str | int | bool | Sequence[str] | None]
+
+
+def schedules(repo: Repo) -> list[str]:
+    """Return the schedules of the daily workflow, with the repo's own first if anything runs on it."""
+    own = [leg.cron or repo.daily.cron for leg in repo.tests.values() if "daily" in leg.when]
+    if not own or repo.images or any("daily" in job.when for job in repo.jobs.values()):
+        own.append(repo.daily.cron)
+    return sorted(dict.fromkeys(own), key=lambda cron: cron != repo.daily.cron)
+
+
+def leg_rule(repo: Repo, pipeline: Pipeline, leg: Leg) -> Rule:
+    rule: Rule = {}
+    if pipeline in ("pr", "pr-docker"):
+        if repo.skip_drafts and (leg.costly or pipeline == "pr-docker"):
+            rule["skip_drafts"] = True
+        if leg.label:
+            rule["label"] = leg.label
+        if "merge-queue" in leg.when and pipeline == "pr" and "pr" not in leg.when:
+            rule["queue"] = "only"
+        elif "merge-queue" not in leg.when and (leg.label or not leg.required):
+            rule["queue"] = "never"
+    # A changed image can break a leg whatever else has changed, so pr-docker does not look at `paths`.
+    if pipeline in ("pr", "push") and leg.paths:
+        rule["paths"] = leg.paths
+    if pipeline == "daily" and schedules(repo) != [repo.daily.cron]:
+        rule["cron"] = leg.cron or repo.daily.cron
+    return rule
+
+
+def json_text(value: object) -> str:
+    """JSON in which GitHub finds no expression."""
+    return json.dumps(value).replace("${{", "\\u0024{{")
+
+
+@dataclass
+class Plan:
+    """What the `plan` job of one workflow decides, and how."""
+
+    rules: dict[str, Rule] = field(default_factory=dict)
+    """By the id of the job."""
+    every_job: bool = False
+    """Whether a job with no conditions of its own can be left out too: by a manual run's choice, or after a label."""
+    reads_images: bool = False
+    env: Tree = field(default_factory=dict)
+    first: Sequence[Tree] = ()
+    """Steps to run before the decision."""
+    outputs: Tree = field(default_factory=dict)
+
+    def uses(self, condition: str) -> bool:
+        return any(condition in rule for rule in self.rules.values())
+
+    def steps(self, draft: Draft) -> list[Tree]:
+        lines = ",\n".join(f"  {json_text(job)}: {json_text(rule)}" for job, rule in self.rules.items())
+        env: Tree = {**self.env, "RULES": f"{{\n{lines}\n}}\n"}
+        if self.uses("paths") or any(rule.get("queue") == "only" for rule in self.rules.values()):
+            env["PROTECTED"] = "".join(f"{pattern}\n" for pattern in draft.repo.protected)
+        if self.reads_images:
+            step = run("Sort the images and legs into waves", draft.script("plan_images"), env, id="plan")
+            return [checkout(history=True), *self.first, step]
+        step = run("Decide which jobs are due", draft.script("plan"), env, id="plan")
+        if self.uses("paths"):
+            return [checkout({"sparse-checkout": ".github/bin"}, history=True), step]
+        return [checkout_scripts(), step]
+
+    @property
+    def all_outputs(self) -> Tree:
+        return {name: expr(f"steps.plan.outputs.{name}") for name in (*self.rules, "why")} | self.outputs
+
+    @property
+    def permissions(self) -> Tree:
+        return {**READ, "checks": Noted("read", "to repeat the gate's verdict")} if "GATE" in self.env else READ
