@@ -103,10 +103,10 @@ def test_a_late_run_does_not_move_a_tag_back_to_its_older_commit(publish, checko
 @pytest.mark.parametrize(
     ("releases", "env", "pulled"),
     [
-        ([], {}, "docker.io/acme/lib:latest"),
+        ([], {}, "acme/lib"),
         (["v1.0", "v1.1", "v2.0rc1"], {}, "ghcr.io/acme/lib:1.1"),
         (["v1.0", "v1.1"], {"GITHUB_REF": "refs/tags/v1.1"}, "ghcr.io/acme/lib:1.0"),
-        (["v1.0", "v1.1"], {"GITHUB_REF": "refs/tags/v1.1", "OPEN_REGISTRY": "ghcr.io"}, "docker.io/acme/lib:latest"),
+        (["v1.0", "v1.1"], {"GITHUB_REF": "refs/tags/v1.1", "OPEN_REGISTRY": "ghcr.io"}, "acme/lib"),
         (["v1.0"], {"OPEN_REGISTRY": "ghcr.io", "PUBLISHED_TAG": "main-{name}"}, "ghcr.io/acme/lib:main-cpu"),
     ],
 )

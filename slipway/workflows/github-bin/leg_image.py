@@ -12,8 +12,7 @@ import subprocess
 import images
 import versions
 from build_image import build_here
-from image_config import Image, registry_of, repository_of
-from image_tags import tags_for
+from image_config import Image, for_version, placeholders, registry_of, repository_of
 from job import flag, setting
 
 
@@ -42,6 +41,6 @@ def _published(image: Image) -> str | None:
     else:
         # A release's own tag has no images yet.
         release = images.latest_release(apart_from=os.environ.get("GITHUB_REF", ""))
-        tags = list(tags_for(image, release.text if release else ""))
+        tags = [for_version(tag, release.text) if release else tag for tag in image.tags]
     distrusted = os.environ.get("OPEN_REGISTRY") if versions.on_a_tag() else None
-    return next((tag for tag in tags if registry_of(tag) != distrusted), None)
+    return next((tag for tag in tags if not placeholders(tag) and registry_of(tag) != distrusted), None)
