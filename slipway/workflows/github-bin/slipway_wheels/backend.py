@@ -24,6 +24,15 @@ FOLDER = Path(__file__).resolve().parents[1]
 
 _HOOKS = ".slipway-backend"
 _BUILD_SYSTEM = f'\n[build-system]\nrequires = []\nbuild-backend = "slipway_hooks"\nbackend-path = ["{_HOOKS}"]\n'
+# For a project that has only a setup.py. `uv run` must go on ignoring it.
+_NO_PROJECT = """\
+[project]
+name = "{name}"
+dynamic = ["version", "dependencies", "optional-dependencies"]
+
+[tool.uv]
+managed = false
+"""
 _HOOKS_MODULE = """\
 import sys
 
@@ -40,15 +49,14 @@ _START_WITNESS = (
 )
 
 
-def take_over(project: Path) -> Path:
+def take_over(project: Path, name: str) -> Path:
     """Make this the project's build backend, and return the file that says so."""
     (project / _HOOKS).mkdir(parents=True, exist_ok=True)
     (project / _HOOKS / ".gitignore").write_text("*\n")
     module = _HOOKS_MODULE.format(folder=str(FOLDER), path=project.as_posix())
     (project / _HOOKS / "slipway_hooks.py").write_text(module, "utf-8")
     file = project / "pyproject.toml"
-    # uv must not take a file that the project never had for the start of a uv project.
-    text = file.read_text("utf-8") if file.exists() else "[tool.uv]\nmanaged = false\n"
+    text = file.read_text("utf-8") if file.exists() else _NO_PROJECT.format(name=name)
     text = re.sub(r"""(?m)^([ \t]*(?:\[[ \t]*)?["']?)build-system\b""", r"\1unused-build-system", text)
     file.write_text(text.replace("[unused-build-system", "[tool.unused-build-system") + _BUILD_SYSTEM, "utf-8")
     return file

@@ -124,7 +124,8 @@ def main() -> None:
     chosen, reasons = choose(json.loads((FOLDER / "offered.json").read_text()))
     changed = _stand_in_for_sources(chosen)
     lacking = [path for path in changed if not path.exists() and path.suffix not in ("", ".pyc")]
-    changed += [backend.take_over(Path(path)) for path in {wheel["path"] for wheel in chosen}]
+    projects = {wheel["path"]: Path(wheel["file"]).name.partition("-")[0] for wheel in reversed(chosen)}
+    changed += [backend.take_over(Path(path), name) for path, name in projects.items()]
     _hide_from_git(changed)
     placed = {"wheels": chosen, "reasons": reasons, "lacking": sorted(map(str, lacking))}
     (FOLDER / "placed.json").write_text(json.dumps(placed))

@@ -1,0 +1,218 @@
+"""A release's leg tests the wheel and nothing else, whatever the layout and the command."""
+
+import os
+import site
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.workflows.scripts import script
+from tests.workflows.wheels import describe, sdist, wheel
+
+HERE = f"cp3{sys.version_info[1]}-cp3{sys.version_info[1]}-{sysconfig.get_platform().replace('-', '_')}"
+BUILT = {"gizmo/__init__.py": "from .core import double\n", "gizmo/core.py": "double = 'the wheel'\n"}
+SOURCE = BUILT | {"gizmo/core.py": "double = 'the checkout'\n"}
+GETS_THE_WHEEL = "python3 -c \"import gizmo; assert gizmo.double == 'the wheel'\""
+# It cannot build: a test that passes has never run it.
+PROJECT = {"pyproject.toml": '[build-system]\nrequires = ["absent"]\n\n[project]\nname = "gizmo"\nversion = "1.0.0"\n'}
+
+
+def under(root, files):
+    return {root + path: text for path, text in files.items()}
+
+
+@pytest.fixture
+def dist(tmp_path):
+    return tmp_path / "dist"
+
+
+@pytest.fixture
+def leg(checkout, dist, tmp_path):
+    """Runs a `python` leg in a fresh environment. Only with `tools` does that have pip, pytest and coverage."""
+
+    def leg(files, command, *built, tools=False, name="unit"):
+        checkout.commit(files)
+        describe(dist, *(built or [wheel(dist, BUILT)]))
+        venv.create(tmp_path / "venv", symlinks=True)
+        if tools:
+            folder = Path(sysconfig.get_path("purelib", "venv", {"base": str(tmp_path / "venv")}))
+            (folder / "lent.pth").write_text("".join(f"{path}\n" for path in site.getsitepackages()))
+        env = {"PIP_NO_INDEX": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_OFFLINE": "1", "HOME": tmp_path}
+        python = tmp_path / "venv/bin/python"
+        return script("run_leg", LEG=name, PYTHON=python, COMMAND=command, WHEEL="true", DIST=dist, **env)
+
+    return leg
+
+
+@pytest.mark.parametrize("root", ["", "src/", "libs/gizmo/python/"])
+def test_wherever_the_package_is_the_command_finds_the_wheels_files_and_no_others(leg, root):
+    others = {"gizmo/forgotten/__init__.py": "", "gizmo/table.json": "", "gizmo/tests/test_a.py": ""}
+    command = f"export PYTHONPATH={root or '.'}; {GETS_THE_WHEEL}; {GETS_THE_WHEEL.replace('python3', 'python3 -S')}"
+    assert leg(under(root, SOURCE | others) | {"docs/gizmo/index.md": "", "tests/gizmo/__init__.py": ""}, command).ok
+    left = {str(file.relative_to(root)) for file in Path(root, "gizmo").rglob("*") if "__pycache__" not in file.parts}
+    assert left == {*BUILT, "gizmo/tests", "gizmo/tests/test_a.py"}
+    assert Path("docs/gizmo/index.md").exists()
+    assert Path("tests/gizmo/__init__.py").exists()
+
+
+def test_a_leg_that_fails_without_a_file_is_told_that_the_wheel_lacks_it(leg):
+    ran = leg(SOURCE | {"gizmo/table.json": ""}, "cat gizmo/table.json")
+    assert not ran.ok
+    assert "The wheel lacks these files of the package, so the leg ran without them: gizmo/table.json" in ran.log
+
+
+def test_the_checkout_looks_clean_to_the_command_and_a_runners_next_job_can_reset_it(leg, checkout):
+    ran = leg(SOURCE | PROJECT | {"gizmo/VERSION": ""}, 'test -z "$(git status --porcelain -- . ":!test-results")"')
+    assert ran.ok, ran.log
+    checkout.git("reset", "--hard")
+    assert {path: Path(path).read_text() for path in SOURCE | PROJECT} == SOURCE | PROJECT
+    assert Path("gizmo/VERSION").exists()
+
+
+@pytest.mark.parametrize(
+    ("code", "command", "who"),
+    [
+        ("import kernels", "import gizmo", "gizmo/core.py imported kernels"),
+        ("def f():\n    import kernels", "import kernels, gizmo", "gizmo/core.py imported kernels"),
+        ("", "import gizmo, gizmo_cli", "It imported gizmo_cli"),
+        ("", "import os, gizmo, gizmo_cli; os._exit(0)", "It imported gizmo_cli"),
+    ],
+)
+def test_a_package_that_the_wheel_lacks_fails_the_leg_although_the_checkout_has_it(leg, dist, code, command, who):
+    built = {"gizmo/__init__.py": "from . import core", "gizmo/core.py": code}
+    files = PROJECT | built | {"kernels/__init__.py": "", "gizmo_cli.py": ""}
+    ran = leg(files, f"python3 -c '{command}'", wheel(dist, built))
+    assert not ran.ok
+    assert f"{who} from the checkout, and gizmo-1.0.0-py3-none-any.whl lacks it" in ran.log
+
+
+def test_any_package_beside_it_in_a_folder_of_sources_counts(leg):
+    ran = leg(under("src/", SOURCE | {"kernels.py": ""}), "PYTHONPATH=src:$PYTHONPATH python3 -c 'import kernels'")
+    assert "It imported kernels from the checkout" in ran.log
+
+
+def test_tests_may_import_their_helpers_the_examples_and_another_package_of_the_release(leg, dist):
+    built = {"gizmo/__init__.py": "import gizmo_ops\nfrom importlib import import_module as load"}
+    others = ("tests/helpers.py", "examples/demo.py", "gizmo/tests/test_a.py", "ops/gizmo_ops.py")
+    code = "import gizmo, tests.helpers, gizmo.tests.test_a; gizmo.load('examples.demo')"
+    files = PROJECT | built | dict.fromkeys(others, "")
+    ops = sdist(dist, name="ops"), {"package": "ops", "path": "ops"}
+    ran = leg(files, f'PYTHONPATH=ops:$PYTHONPATH python3 -c "{code}"', wheel(dist, built), ops)
+    assert ran.ok, ran.log
+    assert "The leg imported 1 of the modules of `gizmo-1.0.0-py3-none-any.whl`" in ran.summary
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (SOURCE, "It imported gizmo.core from old/gizmo/core.py, which is not the file in gizmo-1.0.0"),
+        (BUILT | {"gizmo/gone.py": ""}, "It imported gizmo.gone from old/gizmo/gone.py, and gizmo-1.0.0"),
+    ],
+)
+def test_a_leg_that_imports_another_copy_fails_and_says_so(leg, tmp_path, other, message):
+    file = wheel(tmp_path, other, version="0.9")
+    code = "import gizmo" + ".gone" * ("gizmo/gone.py" in other)
+    ran = leg(SOURCE, f"python3 -m zipfile -e {file} old; cd old; python3 -c '{code}'")
+    assert not ran.ok
+    assert "The leg unit did not test what would be published" in ran.log
+    assert message in ran.log
+
+
+def test_a_leg_that_imports_nothing_of_the_wheel_passes_with_a_warning(leg):
+    ran = leg(SOURCE, "true")
+    assert ran.ok
+    assert "::warning::The leg unit was not seen to import anything of gizmo-1.0.0" in ran.log
+
+
+def test_the_environments_own_sitecustomize_still_runs(leg):
+    files = SOURCE | {"hooks/sitecustomize.py": "import builtins\nbuiltins.hooked = True"}
+    assert leg(files, "PYTHONPATH=$PYTHONPATH:hooks python3 -c hooked").ok
+
+
+def variant(dist, build, tag=HERE, **more):
+    file = wheel(dist, BUILT | {"gizmo/core.py": f"double = '{build}'"}, version=f"1.0.0+{build}", tag=tag)
+    return file, {"package": "gizmo", "build": build, **more}
+
+
+@pytest.mark.parametrize(
+    ("tags", "testers", "outcome"),
+    [
+        (("cp37-cp37m-linux_x86_64", HERE), (None, None), "b"),
+        ((HERE.replace("linux", "macosx_11_0"), "py3-none-any"), (None, None), "b"),
+        ((f"cp38-abi3-{HERE.split('-')[2]}", "py3-none-any"), (None, None), "a"),
+        ((HERE, HERE), (["other"], ["unit"]), "b"),
+        ((HERE, HERE), (None, None), "because 2 wheels of gizmo fit its Python"),
+        (("cp37-cp37m-linux_x86_64", "py2-none-any"), (None, None), "because no wheel of gizmo fits its Python"),
+    ],
+)
+def test_a_leg_tests_the_one_wheel_of_a_matrix_that_fits_or_names_it(leg, dist, tags, testers, outcome):
+    built = [variant(dist, build, tag, tested_by=legs) for build, tag, legs in zip("ab", tags, testers, strict=True)]
+    ran = leg(SOURCE, "python3 -c 'import gizmo; print(gizmo.double)' > got", *built)
+    if outcome in ("a", "b"):
+        assert (ran.ok, Path("got").read_text()) == (True, f"{outcome}\n")
+    else:
+        assert (ran.ok, outcome in ran.log, "`tested_by`" in ran.log) == (False, True, True)
+
+
+@pytest.mark.parametrize(("name", "tested"), [("unit", "the wheel"), ("lite", "lite")])
+def test_of_two_names_for_one_package_a_leg_tests_the_first_unless_the_other_names_it(leg, dist, name, tested):
+    lite = wheel(dist, BUILT | {"gizmo/core.py": "double = 'lite'"}, name="gizmo-lite")
+    built = (wheel(dist, BUILT), {"package": "gizmo"}), (lite, {"package": "gizmo-lite", "tested_by": ["lite"]})
+    assert leg(SOURCE, GETS_THE_WHEEL.replace("the wheel", tested), *built, name=name).ok
+
+
+@pytest.mark.slow
+def test_a_build_that_reads_a_file_which_the_wheel_lacks_is_answered_with_the_wheel(leg):
+    files = under("src/", SOURCE | {"gizmo/VERSION": "1.0.0"}) | {"setup.py": "open('src/gizmo/VERSION')"}
+    steps = [
+        "python3 setup.py build_ext --inplace",
+        'test "$(python3 setup.py --version)" = 1.0.0',
+        "python3 -m pip install .",
+    ]
+    ran = leg(files, "\n".join([*steps, GETS_THE_WHEEL.replace("python3", "python3 -I")]), tools=True)
+    assert ran.ok, ran.log
+    assert "The leg imported 2 of the modules" in ran.summary
+
+
+@pytest.mark.slow
+def test_an_editable_install_in_a_subfolder_keeps_the_paths_that_coverage_and_tests_rely_on(leg, dist):
+    test = "import gizmo, pathlib\n\ndef test():\n    assert gizmo.double == 'the wheel'\n"
+    test += "    assert pathlib.Path(gizmo.__file__).parents[2].joinpath('pyproject.toml').exists()\n"
+    files = under("lib/", PROJECT | under("src/", SOURCE)) | {"tests/test_it.py": test}
+    command = (
+        "python3 -m pip install -e './lib[dev]'\nexport PYTEST_DISABLE_PLUGIN_AUTOLOAD=1\n"
+        "python3 -m coverage run --source=lib/src/gizmo -m pytest\npython3 -m coverage report --fail-under=100"
+    )
+    ran = leg(files, command, (wheel(dist, BUILT, metadata="Provides-Extra: dev\n"), {"path": "lib"}), tools=True)
+    assert ran.ok, ran.log
+
+
+UV = Path(sys.executable).with_name("uv")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("project", "command"),
+    [
+        (PROJECT, f"{UV} run --python python3 {GETS_THE_WHEEL}"),
+        (PROJECT, f"{UV} build --python python3; {UV} pip install --python python3 dist/*.tar.gz; {GETS_THE_WHEEL}"),
+        ({"setup.py": "0 / 0"}, f"{UV} pip install --python python3 -e .; {UV} run --python python3 {GETS_THE_WHEEL}"),
+    ],
+    ids=["run", "sdist", "setup.py"],
+)
+def test_uv_gets_the_wheel_too_and_is_watched_without_pythonpath(leg, project, command):
+    ran = leg(project | under("src/", SOURCE), f"unset PYTHONPATH; {command}")
+    assert ran.ok, ran.log
+    assert "The leg imported 2 of the modules" in ran.summary
+
+
+def test_a_pools_other_nodes_hand_back_what_they_imported(checkout, dist, docker, tmp_path):
+    checkout.commit(SOURCE)
+    describe(dist, wheel(dist, BUILT))
+    venv.create(tmp_path / "image", symlinks=True)
+    env = {"WHEEL": "true", "DIST": dist, "PATH": f"{tmp_path}/image/bin:{os.environ['PATH']}"}
+    assert script("run_leg", LEG="gpu", IMAGE="python:3.12", NODES=2, COMMAND=GETS_THE_WHEEL, **env).ok
+    assert "--collect=.slipway-wheels/seen/*.json" in docker.called("slipway-node", "run")[0]
