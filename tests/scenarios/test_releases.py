@@ -1,6 +1,7 @@
 """Releases of a production stack, rehearsed in one sandbox, and read back from its index, registry and GitHub."""
 
 import re
+import shutil
 import sys
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import httpx
 import pytest
 
 from tests.rehearsal.fixtures import deployed, needs_engine
+from tests.scenarios import packages
 from tests.scenarios.library import PACKAGE, at_version, commit, digest, failed, matrix, names, production_images
 
 pytestmark = [pytest.mark.slow, needs_engine]
@@ -15,7 +17,7 @@ pytestmark = [pytest.mark.slow, needs_engine]
 # The variable comes from the image, and shows that an unquoted 3.10 reaches it whole.
 CPU = {"image": "torch-cpu", "run": 'test "$PYTHON_VERSION" = 3.10 && pytest -q -m "not gpu"'}
 REPO = {
-    "quality": {"python": ["3.12"]},
+    "quality": None,
     "images": {"release_args": {"INSTALL": f"{PACKAGE}=={{version}}"}},
     "tests": {"cpu": CPU, "gpu": None, "efa": None, "smoke": None},
 }
@@ -23,7 +25,8 @@ REPO = {
 
 @pytest.fixture(scope="module")
 def rehearsal(module_sandbox):
-    return deployed(module_sandbox, {"extends": "example.yaml", "runners": None, "repos": {"trainer": REPO}})
+    repos = {"trainer": REPO, "names": packages.NAMES, "kernels": packages.KERNELS}
+    return deployed(module_sandbox, {"extends": "example.yaml", "runners": None, "repos": repos})
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +92,7 @@ def test_only_the_publishing_jobs_could_read_a_credential(released):
     }
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("tag", "change", "job", "message"),
     [
@@ -107,6 +111,7 @@ def test_a_bad_release_publishes_nothing(rehearsal, tag, change, job, message):
     assert outcome.published == []
 
 
+@pytest.mark.exhaustive
 def test_a_hotfix_that_fails_after_pypi_is_finished_by_re_runs_and_leaves_latest_alone(rehearsal, released):
     from slipway.rehearsal.actions import STAND_INS
     from slipway.rehearsal.job import StepError
@@ -135,3 +140,58 @@ def test_a_hotfix_that_fails_after_pypi_is_finished_by_re_runs_and_leaves_latest
     assert {asset["name"]: asset["digest"].removeprefix("sha256:") for asset in assets} == files
     assert index_files(rehearsal, "0.1.1") == files
     assert {tag: digest(rehearsal, tag) for tag in floating} == floating
+
+
+def assets(rehearsal, tag):
+    return {asset["name"]: asset["digest"] for asset in github_release(rehearsal, tag)["assets"]}
+
+
+def library(rehearsal, key, files):
+    rehearsal = replace(rehearsal, repo=f"acme/{key}")
+    commit(rehearsal, files, "main")
+    return rehearsal
+
+
+@pytest.fixture(scope="module")
+def three_packages(rehearsal):
+    return library(rehearsal, "names", packages.NAMES_FILES)
+
+
+def test_one_tag_publishes_two_names_and_a_subfolders_sdist(three_packages):
+    outcome = three_packages.tag("v1.0.0")
+    assert outcome.ok, outcome.report()
+    assert names(outcome, "pypi") == [
+        "gizmo-1.0.0-py3-none-any.whl",
+        "gizmo-1.0.0.tar.gz",
+        "gizmo_lite-1.0.0-py3-none-any.whl",
+        "gizmo_lite-1.0.0.tar.gz",
+        "gizmo_ops-1.0.0.tar.gz",
+    ]
+    assert assets(three_packages, "v1.0.0") == {i.name: i.digest for i in outcome.published if i.kind == "pypi"}
+    assert "imported 1 of the modules of `gizmo-1.0.0-py3-none-any.whl`" in outcome.jobs["release: unit / Test"].summary
+
+
+@pytest.mark.exhaustive
+def test_a_manual_run_sends_the_wheels_to_test_pypi(three_packages):
+    outcome = three_packages.dispatch("release.yaml")
+    assert outcome.ok, outcome.report()
+    version = f"1.0.0.dev{outcome.runs[0].id}001"
+    assert [(item.kind, item.name) for item in outcome.published] == [
+        ("testpypi", f"{name}-{version}-py3-none-any.whl") for name in ("gizmo", "gizmo_lite")
+    ]
+
+
+@pytest.mark.skipif(not shutil.which("cc"), reason="NOT TESTED: compiled wheels need a C compiler")
+def test_a_matrix_publishes_nothing_until_every_wheel_is_built_and_tested(rehearsal):
+    kernels = library(rehearsal, "kernels", packages.KERNELS_FILES)
+    first = replace(kernels, env={"OUTAGE": "2.9"}).tag("v1.0.0")
+    assert ["wheels-kernels-2.9" in name for name in failed(first)] == [True], first.report()
+    assert first.published == []
+
+    second = kernels.rerun(first)
+    assert second.ok, second.report()
+    assert names(second, "pypi") == ["kernels-1.0.0.tar.gz"]
+    released = assets(kernels, "v1.0.0")
+    assert sorted(name.split("-")[1] for name in released) == ["1.0.0+torch2.8", "1.0.0+torch2.9", "1.0.0.tar.gz"]
+    tested = re.findall(r"imported 1 of the modules of `(.+)`", "".join(job.summary for job in second.jobs.values()))
+    assert set(tested) == released.keys() - {"kernels-1.0.0.tar.gz"}
