@@ -100,6 +100,9 @@ class RepoResources:
     def variable(self, name: str) -> str:
         return f"{self.key}/variables/{name}"
 
+    def actions_policy(self, file: str) -> str:
+        return f"{self.key}/policies/{file}"
+
     def staging_repository(self, side: str) -> str:
         return f"{self.key}/staging/{side}"
 

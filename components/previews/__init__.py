@@ -11,11 +11,12 @@ import pulumi_aws as aws
 from slipway import names
 from slipway.observe.observed import ObservedInfrastructure, Organization
 from slipway.spec import Stack
-from slipway.workflows.previews import Target, requirements_of
+from slipway.workflows.previews import EVENTS, WORKFLOW, Target, requirements_of
 
 from .. import iam
 from ..component import Component
 from ..config import StackConfig
+from ..github.actions_policy import ActionsPolicy, ActionsPolicyArgs
 from ..github.secrets import EnvironmentArgs, SecretArgs, Secrets, SecretsArgs
 from ..oidc import TrustedRepo, trust_in_repo
 from .policy import statements
@@ -59,7 +60,20 @@ class Previews(Component):
             observed=args.infrastructure.secrets,
         )
         Secrets(names.PREVIEWS, secrets, self._child(*args.protection))
+        if args.infrastructure.is_public:
+            ActionsPolicy(names.PREVIEWS, self._policy_args(), self._child(*args.protection))
         self.register_outputs({})
+
+    def _policy_args(self) -> ActionsPolicyArgs:
+        args = self._args
+        return ActionsPolicyArgs(
+            deployment=args.stack.name,
+            owner=args.organization.login,
+            repository=self._repo,
+            repository_id=args.infrastructure.repo_id,
+            workflow=WORKFLOW,
+            events=EVENTS,
+        )
 
     def _target(self, role_arn: str) -> str:
         stack = self._args.stack

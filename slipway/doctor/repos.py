@@ -10,12 +10,14 @@ from slipway.observe.github.handwritten import quoted
 from slipway.observe.github.infrastructure import observe_infrastructure
 from slipway.observe.github.live import LiveRepo
 from slipway.observe.github.repo import observe_repo
+from slipway.observe.github.workflow_file import FOLDER, WorkflowFile
 from slipway.observe.report import Report
 from slipway.observe.state import StackState
 from slipway.spec import Stack
-from slipway.workflows import derive_repo
+from slipway.workflows import derive_repo, previews
 
 from .finding import Finding, Result, failure, ok, warning
+from .policies import check_policies
 
 
 def check_repo(stack: Stack, key: str, api: GitHubApi, state: StackState) -> Iterator[Result]:
@@ -33,6 +35,10 @@ def check_repo(stack: Stack, key: str, api: GitHubApi, state: StackState) -> Ite
         if gates and branch not in observed.blocked_branches | observed.pull_request_branches:
             found += _bypass(stack, live, branch)
     found += _actions(live)
+    workflows = [WorkflowFile(path, text) for path, text in derived.files.items() if path.startswith(FOLDER)]
+    # A called workflow runs as a part of its caller's run.
+    events = {each.path: sorted(each.events.keys() - {"workflow_call"}) for each in workflows}
+    found += check_policies(live, stack.name, events)
     yield from found or [ok(f"{name}: nothing stands in the deploy App's way")]
 
 
@@ -40,11 +46,14 @@ def check_previews(project: Path, stack: Stack, api: GitHubApi, state: StackStat
     if stack.previews:
         report = Report()
         observe_infrastructure(stack, Backend.read(project, stack.name), state, api, report)
-        yield from _results(report) or [ok(f"{stack.previews.repo} is ready for previews")]
+        found, live = _results(report), LiveRepo.find(api, stack.previews.repo)
+        if live:
+            found += check_policies(live, stack.name, {previews.WORKFLOW: previews.EVENTS})
+        yield from found or [ok(f"{stack.previews.repo} is ready for previews")]
 
 
 def _results(report: Report) -> list[Result]:
-    return [*report.problems, *(Finding("warn", text) for text in report.warnings)]
+    return [*dict.fromkeys(report.problems), *(Finding("warn", text) for text in report.warnings)]
 
 
 def _bypass(stack: Stack, live: LiveRepo, branch: str) -> Iterator[Result]:

@@ -14,6 +14,8 @@ APP_PRIVATE_KEY = Setting("PREVIEW_APP_PRIVATE_KEY", "the private key of the rea
 PULUMI_TOKEN = Setting("PREVIEW_PULUMI_TOKEN", "a Pulumi Cloud token that can read this stack and no more")
 
 WORKFLOW = ".github/workflows/previews.yaml"
+EVENTS = ("issue_comment", "pull_request_target", "schedule", "workflow_dispatch")
+"""All that the workflow starts on."""
 ENVIRONMENT_PREFIX = "slipway-preview-"
 VARIABLE_PREFIX = "SLIPWAY_PREVIEW_"
 

@@ -98,6 +98,7 @@ def test_actions_must_be_allowed_to_run(api, repo, settings, level):
 
 
 def test_previews_need_a_reviewed_repo_and_the_right_backend(api, repo, tmp_path):
+    ok(repo("PATCH", "", {"visibility": "private"}))
     declared = stack(previews={"repo": repo.name.partition("/")[2]})
     repo.hub.commit(repo.name, "main", {workflow.PATH: workflow.text()})
     (tmp_path / "stacks").mkdir()

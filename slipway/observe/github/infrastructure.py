@@ -11,6 +11,7 @@ from ..report import Report
 from ..state import StackState
 from .api import GitHubApi
 from .live import LiveRepo
+from .policies import Policies, refuse_conflicts
 from .secrets import observe_secrets
 
 
@@ -33,12 +34,16 @@ def observe_infrastructure(
     # A stack that manages the repo may be about to move its default branch.
     key = managed_as(stack)
     default_branch = stack.repos[key].default_branch if key else live.default_branch
+    visibility = (stack.repos[key].visibility if key else None) or live.settings["visibility"]
     required = previews.requirements_of(stack, default_branch)
     secrets = observe_secrets(live, required, state.repo(names.PREVIEWS), report)
+    refuse_conflicts(Policies(api, name), {previews.WORKFLOW: previews.EVENTS}, stack.name, report)
     if live.file(live.default_branch, previews.WORKFLOW) is None:
         fix = "Run `python -m slipway.previews write-workflow`, and commit the file"
         report.warn(f"no previews run until {previews.WORKFLOW} is on {live.default_branch}. {fix}")
-    return ObservedInfrastructure(live.settings["id"], default_branch, backend, secrets, not live.settings["private"])
+    return ObservedInfrastructure(
+        live.settings["id"], default_branch, backend, secrets, is_public=visibility == "public"
+    )
 
 
 def _reason_to_refuse(stack: Stack, live: LiveRepo, name: str) -> str | None:

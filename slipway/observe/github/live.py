@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from .api import GitHubApi
 
-_RULES_THAT_STOP_A_COMMIT = {
+RULES_THAT_STOP_A_COMMIT = {
     "code_scanning",
     "merge_queue",
     "pull_request",
@@ -114,16 +114,16 @@ class LiveRepo:
 
     def rulesets_refusing(self, branch: str, app: int) -> list[str]:
         """The names of the rulesets that would refuse this App's commit."""
-        ids = sorted({rule["ruleset_id"] for rule in self.rules(branch) if rule["type"] in _RULES_THAT_STOP_A_COMMIT})
+        ids = sorted({rule["ruleset_id"] for rule in self.rules(branch) if rule["type"] in RULES_THAT_STOP_A_COMMIT})
         rulesets = [self.api.get(f"{self.path}/rulesets/{number}") for number in ids]
-        return [ruleset["name"] for ruleset in rulesets if ruleset and not _lets_through(ruleset, app)]
+        return [ruleset["name"] for ruleset in rulesets if ruleset and not lets_through(ruleset, app)]
 
     def workflow_token(self) -> dict[str, Any]:
         """What workflows' tokens may do by default."""
         return self.api.get(f"{self.path}/actions/permissions/workflow") or {}
 
 
-def _lets_through(ruleset: dict[str, Any], app: int) -> bool:
+def lets_through(ruleset: dict[str, Any], app: int) -> bool:
     modes = [ruleset.get("current_user_can_bypass")]
     for actor in ruleset.get("bypass_actors") or ():
         if (actor["actor_type"], actor["actor_id"]) == ("Integration", app):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from slipway import names
 from slipway.spec import Stack
 from slipway.workflows.derived import DerivedRepo
+from slipway.workflows.policies import policies_for
 
 from ..observed import ObservedRepo
 from ..report import Report
@@ -18,7 +19,9 @@ from .handwritten import check_handwritten
 from .live import LiveRepo
 from .merge_queue import merge_method
 from .new_branches import refuse_clashing_branches, refuse_default_without_code
-from .own_files import check_own_files
+from .own_files import check_own_files, refuse_jobs_of_a_new_repo
+from .policies import Policies, refuse_conflicts
+from .rules import refuse_broken_rules, refuse_rules_for_a_new_repo
 from .secrets import observe_secrets
 
 
@@ -43,6 +46,8 @@ def observe_repo(
         if spec.adopt and not state.repository:
             report.refuse(f"there is no {stack.full_name(key)} that these credentials can see", "adopt")
         refuse_clashing_branches(spec, (), report)
+        refuse_jobs_of_a_new_repo(spec, report)
+        refuse_rules_for_a_new_repo(stack, key, derived, api, report)
         return ObservedRepo()
 
     repo = RepoContext(stack, key, derived, state, live, report)
@@ -56,6 +61,8 @@ def observe_repo(
     check_handwritten(repo, thorough=thorough)
     check_own_files(repo)
     blocked, by_pull_request = branches.unpushable_branches(repo)
+    refuse_broken_rules(repo, blocked=blocked, by_pull_request=by_pull_request)
+    refuse_conflicts(Policies(api, live.name), policies_for(derived.files), stack.name, report)
     secrets = observe_secrets(live, derived.requirements, state, report.about(name, ("repos", key, "adopt")))
     is_private = spec.visibility != "public" and (spec.visibility is not None or live.settings["private"])
     observed = ObservedRepo(

@@ -48,6 +48,9 @@ class Account:
     plan: str = "free"
     owners: set[str] = field(default_factory=set)
     teams: dict[str, Team] = field(default_factory=dict)
+    rulesets: dict[int, Json] = field(default_factory=dict)
+    policies: dict[int, Json] = field(default_factory=dict)
+    """Actions policies."""
     created_at: str = field(default_factory=timestamp)
 
     @property
@@ -125,6 +128,8 @@ class Repo(HasParts):
     teams: dict[str, str] = field(default_factory=dict)
     """Each team's role, by slug."""
     rulesets: dict[int, Json] = field(default_factory=dict)
+    policies: dict[int, Json] = field(default_factory=dict)
+    """Actions policies."""
     classic: dict[str, Json] = field(default_factory=dict)
     """Classic branch protection, by branch."""
     secrets: dict[str, Secret] = field(default_factory=dict)

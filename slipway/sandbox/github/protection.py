@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from .access import has_role
+from .metadata_rules import METADATA_RULES, metadata_violations
 from .model import Actor, Json, Repo
 
 _REPOSITORY_ROLES = {2: "maintain", 4: "push", 5: "admin"}
@@ -43,9 +44,20 @@ def _names(repo: Repo, pattern: str, ref: str) -> bool:
     return pattern == "~ALL" or bool(_glob(pattern).fullmatch(ref))
 
 
+def targets_repo(ruleset: Json, repo: Repo) -> bool:
+    """Whether an organization's ruleset, or Actions policy, applies to this repo."""
+    names = ruleset["conditions"].get("repository_name", {})
+    included, excluded = (any(_names(repo, p, repo.name) for p in names.get(key, ())) for key in ("include", "exclude"))
+    return included and not excluded
+
+
+def all_rulesets(repo: Repo) -> dict[int, Json]:
+    return repo.rulesets | {number: each for number, each in repo.owner.rulesets.items() if targets_repo(each, repo)}
+
+
 def rulesets_for(repo: Repo, ref: str) -> Iterator[Json]:
     target = "tag" if ref.startswith("refs/tags/") else "branch"
-    for ruleset in repo.rulesets.values():
+    for ruleset in all_rulesets(repo).values():
         names = ruleset["conditions"].get("ref_name", {})
         included, excluded = (any(_names(repo, p, ref) for p in names.get(key, ())) for key in ("include", "exclude"))
         if ruleset["enforcement"] == "active" and ruleset["target"] == target and included and not excluded:
@@ -94,6 +106,8 @@ def _rule_violations(repo: Repo, kind: str, parameters: Json, change: Change) ->
     if change.new is None:
         if kind == "deletion":
             yield "Cannot delete this protected ref."
+    elif kind in METADATA_RULES:
+        yield from metadata_violations(repo, kind, parameters, change.ref, change.old, change.new)
     elif kind == "required_status_checks":
         if change.old or not parameters["do_not_enforce_on_create"]:
             checks = [(check["context"], check.get("integration_id")) for check in parameters[kind]]

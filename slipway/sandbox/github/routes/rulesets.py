@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from flask import Blueprint, Response
+from flask import Blueprint, Response, request
 
 from .. import access
 from ..errors import Refusal, needs_paid_plan
-from ..model import Json, Repo, timestamp
-from ..protection import bypass, rulesets_for
-from ..web import NO_CONTENT, Empty, R, actor, body, current_repo, lookup, paginate, world
+from ..model import Account, Json, Repo, timestamp
+from ..protection import all_rulesets, bypass, rulesets_for
+from ..web import NO_CONTENT, Empty, R, actor, body, current_org, current_repo, lookup, paginate, world
 
 blueprint = Blueprint("rulesets", __name__)
 
@@ -19,6 +19,9 @@ _REQUIRED_PARAMETERS = {
     "pull_request": """dismiss_stale_reviews_on_push require_code_owner_review require_last_push_approval
         required_approving_review_count required_review_thread_resolution""",
     "required_status_checks": "required_status_checks strict_required_status_checks_policy",
+    "branch_name_pattern": "operator pattern",
+    "commit_message_pattern": "operator pattern",
+    "file_path_restriction": "restricted_file_paths",
     "required_deployments": "required_deployment_environments",
     "merge_queue": """check_response_timeout_minutes grouping_strategy max_entries_to_build max_entries_to_merge
         merge_method min_entries_to_merge min_entries_to_merge_wait_minutes""",
@@ -108,8 +111,8 @@ def _save(repo: Repo, current: Json) -> Json:
 
 
 def _view(repo: Repo, ruleset: Json) -> Json:
-    reply = {**ruleset, "source": repo.full_name, "current_user_can_bypass": bypass(actor(), repo, ruleset)}
-    if not access.may(actor(), repo, "administration", "write"):
+    reply = {"source": repo.full_name, **ruleset, "current_user_can_bypass": bypass(actor(), repo, ruleset)}
+    if ruleset["source_type"] != "Repository" or not access.may(actor(), repo, "administration", "write"):
         del reply["bypass_actors"]
     return reply
 
@@ -127,14 +130,15 @@ def list_rulesets() -> Response:
     """Summaries: the rules take one more request each."""
     repo = _repo("read")
     details = ("bypass_actors", "conditions", "rules", "current_user_can_bypass")
-    full = (_view(repo, ruleset) for ruleset in repo.rulesets.values())
+    rulesets = repo.rulesets if request.args.get("includes_parents") == "false" else all_rulesets(repo)
+    full = (_view(repo, ruleset) for ruleset in rulesets.values())
     return paginate({key: value for key, value in ruleset.items() if key not in details} for ruleset in full)
 
 
 @blueprint.get(f"{R}/rulesets/<int:number>")
 def get(number: int) -> Json:
     repo = _repo("read")
-    return _view(repo, lookup(repo.rulesets, number))
+    return _view(repo, lookup(all_rulesets(repo), number))
 
 
 @blueprint.put(f"{R}/rulesets/<int:number>")
@@ -155,7 +159,39 @@ def rules_for_branch(branch: str) -> Response:
     """The branch need not exist."""
     repo = _repo("read")
     return paginate(
-        {**rule, "ruleset_source_type": "Repository", "ruleset_source": repo.full_name, "ruleset_id": ruleset["id"]}
+        {
+            **rule,
+            "ruleset_source_type": ruleset["source_type"],
+            "ruleset_source": ruleset.get("source", repo.full_name),
+            "ruleset_id": ruleset["id"],
+        }
         for ruleset in rulesets_for(repo, f"refs/heads/{branch}")
         for rule in ruleset["rules"]
     )
+
+
+def _org(login: str) -> Account:
+    """Even to read an organization's rulesets takes write access."""
+    org = current_org(login)
+    access.require_in_org(actor(), org, "organization_administration", "write")
+    return org
+
+
+@blueprint.post("/orgs/<login>/rulesets")
+def create_for_org(login: str) -> tuple[Json, int]:
+    org, number = _org(login), world().next_id()
+    about = {"id": number, "source_type": "Organization", "source": org.login, "target": "branch", "bypass_actors": []}
+    given = body("name", "enforcement", "conditions", "rules")
+    org.rulesets[number] = about | given | {"rules": [_stored_rule(rule) for rule in given["rules"]]}
+    return org.rulesets[number], 201
+
+
+@blueprint.get("/orgs/<login>/rulesets")
+def list_for_org(login: str) -> Response:
+    keys = ("id", "name", "target", "source_type", "source", "enforcement")
+    return paginate({key: ruleset[key] for key in keys} for ruleset in _org(login).rulesets.values())
+
+
+@blueprint.get("/orgs/<login>/rulesets/<int:number>")
+def get_for_org(login: str, number: int) -> Json:
+    return lookup(_org(login).rulesets, number)

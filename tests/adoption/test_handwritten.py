@@ -1,0 +1,204 @@
+"""What an update refuses, or warns of, because of the files that the repo's people wrote."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from slipway.observe.github.repo import observe_repo
+from slipway.observe.github.workflow_file import WorkflowFile
+from slipway.observe.report import Report
+from slipway.observe.state import Kind, StackState
+from slipway.rehearsal.workflow import Workflows
+from slipway.workflows import derive_repo, files_of
+from tests.adoption.library import IMAGES, OWNERS, TESTS, WORKFLOWS, existing_repo, follow_renames
+from tests.doctor.helpers import AWS, CPU, stack
+from tests.github.helpers import REVIEWS, ok
+from tests.observe.states import held
+
+pytestmark = pytest.mark.slow  # Each renders the workflows.
+
+COVERAGE, PR_CPU, CODEOWNERS = f"{WORKFLOWS}/coverage.yaml", f"{WORKFLOWS}/pr-cpu.yaml", ".github/CODEOWNERS"
+
+
+@pytest.fixture
+def observe(api):
+    def observe(repo, state=(), thorough=False, **spec):
+        declared, report = stack(aws=AWS, repos={repo.key: {"adopt": True, **spec}}), Report()
+        derived = derive_repo(declared, repo.key)
+        found = observe_repo(declared, repo.key, derived, StackState(state), api, report, thorough=thorough)
+        refused = [f"{'.'.join(problem.path[2:])}: {problem.message}" for problem in report.problems]
+        return SimpleNamespace(refused=refused, warnings=report.warnings, repo=found, files=derived.files)
+
+    return observe
+
+
+def deployed(repo, **spec):
+    files = files_of(stack(repos={repo.key: spec}), repo.key)
+    repo.hub.commit(repo.name, "main", files)
+    in_state = [held(Kind.FILE, f"{repo.key}/{path}", branch="main", file=path, content=files[path]) for path in files]
+    return [held(Kind.REPOSITORY, repo.key, name=repo.key), *in_state]
+
+
+def test_the_advice_for_files_in_the_way_leaves_every_old_workflow_able_to_start(org, observe):
+    repo = existing_repo(org, TESTS)
+    refused = observe(repo, **CPU).refused
+    assert len(refused) == 2
+    assert f"{COVERAGE} on main is hand-written" in refused[0]
+    assert "write the new path in nightly.yml, pr-cpu.yaml" in refused[0]
+
+    follow_renames(repo.hub, repo.name, "\n".join(refused))
+
+    found = observe(repo, **CPU)
+    assert (found.refused, found.warnings) == ([], [])
+    merged = Workflows(repo.hub.files(repo.name, "main") | {path: text.encode() for path, text in found.files.items()})
+    for file in ("nightly.yml", "old-pr-cpu.yaml"):
+        assert merged.called_by(merged[file]["jobs"]["report"]) == "old-coverage.yaml"
+
+
+def test_each_caller_that_a_bare_rename_leaves_behind_is_named(org, observe):
+    repo = existing_repo(org, TESTS)
+    renamed = {path.replace("/pr-", "/old-pr-").replace("/cov", "/old-cov"): text for path, text in TESTS.items()}
+    repo.hub.commit(repo.name, "main", {COVERAGE: None, PR_CPU: None, **renamed})
+    refused = observe(repo, protect=["dev"], **CPU).refused
+    assert [message.split()[1] for message in refused] == [f"{WORKFLOWS}/nightly.yml", f"{WORKFLOWS}/old-pr-cpu.yaml"]
+    assert f'on main, dev calls {COVERAGE} in the job "report"' in refused[0]
+    assert 'it has no input "folder"' in refused[0]
+
+    state = deployed(repo, **CPU)
+    assert observe(repo, state, **CPU).refused == []
+    assert len(observe(repo, state, thorough=True, **CPU).refused) == 2
+
+
+def test_a_file_that_a_staying_workflow_calls_is_not_overwritten(org, observe):
+    repo = existing_repo(org, TESTS)
+    [refused] = observe(repo, overwrite=[COVERAGE, PR_CPU], **CPU).refused
+    assert f"nightly.yml on main calls {COVERAGE}" in refused
+    follow_renames(repo.hub, repo.name, refused)
+    assert observe(repo, overwrite=[PR_CPU], **CPU).refused == []
+
+
+def test_a_call_that_fits_our_workflow_is_allowed_until_that_workflow_is_removed(org, observe):
+    call = {"uses": "./.github/workflows/code-quality.yaml", "with": {"python-versions": '["3.12"]'}}
+    repo = existing_repo(org, {f"{WORKFLOWS}/mine.yaml": f"on: push\njobs: {{lint: {call}}}\n"})
+    assert observe(repo, quality={}).refused == []
+    [refused] = observe(repo, deployed(repo, quality={}), **CPU).refused
+    assert "mine.yaml on main calls .github/workflows/code-quality.yaml" in refused
+    assert "this update removes that file" in refused
+
+
+@pytest.mark.parametrize(
+    ("check", "is_refused"),
+    [("tests 3.10", True), ("report / combine", True), ("tests 3.12", False), ("jenkins", False)],
+)
+def test_the_only_reporter_of_a_required_check_is_not_overwritten(org, observe, check, is_refused):
+    repo = existing_repo(org, {PR_CPU: TESTS[PR_CPU]})
+    refused = observe(repo, quality={}, overwrite=[PR_CPU], outside_checks={check: {}}).refused
+    assert [f'would never report again: "{check}"' in message for message in refused] == [True] * is_refused
+
+
+@pytest.mark.parametrize("path", [CODEOWNERS, "CODEOWNERS", "docs/CODEOWNERS"])
+def test_no_owner_rule_is_lost_unless_the_admin_comments_it_out(org, observe, path):
+    repo = existing_repo(org, {path: "\ufeff" + OWNERS.replace("\n", "\r\n")})
+    entry = {"teams": {"infra": "admin"}, "overwrite": [CODEOWNERS]}
+    [refused] = observe(repo, **entry).refused
+    assert refused.startswith(f"code_owners: {path} on main has rules")
+    assert "would lose: /*, /.github/, /src/, /docs/user\\ guide/." in refused
+    assert "would lose: /src/." in observe(repo, **entry, code_owners=OWNERS.replace("/src/", "/lib/")).refused[0]
+    for kept in (OWNERS, OWNERS.replace("/src/", "# /src/"), OWNERS.replace("@acme/ml-eng", "@acme/infra")):
+        found = observe(repo, **entry, code_owners=kept)
+        assert (found.refused, found.warnings) == ([], [])
+
+
+def test_a_rule_that_the_admin_teams_overrule_is_named(org, observe):
+    repo = existing_repo(org, {"CODEOWNERS": OWNERS})
+    [warning] = observe(repo, teams={"ml-eng": "admin"}, code_owners=OWNERS).warnings
+    assert warning.endswith("since @acme/ml-eng will own .github/: /.github/")
+
+
+@pytest.mark.parametrize(
+    ("on", "step", "is_named"),
+    [
+        ("{push: {tags: ['v*']}}", "run: docker push acme/lib", True),
+        ("{release: {types: [published]}}", "uses: pypa/gh-action-pypi-publish@v1", True),
+        ("{push: {branches: [main]}}", "run: twine upload dist/*", True),
+        ("{push: {branches: [main]}}", "run: docker push acme/lib", False),
+        ("{push: {tags: ['v*']}}", "run: make docs", False),
+    ],
+)
+def test_an_old_workflow_that_publishes_beside_ours_is_named(org, observe, on, step, is_named):
+    repo = existing_repo(org, {f"{WORKFLOWS}/publish.yml": f"on: {on}\njobs: {{a: {{steps: [{{{step}}}]}}}}\n"})
+    warnings = observe(repo, teams={"infra": "admin"}, release={"pypi": "trusted"}).warnings
+    assert ["publish.yml on main publishes too" in warning for warning in warnings] == [True] * is_named
+    assert observe(repo).warnings == []
+
+
+def test_a_hook_that_no_comment_turns_off_is_named_until_it_excludes_our_scripts(org, observe):
+    config = "repos: [{repo: local, hooks: [{id: yamllint}, {id: pydocstyle}]}]\nexclude: ^vendor/"
+    repo = existing_repo(org, {".pre-commit-config.yaml": config})
+    [warning] = observe(repo, quality={}).warnings
+    assert warning.endswith("these hooks fail on Slipway's files: pydocstyle")
+    addition = warning.partition(" add ")[2].split()[0]
+    repo.hub.commit(repo.name, "main", {".pre-commit-config.yaml": config + addition})
+    assert observe(repo, quality={}).warnings == []
+
+
+@pytest.mark.parametrize(
+    "text", ["", "- a", "on: [", "on: push\njobs: 3", "on: {push: 1}\njobs: {a: [], b: {uses: []}}"]
+)
+def test_a_workflow_that_github_cannot_read_either_is_no_obstacle(text):
+    file = WorkflowFile("odd.yaml", text)
+    assert (file.calls, file.reports("tests")) == ({}, False)
+
+
+def test_a_leg_cannot_name_an_image_that_the_live_config_lacks(org, observe):
+    repo = existing_repo(org, IMAGES)
+    repo.hub.commit(repo.name, "stable", {"docker/images.yaml": "- {IMAGE_NAME: cpu, TAGS: []}"})
+
+    def with_image(image, matrix="docker/images.yaml"):
+        tests = {"gpu": {"matrix": {"shard": ["1", "2"]}, "image": image, "run": "pytest {shard}"}}
+        return observe(repo, protect=["stable"], images={"matrix": matrix}, tests=tests)
+
+    [refused] = with_image("cdua").refused
+    assert refused.startswith('tests.gpu.image: the leg gpu names the image "cdua", which is not in docker/images.yaml')
+    assert 'Did you mean "cuda"?' in refused
+    assert with_image("cuda").refused == []
+    assert "not in docker/images.yaml on stable" in with_image("cuda").warnings[0]
+    assert "until images.yaml is there" in with_image("cuda", "images.yaml").warnings[0]
+    assert "must be a list of images" in with_image("cuda", "docker/compose.yaml").warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (None, "main has no .github/workflows/docs.yaml"),
+        ("on: push", "it has no workflow_call trigger"),
+        ("on: {workflow_call: {secrets: {KEY: {required: true}}}}", 'it needs the secret "key"'),
+        ("on: workflow_call\njobs: {a: {permissions: {pages: write}}}", 'it needs the permission "pages: write"'),
+        ("on: workflow_call\njobs: {a: {permissions: {contents: read}}}", None),
+    ],
+)
+def test_a_job_must_fit_the_workflow_that_it_calls(org, observe, text, message):
+    repo = existing_repo(org, {f"{WORKFLOWS}/docs.yaml": text} if text else {})
+    refused = observe(repo, jobs={"docs": {"uses": f"{WORKFLOWS}/docs.yaml"}}).refused
+    assert [message in each for each in refused] == ([True] if message else [])
+
+
+def test_a_new_repo_has_no_workflow_for_a_job_to_call(observe):
+    jobs = {"docs": {"uses": f"{WORKFLOWS}/docs.yaml"}}
+    [refused] = observe(SimpleNamespace(key="not-made-yet"), adopt=False, jobs=jobs).refused
+    assert refused.startswith("jobs.docs.uses: a new repo has no .github/workflows/docs.yaml")
+
+
+def test_the_merge_queue_uses_a_method_that_the_repo_allows(org, observe):
+    repo = existing_repo(org)
+
+    def queue(*state):
+        return observe(repo, state, visibility="public", merge_queue=True)
+
+    assert queue().repo.merge_method == "MERGE"
+    in_use = held(Kind.REQUIRED_CHECK, f"{repo.key}/q", rules={"mergeQueue": {"mergeMethod": "REBASE"}})
+    assert queue(in_use).repo.merge_method == "REBASE"
+    ok(repo("PATCH", "", {"allow_merge_commit": False, "allow_rebase_merge": False}))
+    assert queue().repo.merge_method == queue(in_use).repo.merge_method == "SQUASH"
+    repo.protect(REVIEWS | {"parameters": REVIEWS["parameters"] | {"allowed_merge_methods": ["rebase"]}})
+    assert "agree on no merge method" in queue().refused[0]

@@ -1,0 +1,181 @@
+"""`slipway import`, as an admin types it. tests/platform/test_adoption.py deploys what it prints."""
+
+import re
+from types import SimpleNamespace
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from slipway.cli.app import app
+from slipway.doctor.repos import check_repo
+from slipway.errors import UserError
+from slipway.observe.state import StackState
+from slipway.spec import load_stack
+from tests.adoption.library import DOCKER, IMAGES, OWNERS, TESTS, WORKFLOWS, existing_repo, follow_renames
+from tests.doctor.helpers import AWS, GITHUB, said
+from tests.github.helpers import CLASSIC, REVIEWS, checks, ok
+
+pytestmark = pytest.mark.slow  # Each renders the workflows.
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Returns the notes and the comments, and the entry as the stack reads it once the output is appended."""
+
+    def run(name, status=0, edit=str, **keys):
+        file = tmp_path / "stacks" / "prod.yaml"
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(yaml.safe_dump({"github": GITHUB, "aws": AWS} | keys))
+        done = CliRunner().invoke(app, ["import", name, "-s", "prod", "-C", str(tmp_path)], catch_exceptions=False)
+        assert done.exit_code == status, done.output
+        file.write_text(file.read_text() + edit(done.stdout), "utf-8")
+        stack = load_stack(tmp_path, "prod")
+        [(key, entry)] = stack.repos.items()
+        comments = " ".join(re.findall(r"(?m)^    # +(.*)", done.stdout))
+        return SimpleNamespace(stack=stack, key=key, entry=entry, comments=comments, notes=done.stderr)
+
+    return run
+
+
+def failures(api, found):
+    return re.findall("FAIL.*", said(check_repo(found.stack, found.key, api, StackState())))
+
+
+def classic(repo, branch, *names, reviews=2, **more):
+    required = {"strict": False, "checks": [{"context": name, "app_id": -1} for name in names]}
+    rule = {
+        "required_status_checks": required,
+        "required_pull_request_reviews": {"required_approving_review_count": reviews},
+    }
+    if branch != "main":
+        repo.hub.commit(repo.name, branch, {"NEWS": branch})
+    ok(repo("PUT", f"/branches/{branch}/protection", CLASSIC | rule | more))
+
+
+def test_the_entry_says_what_the_repo_has_and_nothing_is_written(org, api, run):
+    repo = existing_repo(org, TESTS, {".github/CODEOWNERS": OWNERS})
+    ok(repo("PATCH", "", {"description": 'No: "3.10" # ünï ${{ x }}', "visibility": "private"}))
+    for branch in ("main", "stable", "release/1", "release/2"):
+        classic(repo, branch, "tests 3.10", "yes")
+    repo.protect(checks(), refs=["~ALL"], bypass="always")
+    repo.hub.clear_requests()
+
+    found = run(repo.name)
+
+    assert [request.path for request in repo.hub.requests() if request.write] == []
+    assert found.entry.model_dump(exclude_unset=True) == {
+        "adopt": True,
+        "visibility": "private",
+        "description": 'No: "3.10" # ünï ${{ x }}',
+        "default_branch": "main",
+        "protect": ("stable", "release/**"),
+        "reviews": 2,
+        "outside_checks": {"gate": {"app": 15368}, "tests 3.10": {}, "yes": {}},
+        "teams": {"infra": "admin", "ml-eng": "push"},
+        "code_owners": OWNERS,
+        "overwrite": (".github/CODEOWNERS",),
+    }
+    assert "not replaced, and go on running: coverage.yaml, nightly.yml, pr-cpu.yaml." in found.comments
+    assert "The patterns are guessed" in found.comments
+    assert failures(api, found) == []
+
+
+def test_a_branch_that_would_lose_a_rule_or_never_merge_keeps_its_own_protection(org, api, run):
+    repo = existing_repo(org, {"CODEOWNERS": OWNERS})
+    classic(repo, "main", "tests", required_linear_history=True)
+    classic(repo, "strict", "tests", reviews=3)
+    classic(repo, "release/1", "jenkins")
+    classic(repo, "release/2", "tests")
+    classic(repo, "docs", "tests")
+    repo.hub.commit(repo.name, "docs", {"CODEOWNERS": "/site/ @acme/ml-eng\n"})
+    found = run(repo.key)
+    assert found.entry.protect == ()
+    assert "differ from those of main: docs, release/1, release/2, strict." in found.comments
+    assert "also requires what no key here can: linear history." in found.comments
+    assert failures(api, found) == []
+
+
+def test_an_unprotected_repo_needs_no_more_approvals_than_before(org, run):
+    repo = existing_repo(org, TESTS)
+    ok(repo("PUT", "/actions/permissions/workflow", {"default_workflow_permissions": "write"}))
+    found = run(f"https://github.com/{repo.name}.git")
+    assert found.entry.reviews == 0
+    assert "main takes direct pushes today" in found.comments
+    assert found.comments.endswith("give it a permissions key first: pr-cpu.yaml.")
+
+
+def test_owner_rules_survive_the_way_that_windows_saves_them(org, run):
+    saved = "\ufeff\r\n" + OWNERS.replace("\n", " \r\n").replace("/src/ ", "/src/\t")
+    assert run(existing_repo(org, {"docs/CODEOWNERS": saved}).key).entry.code_owners.split() == OWNERS.split()
+
+
+def test_a_team_that_the_stack_would_refuse_is_left_as_it_is(org, run):
+    repo = existing_repo(org)
+    org.hub.create_org("acme", "team", {"hidden": ["alice"], "nobody": []})
+    owner = org.hub.api(org.hub.user_token("olga", ("repo", "admin:org"), owner_of="acme"))
+    ok(owner.patch("/orgs/acme/teams/hidden", json={"privacy": "secret"}))
+    for team in ("hidden", "nobody"):
+        ok(owner.put(f"/orgs/acme/teams/{team}/repos/{repo.name}", json={"permission": "admin"}))
+    found = run(repo.key)
+    assert set(found.entry.teams) == {"infra", "ml-eng"}
+    assert "The team hidden is left out and keeps its access" in found.comments
+
+
+def test_the_image_config_replaces_a_workflow_that_only_builds_it(org, api, run):
+    found = run(existing_repo(org, IMAGES, DOCKER).key)
+    images = {"matrix": "docker/images.yaml", "dockerfile": "docker/Dockerfile", "context": "docker"}
+    assert found.entry.images.model_dump(exclude_unset=True) == images
+    assert found.entry.overwrite == tuple(DOCKER)
+    assert failures(api, found) == []
+
+
+def test_the_images_wait_as_a_comment_until_the_steps_that_it_lists_are_done(org, api, run):
+    builder = f"{WORKFLOWS}/docker-configure-build-push.yaml"
+    release = f"on: {{push: {{tags: ['v*']}}}}\njobs: {{push: {{uses: ./{builder}, with: {{old: x}}}}}}\n"
+    repo = existing_repo(org, IMAGES, DOCKER, {builder: "on: workflow_call", f"{WORKFLOWS}/ship.yaml": release})
+    found = run(repo.key)
+    assert (found.entry.images, found.entry.overwrite, failures(api, found)) == (None, (), [])
+
+    uncommented = run(repo.key, edit=lambda text: re.sub(r"# (images:|  \w+: )", r"\1", text))
+    assert failures(api, uncommented)
+    follow_renames(repo.hub, repo.name, found.comments)
+    assert (uncommented.entry.images.matrix, failures(api, uncommented)) == ("docker/images.yaml", [])
+
+
+def test_the_images_need_somewhere_to_be_staged(org, run):
+    repo = existing_repo(org, IMAGES)
+    assert "give the stack an aws section" in run(repo.key, aws=None).comments
+    found = run(repo.key, aws=None, staging={"registry": "dockerhub", "name": "acme/staging"})
+    assert found.entry.images
+    assert "pulumi config set --secret --stack prod DOCKERHUB_STAGING_TOKEN" in found.notes
+
+
+def test_what_only_a_change_on_github_can_mend_is_an_error_beside_the_entry(org, run):
+    repo = existing_repo(org)
+    message = {"type": "commit_message_pattern", "parameters": {"operator": "starts_with", "pattern": "feat:"}}
+    repo.protect(message, name="conventional")
+    assert f'error: repos.{repo.key}: the ruleset "conventional"' in run(repo.key, status=1).notes
+
+
+def test_the_key_leaves_out_the_stacks_prefix(org, run):
+    repo = existing_repo(org)
+    assert run(repo.key, github=GITHUB | {"repo_prefix": "re"}).key == repo.key.removeprefix("re")
+    with pytest.raises(UserError, match='start with its prefix, "dev-"'):
+        run(repo.key, github=GITHUB | {"repo_prefix": "dev-"})
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("absent", "There is no acme/absent"), ("other/lib", "not of other"), ("a b", "is not a repo"), ("..", "is not")],
+)
+def test_a_wrong_name_is_explained(run, name, message):
+    with pytest.raises(UserError, match=message):
+        run(name)
+
+
+def test_a_repo_that_a_stack_manages_is_not_imported_again(org, run):
+    repo = existing_repo(org)
+    repo.protect(REVIEWS, name="slipway/dev: reviews")
+    with pytest.raises(UserError, match=f"The stack dev manages {repo.name} already"):
+        run(repo.key)
