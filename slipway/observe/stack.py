@@ -12,6 +12,7 @@ from .aws import observe_aws
 from .backend import Backend
 from .github import access
 from .github.api import GitHubApi
+from .github.budget import check_rate_limits, cost_of_update
 from .github.departures import observe_departures
 from .github.infrastructure import observe_infrastructure
 from .github.organization import observe_organization
@@ -38,6 +39,7 @@ def observe(project: Path, derived: Derived, docker: pulumi.ProviderResource | N
     if not pulumi.runtime.is_dry_run():
         report.problems.extend(access.deploy_problems(stack, api))
     repos = _observe_repos(derived, state, api, report)
+    check_rate_limits(cost_of_update(derived, state), api, report, is_preview=pulumi.runtime.is_dry_run())
     pinned_images = pin_outside_images(stack, docker, report) if docker else {}
     backend = Backend.read(project, stack.name) if stack.previews else None
     infrastructure = observe_infrastructure(stack, backend, state, api, report) if backend else None

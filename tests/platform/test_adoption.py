@@ -1,6 +1,7 @@
 """A repo that people have worked in for years comes under a stack."""
 
 from types import SimpleNamespace
+from unittest.mock import ANY
 
 import pytest
 
@@ -56,6 +57,14 @@ def make_legacy_repo(box):
     return api
 
 
+def merge_the_pull_request(api):
+    [pull] = api.get(f"{REPO}/pulls").json()
+    passed = {"state": "success", "context": OLD_CHECK}
+    api.post(f"{REPO}/statuses/{pull['head']['sha']}", json=passed).raise_for_status()
+    api.post(f"{REPO}/pulls/{pull['number']}/reviews", json={"event": "APPROVE"}).raise_for_status()
+    api.put(f"{REPO}/pulls/{pull['number']}/merge").raise_for_status()
+
+
 def settings(api):
     found = api.get(REPO).json()
     return {key: value for key, value in found.items() if not key.endswith("_at") and key != "size"}
@@ -83,10 +92,11 @@ def story(module_sandbox):
     seen.first_output, snapshots = watched_up(box)
     seen.first = History(box.github, snapshots, "acme/legacy")
 
-    api.delete(f"{REPO}/branches/dev/protection").raise_for_status()
+    merge_the_pull_request(api)
     seen.second_output, snapshots = watched_up(box)
     seen.second = History(box.github, snapshots, "acme/legacy")
 
+    api.delete(f"{REPO}/branches/dev/protection").raise_for_status()
     edit(box, {"legacy": {**ADOPTED, "outside_checks": {}, "description": "Adopted"}})
     seen.third = History(box.github, watched_up(box)[1], "acme/legacy")
     return seen
@@ -108,8 +118,8 @@ def test_every_obstacle_is_named_at_once_before_any_write(story, message):
     assert message in story.refused
 
 
-def test_under_classic_protection_only_rules_are_added_and_the_admin_is_told_what_is_left(story):
-    assert story.first.first.heads == story.first.last.heads
+def test_under_classic_protection_the_files_come_in_a_pull_request_and_the_admin_is_told_what_is_left(story):
+    assert story.first.first.heads | {"slipway-files/dev": ANY} == story.first.last.heads
     assert story.first.last.classic == story.first.first.classic
     assert "pull_request" in {rule["type"] for rule in rules(story.first.last, "dev")}
     assert set(required_checks(story.first.last, "dev")) == {OLD_CHECK}
@@ -121,7 +131,8 @@ def test_the_first_update_wrote_only_what_its_preview_showed(story):
     assert story.preview["legacy"] in ("import", "create")
     shown = [name for name in story.preview if name.startswith(("legacy/protection/", "legacy/checks/"))]
     assert len(shown) == len(story.first.last.rulesets)
-    assert not [request for request, _ in story.first.steps[1:] if "/rulesets" not in request]
+    assert story.preview["legacy/files/dev"] == "create"
+    assert [request for request, _ in story.first.steps[1:] if "/rulesets" not in request] == [f"POST {REPO}/git/refs"]
 
 
 @pytest.mark.parametrize("step", ["first", "second", "third"])

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from slipway.workflows import files_of
 from tests.platform.branches import ACTIONS_APP, is_protected, reported_checks, required_checks
 from tests.platform.stacks import now
 
@@ -30,13 +31,13 @@ def test_the_repo_has_its_settings_teams_and_a_read_only_token(example):
 
 
 @pytest.mark.parametrize("branch", ["dev", "main"])
-def test_a_clone_holds_what_render_writes_one_file_a_commit(example, tmp_path, branch):
+def test_a_clone_holds_what_render_writes_in_one_commit(example, tmp_path, branch):
     example.run("git", "clone", "--branch", branch, "https://github.com/acme/trainer", tmp_path / "clone")
     example.run("slipway", "render", "--stack", "sandbox", "--out", tmp_path)
     subprocess.run(["diff", "-r", tmp_path / "trainer/.github", tmp_path / "clone/.github"], check=True)
     log = example.run("git", "log", "--format=%x00%B", "--name-only", "--", ".github", cwd=tmp_path / "clone").stdout
-    commits = log.split("\0")[1:]
-    assert len(commits) == sum(path.is_file() for path in (tmp_path / "trainer").rglob("*"))
+    [commit] = log.split("\0")[1:]
+    assert commit.startswith(f"Add {len(files_of(example.stack, 'trainer'))} files that Slipway manages")
     assert "skip ci" not in log
 
 
