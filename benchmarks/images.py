@@ -103,7 +103,7 @@ def seconds_of(script: str, checkout: Path, **settings: str) -> float:
     with fresh_engine(checkout.parent) as engine:
         env = {
             "PATH": f"{checkout / 'bin'}{os.pathsep}{os.environ['PATH']}",
-            "MATRIX": "matrix.yaml",
+            "IMAGE_CONFIG": "matrix.yaml",
             "DOCKERFILE": "Dockerfile",
             "CONTEXT": ".",
             "STAGED": "../staged",

@@ -71,10 +71,13 @@ def publishing_credentials_reach_no_test_or_build(stack: Stack) -> Iterator[Prob
         for index, name in enumerate(names):
             if is_platform_secret(name) or (uses_ghcr_token and name.upper() == "GHCR_TOKEN"):
                 yield Problem((*path, "images", "secrets", index), message.format(name, "builds"))
-    for path, _, leg in walk.legs(stack):
-        for index, name in enumerate(leg.secrets):
+    users = [(path, leg.secrets) for path, _, leg in walk.legs(stack)]
+    for path, repo in walk.repos(stack):
+        users += [((*path, "jobs", name), job.secrets) for name, job in repo.jobs.items()]
+    for path, names in users:
+        for index, name in enumerate(names):
             if uses_ghcr_token and name.upper() == "GHCR_TOKEN":
-                yield Problem((*path, "secrets", index), message.format(name, "tests"))
+                yield Problem((*path, "secrets", index), message.format(name, "tests and jobs"))
 
 
 RULES = (

@@ -24,7 +24,7 @@ def env(draft: Draft, commit: str) -> Tree:
     settings: Tree = {
         "USE_STAGED": given("staged"),
         "STAGED": images.STAGED_FOLDER,
-        "MATRIX": config.matrix,
+        "IMAGE_CONFIG": config.matrix,
         **images.build_env(config),
         **images.changes(config),
     }

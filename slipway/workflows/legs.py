@@ -8,11 +8,12 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from slipway.spec import Leg
 from slipway.spec.legs import waits_for
 
-from . import registries
+from . import leg_images, registries
 from .draft import Draft, Reusable
 from .emit import Tree, expr, literal
 from .jobs import Jobs
@@ -91,14 +92,13 @@ def _job(draft: Draft, legs: Legs, more: Tree) -> Tree:
             "matrix": {"leg": list(legs), **({"include": include} if varying else {})},
         }
         inputs = inputs | {"name": expr("matrix.leg")} | {key: expr(f"matrix.{key}") for key in varying}
-    leg, staged = next(iter(legs.values())), bool(more.get("staged"))
-    return job | draft.call(_callee(draft, leg, staged), inputs | more, _secrets(draft, legs, staged))
+    secrets = _secrets(draft, legs) | leg_images.secrets(draft, list(legs.values()), more)
+    return job | draft.call(_callee(draft, next(iter(legs.values())), more), inputs | more, secrets)
 
 
-def _callee(draft: Draft, leg: Leg, staged: bool) -> Reusable:
-    if leg.pool:
-        return PYTEST_GPU
-    return PYTEST_CPU_ECR if staged and registries.on_ecr(draft) else PYTEST_CPU
+def _callee(draft: Draft, leg: Leg, more: Tree) -> Reusable:
+    callee = PYTEST_GPU if leg.pool else PYTEST_CPU_ECR if leg_images.needs_role(draft, leg, more) else PYTEST_CPU
+    return replace(callee, permissions=callee.permissions | registries.reader(draft).permissions)
 
 
 def _inputs(draft: Draft, name: str, leg: Leg) -> Tree:
@@ -113,12 +113,9 @@ def _inputs(draft: Draft, name: str, leg: Leg) -> Tree:
     }
 
 
-def _secrets(draft: Draft, legs: Legs, staged: bool) -> dict[str, str]:
+def _secrets(draft: Draft, legs: Legs) -> dict[str, str]:
     lines = [f"{setting.key}={expr(f'toJSON({draft.secret(setting)})')}\n" for setting in secret_settings(legs)]
-    secrets = {"LEG_SECRETS": "".join(lines)} if lines else {}
-    if staged and registries.pulls_with_token(draft):
-        secrets[registries.READ_TOKEN.key] = expr(draft.secret(registries.READ_TOKEN))
-    return secrets
+    return {"LEG_SECRETS": "".join(lines)} if lines else {}
 
 
 def _image(draft: Draft, leg: Leg) -> str:

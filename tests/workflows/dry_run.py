@@ -91,7 +91,11 @@ class Started:
     @property
     def publishes(self):
         pushes = (self.env("build_image") or {}).get("PUSH") is True
-        return bool(pushes or self.inputs("pypa/gh-action-pypi-publish") or self.env("promote_images"))
+        return bool(pushes or self.inputs("pypa/gh-action-pypi-publish") or self.tags_images)
+
+    @property
+    def tags_images(self):
+        return self.key in ("promote", "publish") and (self.env("promote_images") or self.env("publish_images"))
 
 
 @dataclass
@@ -222,7 +226,7 @@ def _steer(step, event, github, repo):
     if command.rstrip().endswith("exit 1"):
         return command
     if not (steering := re.search(r"/(gate|plan|plan_images|gen_docker_matrix)\.py", command)):
-        return {"version": "1.0.0", "package": "lib", "sha256": "<built>"}
+        return {"version": "1.0.0", "package": "lib", "sha256": "<built>", "date": "20260102"}
 
     def get(method, path):
         return next((reply for end, reply in repo.earlier.items() if path.partition("?")[0].endswith(end)), None)
@@ -238,5 +242,5 @@ def _steer(step, event, github, repo):
         if steering[1] == "gen_docker_matrix":
             return dict([script(steering[1], matrix, "--names", "--only", env["ONLY"]).log.strip().split("=")])
         env |= {"GITHUB_EVENT_NAME": event.name, "GITHUB_EVENT_PATH": payload}
-        ran = script(steering[1], **env | {"MATRIX": matrix, "GITHUB_RUN_ATTEMPT": github["run_attempt"]})
+        ran = script(steering[1], **env | {"IMAGE_CONFIG": matrix, "GITHUB_RUN_ATTEMPT": github["run_attempt"]})
     return ran.outputs | {"summary": ran.summary} if ran.ok else ran.log

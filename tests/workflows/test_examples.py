@@ -45,8 +45,10 @@ def test_its_image_config_plans_and_is_current_for_its_version(checkout):
     repo = Deployed(stack.model_copy(update={"repos": {"lib": stack.repos["forge"]}}), config=LARGE_MATRIX.read_text())
     built = [env["IMAGE"] for env in repo.walk("schedule").envs("build_image")]
     assert (len(set(built)), [name.startswith("forge") for name in built]) == (11, [False] * 9 + [True] * 2)
-    assert script("image_tags", MATRIX=LARGE_MATRIX, LIBRARY="forge", ALLOWED="docker.io/*", VERSION="0.9.0").ok
-    assert not script("image_tags", MATRIX=LARGE_MATRIX, LIBRARY="forge", ALLOWED="docker.io/*", VERSION="0.9.1").ok
+    assert script("image_tags", IMAGE_CONFIG=LARGE_MATRIX, LIBRARY="forge", ALLOWED="docker.io/*", VERSION="0.9.0").ok
+    assert not script(
+        "image_tags", IMAGE_CONFIG=LARGE_MATRIX, LIBRARY="forge", ALLOWED="docker.io/*", VERSION="0.9.1"
+    ).ok
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def publish(checkout, docker):
 
     def publish(templates, *arguments, name="cpu", branch="main", **env):
         checkout.write(config(name) | {f"staged/{name}.txt": f"ecr/x@{NEW}"})
-        settings = {"MATRIX": "./m.yaml", "STAGED": "staged", "STAGING": "ecr/x", "REPOSITORY": "production"}
+        settings = {"IMAGE_CONFIG": "./m.yaml", "STAGED": "staged", "STAGING": "ecr/x", "REPOSITORY": "production"}
         settings |= {"ALLOWED": "docker.io/*\nghcr.io/acme/*\n", "PRODUCTION": "true", "DEFAULT_BRANCH": "main"}
         settings |= {"GITHUB_REF": f"refs/heads/{branch}", "GITHUB_REF_NAME": branch, "GITHUB_SHA": "abc"}
         return script("publish_images", *arguments, **settings | {"TEMPLATES": templates, "DATE": "20260102"} | env)
@@ -114,5 +114,5 @@ def test_a_leg_pulls_the_first_tag_that_can_exist_and_be_trusted(checkout, docke
     checkout.write(config(tags=["ghcr.io/acme/lib:{version}", "acme/lib"]))
     checkout.tag(*releases)
     docker.registry = {pulled: NEW}
-    with mock.patch.dict(os.environ, {"MATRIX": "m.yaml", "LEG": "unit", "IMAGE": "cpu", "GITHUB_REF": ""} | env):
+    with mock.patch.dict(os.environ, {"IMAGE_CONFIG": "m.yaml", "LEG": "unit", "IMAGE": "cpu", "GITHUB_REF": ""} | env):
         assert module("leg_image").resolve() == pulled

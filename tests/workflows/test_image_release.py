@@ -40,7 +40,7 @@ ALLOWED = f"docker.io/*\nghcr.io/acme/*\n{ECR}/lib\n{ECR}/lib/*\n"
 def test_a_config_that_lags_the_tag_is_refused(checkout, entry, stale):
     checkout.write({"m.yaml": f"- {{IMAGE_NAME: app, {entry}}}", "pyproject.toml": "[project]\nname = 'acme-lib'"})
     checkout.tag("v0.12.0", "v0.12.1")
-    ran = script("image_tags", MATRIX="m.yaml", VERSION="0.12.1", LIBRARY="lib", ALLOWED="docker.io/*")
+    ran = script("image_tags", IMAGE_CONFIG="m.yaml", VERSION="0.12.1", LIBRARY="lib", ALLOWED="docker.io/*")
     assert ran.ok != stale
     assert ("m.yaml:1: app is not for 0.12.1" in ran.log) == ("give it `PINNED_VERSION" in ran.log) == stale
 
@@ -55,7 +55,13 @@ def test_a_candidate_is_known_however_its_tag_spells_it(checkout, tag):
 def check(checkout, *entries, **env):
     config = [{"IMAGE_NAME": f"app{index}", "TAGS": tags} for index, tags in enumerate(entries)]
     checkout.write({"m.yaml": json.dumps(config)})
-    settings = {"MATRIX": "m.yaml", "VERSION": "1.0.0", "LIBRARY": "lib", "ALLOWED": ALLOWED, "PRODUCTION": "true"}
+    settings = {
+        "IMAGE_CONFIG": "m.yaml",
+        "VERSION": "1.0.0",
+        "LIBRARY": "lib",
+        "ALLOWED": ALLOWED,
+        "PRODUCTION": "true",
+    }
     return script("image_tags", **settings | env)
 
 
@@ -110,7 +116,9 @@ def promote(checkout, docker):
         docker.registry = {f"ecr/x@{NEW}": NEW} | {f"docker.io/acme/lib:{tag}": OLD for tag in there}
         env = {"GITHUB_REF": f"refs/{ref}", "GITHUB_REF_NAME": ref.partition("/")[2], "DEFAULT_BRANCH": "dev"}
         env |= {"STAGING": "ecr/x"}
-        ran = script("promote_images", MATRIX="m.yaml", STAGED="staged", LIBRARY="lib", REPOSITORY=repository, **env)
+        ran = script(
+            "promote_images", IMAGE_CONFIG="m.yaml", STAGED="staged", LIBRARY="lib", REPOSITORY=repository, **env
+        )
         assert ran.ok, ran.log
         return [name.removeprefix("docker.io/acme/lib:") for name in tagged(docker) if docker.registry[name] == NEW]
 
@@ -151,7 +159,7 @@ def test_a_tag_that_has_the_digest_already_is_not_written_again(promote, docker)
     assert promote("tags/v1.0", ["{version}", "{major}.{minor}"]) == ["1.0"]
     env = {"GITHUB_REF": "refs/tags/v1.0", "GITHUB_REF_NAME": "v1.0", "STAGING": "ecr/x", "REPOSITORY": "production"}
     docker.read_only = "docker.io/acme/lib:"
-    assert script("promote_images", MATRIX="m.yaml", STAGED="staged", **env).ok
+    assert script("promote_images", IMAGE_CONFIG="m.yaml", STAGED="staged", **env).ok
 
 
 def test_a_registry_that_hides_a_new_repository_still_gets_its_first_tag(promote, docker, monkeypatch):
@@ -197,7 +205,7 @@ def test_one_image_that_cannot_be_promoted_sets_no_tag_of_any(checkout, docker, 
     docker.registry = {"x@a": "a", "x@b": "b", "elsewhere@b": "b"}
     docker.outage, docker.read_only = fault == "503", "docker.io/acme/b" if "status" in fault else ()
     tag = {"GITHUB_REF": "refs/tags/v1.0", "GITHUB_REF_NAME": "v1.0", "STAGING": "x"}
-    ran = script("promote_images", MATRIX="m.yaml", STAGED="staged", REPOSITORY="production", **tag)
+    ran = script("promote_images", IMAGE_CONFIG="m.yaml", STAGED="staged", REPOSITORY="production", **tag)
     assert not ran.ok
     assert fault in ran.log
     assert tagged(docker) == []

@@ -1,15 +1,17 @@
 """The scripts that plan and build images."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from tests.workflows.scripts import script
+from tests.workflows.scripts import module, script
 
-MATRIX = """\
+IMAGE_CONFIG = """\
 - {IMAGE_NAME: app, TARGET: app, TAGS: [acme/app:1], BASE: docker.io/acme/base:cpu}
 - {IMAGE_NAME: cpu, TARGET: base, TAGS: [acme/base:cpu, acme/base], BRAND_NEW: "a b,c=d", EMPTY: ""}
 """
@@ -21,13 +23,15 @@ RUN = {"GITHUB_REPOSITORY": "acme/lib", "GITHUB_RUN_ID": 9, "GITHUB_RUN_ATTEMPT"
 
 @pytest.fixture(autouse=True)
 def config(checkout):
-    checkout.write({"m.yaml": MATRIX})
+    checkout.write({"m.yaml": IMAGE_CONFIG})
 
 
 def plan(**env):
     Path("../event.json").write_text("{}")
     event = {"GITHUB_EVENT_NAME": "workflow_dispatch", "GITHUB_EVENT_PATH": "../event.json"}
-    return script("plan_images", **{"MATRIX": "m.yaml", "AFTER": "app: base", "RULES": json.dumps(RULES)} | event | env)
+    return script(
+        "plan_images", **{"IMAGE_CONFIG": "m.yaml", "AFTER": "app: base", "RULES": json.dumps(RULES)} | event | env
+    )
 
 
 def due(ran):
@@ -35,7 +39,7 @@ def due(ran):
 
 
 def build(image, **env):
-    settings = {"MATRIX": "m.yaml", "DOCKERFILE": "Dockerfile", "CONTEXT": ".", "STAGED": "../staged", **RUN}
+    settings = {"IMAGE_CONFIG": "m.yaml", "DOCKERFILE": "Dockerfile", "CONTEXT": ".", "STAGED": "../staged", **RUN}
     return script("build_image", IMAGE=image, **settings | env)
 
 
@@ -84,6 +88,18 @@ def test_a_pull_request_builds_only_if_it_changes_a_docker_path(checkout, path, 
     assert ("build-1" in due(ran), "unit-1" in due(ran)) == (builds, builds)
 
 
+@pytest.mark.parametrize(
+    ("path", "builds"), [("ops/a.cu", True), ("ops/a.md", False), ("ci/Gpufile", True), ("ci/a", False)]
+)
+def test_an_entrys_own_dockerfile_and_context_count_as_docker_paths(checkout, path, builds):
+    base = checkout.commit(
+        {"m.yaml": IMAGE_CONFIG.replace('EMPTY: ""', "BUILD: {dockerfile: ci/Gpufile, context: ops}")}
+    )
+    checkout.commit({path: "new"})
+    with mock.patch.dict(os.environ, IMAGE_CONFIG="m.yaml", BASE_COMMIT=base, DOCKER_PATHS="!**.md\n", GITHUB_REF=""):
+        assert module("images").changed() == builds
+
+
 @pytest.mark.parametrize(("changed_by", "builds"), [("base", False), ("topic", True)])
 def test_what_others_merged_since_the_events_base_is_not_the_pull_requests_change(checkout, changed_by, builds):
     stale = checkout.commit({})
@@ -127,7 +143,7 @@ def test_without_a_push_the_base_is_built_first_on_this_machine(docker):
 
 
 def test_images_that_are_based_on_each_other_are_refused(checkout, docker):
-    checkout.write({"m.yaml": MATRIX.replace('EMPTY: ""', "BASE: acme/app:1")})
+    checkout.write({"m.yaml": IMAGE_CONFIG.replace('EMPTY: ""', "BASE: acme/app:1")})
     assert "based on each other: app, cpu" in build("app").log
 
 
@@ -165,7 +181,7 @@ def test_a_missing_variable_never_turns_staging_into_production(docker):
 
 
 def test_an_entry_can_have_its_own_dockerfile_and_context(checkout, docker):
-    checkout.write({"m.yaml": MATRIX.replace('EMPTY: ""', "BUILD: {dockerfile: ops/Gpufile, context: ops}")})
+    checkout.write({"m.yaml": IMAGE_CONFIG.replace('EMPTY: ""', "BUILD: {dockerfile: ops/Gpufile, context: ops}")})
     assert build("app").ok
     assert [(*options(argv, "--file"), argv[-1]) for argv in docker.builds] == [
         ("ops/Gpufile", "ops"),
@@ -175,12 +191,12 @@ def test_an_entry_can_have_its_own_dockerfile_and_context(checkout, docker):
 
 @pytest.mark.parametrize(("dockerfile", "warns"), [("FROM x\nARG OTHER", True), ("arg A=1 DOCKERFILE=b", False)])
 def test_a_key_that_looks_like_a_setting_is_a_warning_unless_it_is_declared(checkout, docker, dockerfile, warns):
-    checkout.write({"m.yaml": MATRIX.replace("EMPTY", "DOCKERFILE"), "Dockerfile": dockerfile})
+    checkout.write({"m.yaml": IMAGE_CONFIG.replace("EMPTY", "DOCKERFILE"), "Dockerfile": dockerfile})
     assert ("::warning::m.yaml:2: DOCKERFILE of cpu is only a build argument" in build("cpu").log) == warns
 
 
 def with_secrets(checkout, **values):
-    checkout.write({"m.yaml": MATRIX.replace('EMPTY: ""', "BUILD: {secrets: [key]}")})
+    checkout.write({"m.yaml": IMAGE_CONFIG.replace('EMPTY: ""', "BUILD: {secrets: [key]}")})
     lines = "".join(f"{name}={json.dumps(value)}\n" for name, value in values.items())
     return {"BUILD_SECRET_NAMES": " ".join(values), "BUILD_SECRETS": lines}
 

@@ -13,7 +13,14 @@ AWKWARD = 'it\'s "$(touch ran)" `touch ran` ${{ x }}\n\\ 100%'
 @pytest.fixture
 def leg(checkout, docker):
     checkout.write({"m.yaml": "- {IMAGE_NAME: cpu, TAGS: [acme/base:cpu]}\n"})
-    settings = {"LEG": "unit", "IMAGE": "cpu", "COMMAND": "true", "MATRIX": "m.yaml", "DOCKERFILE": "D", "CONTEXT": "."}
+    settings = {
+        "LEG": "unit",
+        "IMAGE": "cpu",
+        "COMMAND": "true",
+        "IMAGE_CONFIG": "m.yaml",
+        "DOCKERFILE": "D",
+        "CONTEXT": ".",
+    }
     return lambda **env: script("run_leg", **settings | env)
 
 

@@ -107,8 +107,10 @@ def test_a_leg_is_told_what_it_runs_for(leg, checkout, tmp_path, name, ref, even
 
 
 def test_a_leg_on_the_runner_has_its_python_and_its_secrets_and_not_the_steps_settings(leg):
-    ran = leg("command -v python > seen; env >> seen", LEG_SECRETS='TOKEN="mine"', BUILD_SECRETS="hush", MATRIX="m")
+    ran = leg(
+        "command -v python > seen; env >> seen", LEG_SECRETS='TOKEN="mine"', BUILD_SECRETS="hush", IMAGE_CONFIG="m"
+    )
     python, *variables = Path("seen").read_text().splitlines()
     assert (ran.ok, Path(python).parent) == (True, Path(sys.executable).parent)
     assert "TOKEN=mine" in variables
-    assert not [line for line in variables if re.match("(BUILD_SECRETS|LEG_SECRETS|MATRIX|COMMAND)=", line)]
+    assert not [line for line in variables if re.match("(BUILD_SECRETS|LEG_SECRETS|IMAGE_CONFIG|COMMAND)=", line)]

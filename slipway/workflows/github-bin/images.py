@@ -1,6 +1,6 @@
 """The image config, as this run sees it.
 
-MATRIX        the image config file
+IMAGE_CONFIG  the image config file
 BUILD_ARGS    KEY=VALUE lines for every image
 STAGED        a folder with IMAGE_NAME.txt for each image that this run has staged
 BASE_COMMIT   what a pull request is compared with
@@ -22,7 +22,7 @@ REVISION_LABEL = "org.opencontainers.image.revision"
 
 
 def config_file() -> str:
-    return setting("MATRIX")
+    return setting("IMAGE_CONFIG")
 
 
 def load() -> dict[str, Image]:
@@ -40,7 +40,7 @@ def find(images: dict[str, Image], name: str, asker: str) -> Image:
 
 
 def bases(image: Image, images: dict[str, Image]) -> dict[str, Image]:
-    """For each build argument that holds one of another entry's tags, that entry."""
+    """Return, for each build argument that holds one of another entry's tags, that entry."""
     owners = {full_reference(tag): other for other in images.values() if other is not image for tag in other.tags}
     return {key: owners[full_reference(value)] for key, value in image.args.items() if full_reference(value) in owners}
 
@@ -56,19 +56,32 @@ def staged_file(name: str) -> Path:
 
 
 def staged(name: str) -> str:
-    """REPOSITORY@DIGEST. Never a tag, which another run could move."""
+    """Return the image as REPOSITORY@DIGEST. A tag would not do, since another run could move it."""
     if not staged_file(name).is_file():
         raise StepError(f'This run has not staged "{name}". If its artifacts have expired, re-run all jobs.')
     return staged_file(name).read_text().strip()
 
 
 def changed() -> bool:
-    """Whether this is a pull request that changes the images."""
+    """Return whether this is a pull request that changes the images."""
     if not (base := os.environ.get("BASE_COMMIT")):
         return False
     if (paths := changes.in_pull_request(base)) is None:
         raise StepError(f"git cannot compare this commit with {base}, so whether the images changed is unknown.")
-    return changes.matches([each for path in setting("DOCKER_PATHS").splitlines() for each in _patterns(path)], paths)
+    contexts, dockerfiles = _paths_of_builds()
+    written = [*contexts, *setting("DOCKER_PATHS").splitlines(), *dockerfiles]
+    return changes.matches([each for path in written for each in _patterns(path)], paths)
+
+
+def _paths_of_builds() -> tuple[list[str], list[str]]:
+    """Return the contexts and the Dockerfiles that entries name in their BUILD."""
+    try:
+        builds = [image.build for image in config.load(config_file()).values()]
+    except config.ConfigError:
+        return [], []  # That is reported to the pull request that changes the file, and to each job that needs it.
+    contexts = [".dockerignore" if build.context == "." else build.context for build in builds if build.context]
+    files = [build.dockerfile for build in builds if build.dockerfile]
+    return contexts, [*files, *(f"{file}.dockerignore" for file in files)]
 
 
 def _patterns(written: str) -> list[str]:

@@ -23,7 +23,7 @@ _RESULTS = ("test-results/**/*", ".coverage", ".coverage.*", wheel_leg.SEEN)
 # The step's own variables, which are no business of a command that runs on the runner.
 _SETTINGS = re.compile(
     "LEG(_.*)?|COMMAND|IMAGE|PYTHON|WHEEL|DIST|CACHE|ARTIFACTS|WORKDIR|KEEP_ENTRYPOINT|DOCKER_(OPTIONS|PATHS)"
-    "|(USE_)?STAGED|MATRIX|DOCKERFILE|CONTEXT|BASE_COMMIT|BUILD_(ARGS|SECRETS)"
+    "|(USE_)?STAGED|IMAGE_CONFIG|DOCKERFILE|CONTEXT|BASE_COMMIT|BUILD_(ARGS|SECRETS)"
 )
 # The checkout belongs to another user than the image's. Git before 2.38 takes safe.directory only from a file, and
 # some callers of git drop its variables. The variables still serve a command that changes HOME.

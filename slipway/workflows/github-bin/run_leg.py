@@ -31,7 +31,7 @@ def _place() -> Container | Pool | Runner:
 def _image() -> str:
     if any(mark in setting("IMAGE") for mark in "/:@"):
         return setting("IMAGE")
-    if "MATRIX" not in os.environ:
+    if "IMAGE_CONFIG" not in os.environ:
         raise StepError(f'"{setting("IMAGE")}" would be an IMAGE_NAME, but the repo has no `images`. Give its tag too.')
     import leg_image  # A repo has this file only if it has images of its own.
 

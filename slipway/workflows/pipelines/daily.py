@@ -1,8 +1,5 @@
 """`daily`."""
 
-from slipway.spec.legs import waits_for
-
-from .. import images
 from ..actions import checkout_scripts, run
 from ..draft import READ, Draft, Workflow
 from ..emit import Noted, Tree, expr
@@ -11,20 +8,22 @@ from ..legs import Legs, add_legs
 from ..own_jobs import add_own_jobs
 from ..plan import Rule, schedules
 from ..reusable.coverage import combine_coverage
+from .image_publishing import add_publish, add_staged_legs, templates
 from .push import protected_pushes
-from .staging import add_plan, add_waves
 
 
 def daily(draft: Draft) -> None:
     legs = draft.legs("daily")
-    if not legs and not any("daily" in job.when for job in draft.repo.jobs.values()):
+    publishes = bool(templates(draft.repo, "daily"))
+    if not legs and not publishes and not any("daily" in job.when for job in draft.repo.jobs.values()):
         return
     jobs = Jobs(draft, "daily", only_ours=True)
     jobs.plan.every_job = len(legs) > 1
     if whole_run(draft) and draft.repo.daily.on_push:
         jobs.plan.env["DAILY_CRON"] = draft.repo.daily.cron
-    if legs:
+    if legs or publishes:
         _add_tests(jobs, legs)
+    add_publish(jobs, "daily", whole_run(draft))
     add_own_jobs(jobs, "daily", rule=whole_run(draft))
     _add_report(jobs)
     summary = "Runs the daily legs on freshly staged images, and keeps one issue open while they fail."
@@ -42,15 +41,10 @@ def whole_run(draft: Draft) -> Rule:
 
 def _add_tests(jobs: Jobs, legs: Legs) -> None:
     draft = jobs.draft
-    staged = {name: leg for name, leg in legs.items() if leg.on_own_image}
-    others = {name: leg for name, leg in legs.items() if name not in staged}
-    late = {name: leg for name, leg in others.items() if staged.keys() & waits_for(draft.repo.tests, leg)}
-    add_legs(jobs, {name: leg for name, leg in others.items() if name not in late})
-    if config := draft.repo.images:
-        add_plan(jobs, config, staged)
-        build: Tree = {"build-args": images.build_args(config.commit_args)}
-        add_waves(jobs, config, staged, "trusted", build, whole_run(draft))
-    add_legs(jobs, late)
+    if draft.repo.images:
+        add_staged_legs(jobs, "daily", legs, whole_run(draft))
+    else:
+        add_legs(jobs, legs)
     # The floor is for all the legs of the repo's own schedule together.
     if any(leg.required and leg.cron in (None, draft.repo.daily.cron) for leg in legs.values()):
         required = [job for job in jobs.all if job not in jobs.optional]

@@ -5,6 +5,7 @@ from ..emit import Noted, Tree, expr
 from ..jobs import Jobs
 from ..legs import add_legs
 from ..own_jobs import add_own_jobs
+from .image_publishing import add_publish, add_staged_legs, templates
 from .shared import add_coverage, add_quality
 
 
@@ -12,7 +13,9 @@ def push(draft: Draft) -> None:
     jobs = Jobs(draft, "push", only_ours=True)
     if draft.repo.quality and "push" in draft.repo.quality.when:
         add_quality(jobs)
-    add_coverage(jobs, add_legs(jobs, draft.legs("push")))
+    legs = draft.legs("push")
+    add_coverage(jobs, add_staged_legs(jobs, "push", legs) if templates(draft.repo, "push") else add_legs(jobs, legs))
+    add_publish(jobs, "push")
     add_own_jobs(jobs, "push")
     if not jobs.all:
         return

@@ -24,7 +24,7 @@ def staged_legs(draft: Draft) -> Legs:
 
 
 def check_tags_step(draft: Draft, config: Images, version: str, when: str | None = None, **more: str) -> Tree:
-    env: Tree = {"MATRIX": config.matrix, "VERSION": version, "LIBRARY": draft.key, **more}
+    env: Tree = {"IMAGE_CONFIG": config.matrix, "VERSION": version, "LIBRARY": draft.key, **more}
     if config.release_args:
         env["BUILD_ARGS"] = _build_args(draft, config, version)
     env |= registries.check_env(draft)
@@ -74,9 +74,7 @@ def _jobs(draft: Draft) -> Tree:
     ]
     add_plan(jobs, config, legs, first=first, more_outputs=outputs("version", "version"))
     build: Tree = {"build-args": _build_args(draft, config, expr("needs.plan.outputs.version"))}
-    if not registries.staging(draft).has_trusted_cache:
-        build["cache"] = False  # Pull requests write to the same repository.
-    add_waves(jobs, config, legs, "trusted", build)
+    add_waves(jobs, config, legs, "trusted", build | registries.uncached_if_shared(draft))
     jobs.add("promote", "Promote", _promote(draft, config), needs=[jobs.gate("All images passed")])
     return jobs.all
 
@@ -84,7 +82,7 @@ def _jobs(draft: Draft) -> Tree:
 def _promote(draft: Draft, config: Images) -> Tree:
     login = _publisher(draft)
     env = {
-        "MATRIX": config.matrix,
+        "IMAGE_CONFIG": config.matrix,
         "STAGED": images.STAGED_FOLDER,
         "LIBRARY": draft.key,
         "DEFAULT_BRANCH": expr("github.event.repository.default_branch"),

@@ -75,7 +75,7 @@ def _waves(config: Images) -> range:
 
 
 def _plan_env(config: Images, legs: Legs) -> Tree:
-    env: Tree = {"MATRIX": config.matrix}
+    env: Tree = {"IMAGE_CONFIG": config.matrix}
     if config.after:
         env["AFTER"] = Document(config.after)
     if used := {leg.image: leg.key or name for name, leg in reversed(list(legs.items())) if leg.on_own_image}:
@@ -84,19 +84,15 @@ def _plan_env(config: Images, legs: Legs) -> Tree:
 
 
 def _build(draft: Draft, config: Images, side: Side, more: Tree) -> Tree:
-    environment = registries.staging_environment(draft, side)
+    staging, environment = registries.staging(draft), registries.staging_environment(draft, side)
+    login, secrets = staging.builder(side, environment)
     inputs: Tree = {
         "config": config.matrix,
-        "repository": registries.repository(draft, side),
+        "repository": staging.repository(side),
         "push": True,
         "environment": environment,
+        **login,
+        **more,
     }
-    secrets = {}
-    if not registries.on_ecr(draft):
-        secrets[registries.STAGING_TOKEN.key] = expr(draft.secret(registries.STAGING_TOKEN, environment))
-    elif side == "pr":
-        inputs["role"] = expr(draft.role(environment, push=("pr",), pull=("pr", "trusted")))
-        inputs["also-cache-from"] = registries.repository(draft, "trusted")
-    else:
-        inputs["role"] = expr(draft.role(environment, push=("trusted",), pull=("trusted",)))
-    return draft.call(BUILD_ALL, {key: value for key, value in (inputs | more).items() if value != ""}, secrets)
+    given = {key: value for key, value in inputs.items() if value != ""}
+    return draft.call(BUILD_ALL, given, secrets | images.pass_build_secrets(draft))

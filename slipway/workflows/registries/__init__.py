@@ -6,11 +6,11 @@ from ..draft import Draft
 from ..emit import Tree
 from ..requirements import Environment, Side
 from .base import Login, Registry, StagingRegistry
-from .dockerhub import READ_TOKEN, STAGING_TOKEN, DockerHub
+from .dockerhub import READ_TOKEN, DockerHub
 from .ecr import Ecr
 from .ghcr import Ghcr
 
-__all__ = ["READ_TOKEN", "STAGING_TOKEN", "DockerHub", "Ecr", "Ghcr", "Login"]
+__all__ = ["READ_TOKEN", "DockerHub", "Ecr", "Ghcr", "Login"]
 
 RELEASE_TAGS = ("v*",)
 
@@ -60,13 +60,6 @@ def private_arns(stack: Stack, key: str) -> tuple[str, ...]:
     return Ecr(Draft(stack, key)).private_arns
 
 
-def on_ecr(draft: Draft) -> bool:
-    return draft.stack.staging.registry == "ecr"
-
-
-def pulls_with_token(draft: Draft) -> bool:
-    return DockerHub(draft)._stages_in_private
-
-
-def repository(draft: Draft, side: Side) -> str:
-    return staging(draft).repository(side)
+def uncached_if_shared(draft: Draft) -> Tree:
+    """Return the inputs that keep a build which will be published off a cache that pull requests can write."""
+    return {} if staging(draft).has_trusted_cache else {"cache": False}

@@ -35,7 +35,7 @@ def _build_one(draft: Draft) -> Tree:
     config = draft.repo.images
     assert config
     env: Tree = {
-        "MATRIX": given("config"),
+        "IMAGE_CONFIG": given("config"),
         "IMAGE": given("image"),
         **images.build_env(config),
         "BUILD_ARGS": given("build-args"),

@@ -108,7 +108,7 @@ jobs:
 
       - name: Build
         env:
-          MATRIX: ${{ inputs.config }}
+          IMAGE_CONFIG: ${{ inputs.config }}
           IMAGE: ${{ inputs.image }}
           DOCKERFILE: docker/Dockerfile
           CONTEXT: "."

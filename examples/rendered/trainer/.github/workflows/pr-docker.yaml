@@ -48,7 +48,7 @@ jobs:
       - name: Sort the images and legs into waves
         id: plan
         env:
-          MATRIX: docker/build_matrix.yaml
+          IMAGE_CONFIG: docker/build_matrix.yaml
           AFTER: |
             trainer_stage: pytorch_stage
           USED: |

@@ -31,7 +31,7 @@ jobs:
 
       - name: Check the image config
         env:
-          MATRIX: docker/build_matrix.yaml
+          IMAGE_CONFIG: docker/build_matrix.yaml
           AFTER: |
             trainer_stage: pytorch_stage
           USED: |

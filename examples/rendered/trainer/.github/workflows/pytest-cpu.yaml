@@ -124,7 +124,7 @@ jobs:
           DIST: ${{ runner.temp }}/dist
           USE_STAGED: ${{ inputs.staged }}
           STAGED: ${{ runner.temp }}/staged
-          MATRIX: docker/build_matrix.yaml
+          IMAGE_CONFIG: docker/build_matrix.yaml
           DOCKERFILE: docker/Dockerfile
           CONTEXT: "."
           BASE_COMMIT: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}

@@ -66,7 +66,7 @@ jobs:
 
       - name: Check that the images' tags can be released
         env:
-          MATRIX: docker/build_matrix.yaml
+          IMAGE_CONFIG: docker/build_matrix.yaml
           VERSION: ${{ steps.version.outputs.version }}
           LIBRARY: trainer
           ALLOWED: |
@@ -77,7 +77,7 @@ jobs:
       - name: Sort the images and legs into waves
         id: plan
         env:
-          MATRIX: docker/build_matrix.yaml
+          IMAGE_CONFIG: docker/build_matrix.yaml
           AFTER: |
             trainer_stage: pytorch_stage
           USED: |
@@ -306,7 +306,7 @@ jobs:
 
       - name: Tag the tested digests
         env:
-          MATRIX: docker/build_matrix.yaml
+          IMAGE_CONFIG: docker/build_matrix.yaml
           STAGED: ${{ runner.temp }}/staged
           LIBRARY: trainer
           DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}

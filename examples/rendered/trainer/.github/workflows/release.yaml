@@ -95,7 +95,7 @@ jobs:
       - name: Check the image config
         if: github.event_name == 'push'
         env:
-          MATRIX: docker/build_matrix.yaml
+          IMAGE_CONFIG: docker/build_matrix.yaml
           AFTER: |
             trainer_stage: pytorch_stage
           USED: |
@@ -106,7 +106,7 @@ jobs:
       - name: Check that the images' tags can be released
         if: github.event_name == 'push'
         env:
-          MATRIX: docker/build_matrix.yaml
+          IMAGE_CONFIG: docker/build_matrix.yaml
           VERSION: ${{ steps.dist.outputs.version }}
           LIBRARY: trainer
           PACKAGE: ${{ steps.dist.outputs.package }}

@@ -1,0 +1,130 @@
+"""Which jobs get which registry's credential, and when images are published."""
+
+import json
+from functools import cache
+
+import pytest
+
+from tests.judges import workflow_errors
+from tests.workflows.dry_run import Deployed, pulls
+from tests.workflows.specs import DOCKER_HUB, stack_of
+
+pytestmark = pytest.mark.slow
+
+ECR = "arn:aws:ecr:us-west-2:123456789012:repository"
+LEGS = {
+    "unit": {"image": "base-cpu", "run": "pytest", "when": ["pr", "push", "daily", "release"]},
+    "soak": {"image": "app", "run": "pytest", "when": ["push", "daily"], "required": False},
+    "weekly": {"image": "app", "run": "pytest", "when": ["daily"], "cron": "0 3 * * 0"},
+}
+PUBLISH = {"push": "{branch}-{name}", "daily": "nightly-{date}-{name}"}
+
+
+def deploy(images, release=None, top=None, **repo):
+    spec = {"visibility": "public", "teams": {"infra": "admin"}, "tests": LEGS, "release": release or {}, **repo}
+    return Deployed(stack_of(spec | {"images": {"matrix": "docker/matrix.yaml", **images}}, **top or {}))
+
+
+def logins(job):
+    """The registries that a job logs in to, and ECR if it assumes a role."""
+    hosts = {given.get("registry", "docker.io") for given in job.inputs("docker/login-action")}
+    return hosts | {"ecr"} if job.roles else hosts
+
+
+@pytest.mark.parametrize(
+    ("release", "registries", "staging", "expected", "secrets"),
+    [
+        ("dockerhub", [], {}, {"docker.io", "ecr"}, {"DOCKERHUB_TOKEN"}),
+        ("dockerhub", [], DOCKER_HUB, {"docker.io"}, {"DOCKERHUB_TOKEN"}),
+        ("images", [], {}, {"docker.io", "ghcr.io", "ecr"}, {"DOCKERHUB_TOKEN"}),
+        ("images", ["ghcr"], {}, {"ghcr.io", "ecr"}, set()),
+        ("images", ["ghcr:token"], {}, {"ghcr.io", "ecr"}, {"GHCR_TOKEN"}),
+        ("images", ["ecr"], DOCKER_HUB, {"docker.io", "ecr"}, {"DOCKERHUB_STAGING_TOKEN"}),
+    ],
+)
+def test_a_release_logs_in_to_staging_and_to_the_allowed_registries(release, registries, staging, expected, secrets):
+    repo = deploy({"registries": registries}, {release: True}, {"staging": staging})
+    walked = repo.walk("tag")
+    (promote,) = [job for job in walked.started if job.tags_images]
+    assert (walked.failures, logins(promote), promote.secrets) == ({}, expected, secrets)
+    by_job_token = "ghcr.io" in expected and "GHCR_TOKEN" not in secrets
+    assert [job for job in walked.started if "packages" in job.permissions] == ([promote] if by_job_token else [])
+    pushable = {arn for role in repo.needs.roles for arn in role.push_arns}
+    allows_ecr = "ecr" in registries or (release == "images" and not registries)
+    assert pushable == ({f"{ECR}/lib", f"{ECR}/lib/*"} if allows_ecr else set())
+
+
+@cache
+def publishing():
+    return deploy({"publish": PUBLISH, "registries": ["ghcr:token"]}, daily={"on_push": True})
+
+
+def published_by(walked):
+    return {job.run.file: job.tags_images["TEMPLATES"].strip() for job in walked.started if job.tags_images}
+
+
+@pytest.mark.parametrize(
+    ("occasion", "changes", "expected"),
+    [
+        ("push", {}, {"push.yaml": PUBLISH["push"]}),
+        ("schedule", {}, {"daily.yaml": PUBLISH["daily"]}),
+        ("manual", {}, {"daily.yaml": PUBLISH["daily"]}),
+        ("schedule", {"payload": {"schedule": "0 3 * * 0"}}, {}),
+        ("manual", {"inputs": {"legs": "unit"}}, {}),
+        ("manual-on-tag", {}, {}),
+        ("tag", {}, {}),
+        ("pr", {}, {}),
+    ],
+)
+def test_images_are_published_by_a_push_and_by_a_whole_daily_run(occasion, changes, expected):
+    walked = publishing().walk(occasion, **changes)
+    assert (walked.failures, published_by(walked)) == ({}, expected)
+
+
+@pytest.mark.parametrize("occasion", ["push", "schedule"])
+@pytest.mark.parametrize(("failing", "publishes"), [("unit", False), ("base-cuda", False), ("soak", True)])
+def test_only_an_optional_legs_failure_leaves_the_images_to_be_published(occasion, failing, publishes):
+    def ending(job):
+        leg, build = job.env("run_leg") or {}, job.env("build_image") or {}
+        return "failure" if failing in (leg.get("LEG"), build.get("IMAGE")) else "success"
+
+    walked = publishing().walk(occasion, ending=ending)
+    assert bool(published_by(walked)) == publishes
+
+
+def test_a_repo_with_no_legs_and_no_release_can_publish_nightly():
+    walked = deploy({"publish": {"daily": "nightly-{name}"}}, tests={}).walk("schedule")
+    assert (walked.failures, published_by(walked)) == ({}, {"daily.yaml": "nightly-{name}"})
+
+
+@pytest.mark.parametrize(("registry", "host"), [("dockerhub", "docker.io"), ("ghcr", "ghcr.io"), ("ecr", "ecr")])
+def test_a_leg_logs_in_for_a_private_image_and_a_fork_still_runs(registry, host):
+    repo = deploy({"private": [registry]})
+    (own,), (forks,) = (
+        [job for job in repo.walk(pulls(repo=head, changed=("lib.py",))).started if job.env("run_leg")]
+        for head in ("acme/lib", "eve/lib")
+    )
+    assert (logins(own), own.unseen) == ({host}, ["LEG_SECRETS"])
+    assert (own.permissions.get("packages") == "read") == (registry == "ghcr")
+    assert logins(forks) == {host} & {"ghcr.io"}
+    assert not any(role.push or role.push_arns for role in repo.needs.roles if role.pull_arns)
+
+
+def test_build_secrets_reach_each_job_that_may_build_and_no_fork():
+    gpu = {"image": "base-cuda", "pool": "gpu", "run": "pytest", "secrets": ["HF_TOKEN"]}
+    repo = deploy({"secrets": ["KEY", "GITHUB_TOKEN"]}, {"images": True}, tests=LEGS | {"gpu": gpu}, fork_secrets=True)
+    for occasion in ("pr", "tag", "schedule", "fork"):
+        for job in repo.walk(occasion).started:
+            env = job.env("build_image") or job.env("run_leg")
+            gets_key = bool(env) and not env.get("USE_STAGED") and occasion != "fork"
+            assert ("KEY" in job.secrets) == gets_key
+            if gets_key:
+                given = dict(line.split("=", 1) for line in env["BUILD_SECRETS"].splitlines() if line)
+                assert json.loads(given["GITHUB_TOKEN"]) == "<token>"
+                assert "<secret" not in (env.get("BUILD_ARGS") or "")
+
+
+def test_githubs_parser_accepts_every_image_key_together():
+    images = {"publish": PUBLISH, "private": ["dockerhub", "ghcr", "ecr"], "secrets": ["KEY", "GITHUB_TOKEN"]}
+    files = deploy(images, {"images": True}).files
+    assert workflow_errors({path: text for path, text in files.items() if path.endswith(".yaml")}) == []
