@@ -184,6 +184,10 @@ class AwsNames:
         return f"{self.prefix}.previews"
 
     @property
+    def state_key(self) -> str:
+        return f"alias/{self.prefix}"
+
+    @property
     def ledger(self) -> str:
         return f"{self.prefix}.ledger"
 
@@ -277,6 +281,11 @@ class AwsNames:
     def staging_role(self, repo_key: str, role: str) -> str:
         room = 64 - len(f"{self.prefix}__{role}")
         return f"{self.prefix}_{_allowed_in_aws(repo_key, room)}_{role}"
+
+
+def state_bucket(account: str, region: str) -> str:
+    """All of a project's stacks share the bucket that holds their state."""
+    return f"slipway-state-{account}-{region}"
 
 
 def _allowed_in_aws(text: str, limit: int) -> str:

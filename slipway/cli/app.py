@@ -15,6 +15,7 @@ from .init import init
 from .rehearse import rehearse
 from .render import render
 from .runners import runners
+from .setup import setup
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -49,7 +50,7 @@ def slipway(
     """
 
 
-for command in (init, check, render, doctor, rehearse, runners):
+for command in (init, setup, check, render, doctor, rehearse, runners):
     app.command()(command)
 app.command("import")(import_repo)
 app.add_typer(sandbox.app, name="sandbox")

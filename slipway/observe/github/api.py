@@ -34,7 +34,7 @@ class GitHubApi:
         self.installation: dict[str, Any] | None = None
         """The App's installation, with its `app_id`, `account` and `permissions`. None under GITHUB_TOKEN."""
         headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-        self._http = httpx.Client(base_url=url or _rest_url(), headers=headers, timeout=60, follow_redirects=True)
+        self._http = httpx.Client(base_url=url or rest_url(), headers=headers, timeout=60, follow_redirects=True)
         if token is None:
             token = self._sign_in() if all(map(os.environ.get, APP_VARIABLES)) else os.environ.get("GITHUB_TOKEN")
         if not token:
@@ -109,11 +109,16 @@ class GitHubApp:
         return str(self.api.call("POST", f"/app/installations/{installation_id}/access_tokens")["token"])
 
 
-def _rest_url() -> str:
+def rest_url() -> str:
     base = (os.environ.get("GITHUB_BASE_URL") or "https://api.github.com").rstrip("/")
     host = urlsplit(base).hostname or ""
     hosted = host == "api.github.com" or host.endswith(".ghe.com")
     return base if hosted or base.endswith("/api/v3") else f"{base}/api/v3"
+
+
+def web_url() -> str:
+    """Return the address of the site that people use, which is the API's without `api`."""
+    return rest_url().removesuffix("/api/v3").replace("://api.", "://")
 
 
 def _checked(reply: httpx.Response) -> httpx.Response:

@@ -30,7 +30,7 @@ def _selection(*limits: set[int] | None) -> str:
 
 
 def _installation(app: App, found: bool = True) -> Json:
-    if not found:
+    if not (found and app.installation_id):
         raise not_found()
     return {
         "id": app.installation_id,

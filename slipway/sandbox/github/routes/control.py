@@ -2,11 +2,10 @@
 
 import base64
 
-from cryptography.hazmat.primitives import serialization
-from cryptography.hazmat.primitives.asymmetric import rsa
 from flask import Blueprint, Response, g, jsonify, request
 
 from .. import refs
+from ..app_keys import new_app_key
 from ..errors import not_found
 from ..faults import Fault, Faults
 from ..git import EXECUTABLE, FILE
@@ -41,19 +40,17 @@ def create_org(login: str) -> Empty:
 
 @blueprint.put("/apps/<int:app_id>")
 def create_app(app_id: int) -> Json:
-    given, pem = body(), serialization.Encoding.PEM
-    key = rsa.generate_private_key(public_exponent=65537, key_size=2048)
+    given, (public_key, private_key) = body(), new_app_key()
     app = world().apps[app_id] = App(
         id=app_id,
         slug=f"app-{app_id}",
         org=current_org(given["org"]),
         installation_id=world().next_id(),
         permissions=given["permissions"],
-        public_key=key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo).decode(),
+        public_key=public_key,
         repo_ids=None if given["repos"] is None else {_repo(name).id for name in given["repos"]},
     )
-    private = key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
-    return {"id": app_id, "installation_id": app.installation_id, "private_key": private.decode()}
+    return {"id": app_id, "installation_id": app.installation_id, "private_key": private_key}
 
 
 @blueprint.post("/apps/<int:app_id>/token")

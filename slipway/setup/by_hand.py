@@ -1,0 +1,22 @@
+"""The steps of a first deployment that no API can do, each with its link."""
+
+from collections.abc import Iterator
+
+from slipway.observe.github.api import web_url
+from slipway.spec import Stack
+from slipway.workflows.config_keys import settings_of
+
+
+def steps_by_hand(stack: Stack) -> Iterator[str]:
+    owner = stack.github.owner
+    if teams := sorted({team for repo in stack.repos.values() for team in repo.teams}):
+        yield f"Create the teams that you lack ({', '.join(teams)}): {web_url()}/orgs/{owner}/new-team"
+    indexes = {"test-pypi": "test.pypi.org", **({"pypi": "pypi.org"} if stack.production else {})}
+    for key, repo in stack.repos.items():
+        for environment, host in indexes.items() if repo.release and repo.release.pypi == "trusted" else ():
+            publisher = f"{stack.full_name(key)}, workflow release.yaml, environment {environment}"
+            yield f"Add a trusted publisher ({publisher}): https://{host}/manage/account/publishing/"
+    if any(setting.key.startswith("DOCKERHUB_") for setting in settings_of(stack)):
+        yield "Create the Docker Hub repositories, and give the accounts access: https://hub.docker.com/repositories"
+    if stack.runners and stack.runners.alarm_email:
+        yield f"After the first update, confirm the subscription in the message to {stack.runners.alarm_email}"

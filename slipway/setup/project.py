@@ -1,0 +1,82 @@
+"""The project that is being set up: its stack file, and the stack's config in Pulumi."""
+
+import json
+import re
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from slipway.errors import UserError
+from slipway.spec import load_stack
+from slipway.spec.folder import Folder
+from slipway.spec.load import read_stack
+
+PLACEHOLDERS = {"github.owner": "your-organization", "github.deploy_app": "123456", "aws.account": "123456789012"}
+"""The values that `slipway init` writes. They are the only ones in a stack file that setup replaces."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Something that is missing, and what supplies it."""
+
+    missing: str
+    supply: Callable[[], None]
+
+
+class Project:
+    def __init__(self, folder: Path, name: str) -> None:
+        self.folder, self.name = folder, name
+        self.stack = load_stack(folder, name)
+
+    def is_placeholder(self, key: str) -> bool:
+        section, name = key.split(".")
+        return str(getattr(getattr(self.stack, section), name, "")) == PLACEHOLDERS[key]
+
+    def fill_in(self, key: str, value: str) -> None:
+        """Replace a placeholder where it is written, and leave every other byte of the file as it is."""
+        place = read_stack(Folder(self.folder), self.name).tree.locate(tuple(key.split(".")))
+        file = self.folder / place.file
+        raw = file.read_bytes()
+        encoding = json.detect_encoding(raw)
+        lines = raw.decode(encoding).splitlines(keepends=True)
+        written = rf"""({key.partition(".")[2]}["']?: *["']?){PLACEHOLDERS[key]}\b"""
+        lines[place.line - 1], count = re.subn(written, lambda found: found[1] + value, lines[place.line - 1])
+        if not count:
+            raise UserError(f"{place}: set {key} to {value}, and run this again")
+        file.write_bytes("".join(lines).encode(encoding))
+        self.stack = load_stack(self.folder, self.name)
+        print(f"Wrote {key}: {value} to {place.file}.")
+
+    @cached_property
+    def config(self) -> dict[str, str] | None:
+        """The stack's settings in the clear, or None if Pulumi has no such stack or is not logged in."""
+        done = self._pulumi("config", "--json", "--show-secrets", check=False)
+        if done.returncode and re.search("no stack named|must be set for login", done.stderr):
+            return None
+        if done.returncode:
+            raise UserError(f"Pulumi cannot open the stack: {done.stderr.strip()}")
+        return {key.partition(":")[2]: entry.get("value", "") for key, entry in json.loads(done.stdout).items()}
+
+    def create_stack(self, *options: str) -> None:
+        """Pulumi gets the terminal, since it may ask for a login or a passphrase."""
+        if subprocess.run(["pulumi", "stack", "init", self.name, *options], cwd=self.folder, check=False).returncode:
+            raise UserError("`pulumi stack init` failed. Mend what it says, and run this again")
+        del self.config
+
+    def set(self, key: str, value: str, *, secret: bool) -> None:
+        """The value goes by standard input, since other users of this machine can read a command line."""
+        assert self.config is not None
+        self._pulumi("config", "set", "--secret" if secret else "--plaintext", key, given=value)
+        self.config[key] = value
+
+    def _pulumi(self, *arguments: str, given: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
+        command = ["pulumi", *arguments, "--stack", self.name]
+        try:
+            done = subprocess.run(command, cwd=self.folder, input=given, capture_output=True, encoding="utf-8")
+        except FileNotFoundError:
+            raise UserError("Install the Pulumi CLI first: https://www.pulumi.com/docs/install/") from None
+        if check and done.returncode:
+            raise UserError(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
+        return done
