@@ -9,7 +9,7 @@ Statement = dict[str, Any]
 Condition = Mapping[str, Mapping[str, Any]]
 OneOrMany = pulumi.Input[str] | Sequence[pulumi.Input[str]]
 
-_PULL = ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]
+ECR_PULL = ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"]
 _PUSH = ["ecr:CompleteLayerUpload", "ecr:InitiateLayerUpload", "ecr:PutImage", "ecr:UploadLayerPart"]
 
 
@@ -37,7 +37,7 @@ def trust_in_service(service: str) -> pulumi.Output[str]:
 def ecr_access(*, pull: Sequence[pulumi.Input[str]], push: Sequence[pulumi.Input[str]] = ()) -> list[Statement]:
     """Return the statements for signing in to ECR, and for using the repositories with these ARNs."""
     sign_in = allow("ecr:GetAuthorizationToken", "*")  # This action takes no resource.
-    return [sign_in, *(allow(actions, list(arns)) for actions, arns in ((_PULL, pull), (_PUSH, push)) if arns)]
+    return [sign_in, *(allow(actions, list(arns)) for actions, arns in ((ECR_PULL, pull), (_PUSH, push)) if arns)]
 
 
 def arn(service: str, region: str, account: str, resource: str) -> str:

@@ -103,14 +103,14 @@ def _runners_args(
             name=stack.repo_name(key),
             pools=limits,
             has_reviewers=stack.has_reviewers(key),
+            trusted_branch=repo.default_branch,
+            staged_in=_trusted_staging(libraries[key]),
             renamed_from=repo.renamed_from,
             depends_on=[libraries[key].repository.repository],
         )
         for key, repo in stack.repos.items()
         if (limits := _job_limits(repo))
     }
-    registries = [registry for key in sorted(repos) if (registry := libraries[key].staging)]
-    staged = [repository.arn for registry in registries for repository in registry.repositories.values()]
     published = sorted({arn for key in repos for arn in private_arns(stack, key)})
     return RunnersArgs(
         pools=pools,
@@ -120,9 +120,14 @@ def _runners_args(
         app_id=config.get(config_keys.RUNNER_APP_ID),
         app_private_key=config.get(config_keys.RUNNER_APP_PRIVATE_KEY),
         webhook_secret=config.get(config_keys.RUNNER_WEBHOOK_SECRET),
-        pull_from=[*staged, *published],
+        pull_from=published,
         alarm_email=stack.runners.alarm_email,
     )
+
+
+def _trusted_staging(library: Library) -> pulumi.Input[str]:
+    repository = library.staging.repositories.get("trusted") if library.staging else None
+    return repository.repository_url if repository else ""
 
 
 def _job_limits(repo: Repo) -> dict[str, JobLimit]:

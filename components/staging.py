@@ -10,7 +10,7 @@ from typing import get_args
 import pulumi
 import pulumi_aws as aws
 
-from slipway.names import AwsNames, RepoResources, Types
+from slipway.names import PULL_TAG, AwsNames, RepoResources, Types
 from slipway.workflows.requirements import Side
 
 from . import iam
@@ -42,6 +42,8 @@ class StagingRegistryArgs:
     """The repositories to create. A repo that stages its images elsewhere needs only the roles."""
     keep_days: int = 14
     """An image is deleted this many days after it was pushed."""
+    for_nodes: bool = False
+    """Let the nodes of the `Runners` with the same deployment pull from the repositories."""
     keep_aws_names: bool = False
     """Set this for the update that renames the component. Pulumi 3.125 corrupts its state if a resource is replaced
     in the same update as its alias, and a new AWS name means a replacement."""
@@ -73,6 +75,7 @@ class StagingRegistry(Component):
         repository = aws.ecr.Repository(
             self._names.staging_repository(side),
             name=self._aws_names.staging_repository(self._args.namespace, self._names.key, side),
+            tags={PULL_TAG: self._args.deployment} if self._args.for_nodes else None,
             force_delete=True,  # It holds nothing that a build cannot make again.
             opts=self._child(ignore_changes=self._kept),
         )

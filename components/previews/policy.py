@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from slipway.names import CONTROLLER_FUNCTIONS, AwsNames
+from slipway.node.bundle import PROGRAMS
 from slipway.observe.backend import Backend
 from slipway.spec import Stack
 from slipway.workflows.requirements import ISSUER
@@ -13,6 +14,11 @@ from ..iam import Statement
 _ROLES = "GetRole GetRolePolicy ListAttachedRolePolicies ListRolePolicies"
 _FUNCTIONS = "GetFunction GetFunctionCodeSigningConfig GetFunctionUrlConfig GetPolicy ListTags ListVersionsByFunction"
 _TABLE = "DescribeContinuousBackups DescribeTable DescribeTimeToLive ListTagsOfResource"
+_BUCKET = (
+    "GetAccelerateConfiguration GetBucketAcl GetBucketCORS GetBucketLogging GetBucketObjectLockConfiguration "
+    "GetBucketPolicy GetBucketRequestPayment GetBucketVersioning GetBucketWebsite GetEncryptionConfiguration "
+    "GetLifecycleConfiguration GetReplicationConfiguration ListBucket ListTagsForResource"
+)
 _EC2 = (
     "DescribeAddresses DescribeAddressesAttribute DescribeAvailabilityZones DescribeInstanceTypeOfferings "
     "DescribeInstanceTypes DescribeInternetGateways DescribeLaunchTemplateVersions DescribeLaunchTemplates "
@@ -70,6 +76,9 @@ def _resources(stack: Stack, region: str, account: str) -> Iterator[Statement]:
     # Values that the stack's config holds anyway. The nodes' parameters, which can register a runner, are out of reach.
     parameters = (arn("ssm", f"parameter{name}") for name in (names.private_key, names.webhook_secret))
     yield _may("ssm", "GetParameter ListTagsForResource", *parameters)
+    bucket = f"arn:aws:s3:::{names.store(account, region).bucket}"
+    yield _may("s3", _BUCKET, bucket)
+    yield _may("s3", "GetObject GetObjectTagging", f"{bucket}/{PROGRAMS}/*")  # Not the logs or the caches.
     table = arn("dynamodb", f"table/{names.ledger}")
     yield _may("dynamodb", _TABLE, table)
     only_config = {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": "config"}}

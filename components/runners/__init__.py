@@ -14,8 +14,10 @@ from slipway.spec.problems import suggest
 from ..component import Component
 from .args import RunnersArgs
 from .controller import Controller
+from .mirror import Mirror
 from .network import Network, NetworkArgs, Subnets
 from .pool import NodePool, NodePoolArgs
+from .store import Store
 
 
 class Runners(Component):
@@ -26,18 +28,26 @@ class Runners(Component):
 
     vpc_id: pulumi.Input[str]
     subnet_ids: Mapping[str, pulumi.Input[str]]
-    """The id of the nodes' subnet in each zone."""
+    """The id of the nodes' subnet in each zone. If it is behind NAT, nodes with one interface use another."""
     node_roles: Mapping[str, aws.iam.Role]
     """Each pool's role. Every job on the pool can use what you attach to it, an approved fork's too."""
     security_groups: Mapping[str, aws.ec2.SecurityGroup]
     alarm_topic: aws.sns.Topic
     ledger: aws.dynamodb.Table
+    bucket: aws.s3.Bucket
+    """Holds the node program, nodes' logs, and the repos' caches."""
 
     def __init__(self, name: str, args: RunnersArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         _refuse_unknown_pools(name, args)
+        if bool(args.dockerhub_username) != (args.dockerhub_token is not None):
+            raise pulumi.RunError(f"{name}: pass both dockerhub_username and dockerhub_token, or neither.")
         super().__init__(names.Types.RUNNERS, name, opts)
         observed = args.pools
         subnets = self._subnets(name, observed)
+        aws_names = names.AwsNames(observed.deployment)
+        store = Store(name, aws_names, observed.aws, self._child())
+        if args.dockerhub_username and args.dockerhub_token is not None:
+            Mirror(name, aws_names, args.dockerhub_username, args.dockerhub_token, self._child())
         pools = {
             key: NodePool(
                 names.runner_resource(name, key),
@@ -48,7 +58,9 @@ class Runners(Component):
                     pool=pool,
                     machines=observed.hardware.machines[key],
                     subnets=subnets,
+                    program=store.program,
                     pull_from=args.pull_from,
+                    has_mirror=bool(args.dockerhub_username),
                 ),
                 self._child(),
             )
@@ -60,6 +72,7 @@ class Runners(Component):
         self.node_roles = {key: pool.role for key, pool in pools.items()}
         self.security_groups = {key: pool.security_group for key, pool in pools.items()}
         self.alarm_topic, self.ledger = controller.alarm_topic, controller.ledger
+        self.bucket = store.bucket
         self.outputs = {
             "vpc": self.vpc_id,
             "subnets": self.subnet_ids,
@@ -67,21 +80,21 @@ class Runners(Component):
             "security_groups": {key: group.id for key, group in self.security_groups.items()},
             "alarm_topic": self.alarm_topic.arn,
             "ledger": self.ledger.name,
+            "bucket": self.bucket.bucket,
         }
         self.register_outputs(self.outputs)
 
     def _subnets(self, name: str, observed: ObservedPools) -> Subnets:
         hardware = observed.hardware
         if observed.network:
-            return Subnets(observed.network.vpc, hardware.subnets, public=False)
+            return Subnets(observed.network.vpc, hardware.subnets, public_by_zone={})
         machines = [machine for pool in hardware.machines.values() for machine in pool]
-        # EC2 gives no public address to an instance with several interfaces.
-        needs_nat = any(len(machine.layout.interfaces) > 1 for machine in machines)
         args = NetworkArgs(
             deployment=observed.deployment,
             region=observed.aws.region,
             zones={zone for machine in machines for zone in machine.zones},
-            nat_zone=hardware.zones[0] if needs_nat else None,
+            public_zones={zone for machine in machines if not machine.layout.needs_nat for zone in machine.zones},
+            nat_zone=hardware.zones[0] if any(machine.layout.needs_nat for machine in machines) else None,
         )
         return Network(name, args, self._child()).subnets
 

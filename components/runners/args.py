@@ -51,4 +51,8 @@ class RunnersArgs:
     """A long random text that signs GitHub's webhooks."""
     pull_from: Sequence[pulumi.Input[str]] = ()
     """The ARNs of ECR repositories that nodes may pull from. For many, tag each `slipway:nodes=<deployment>`."""
+    dockerhub_username: str | None = None
+    """With `dockerhub_token`, has nodes pull Docker Hub's images through a mirror in ECR."""
+    dockerhub_token: pulumi.Input[str] | None = None
+    """Any job can pull what this token can, so give it the scope "Public Repo Read-only"."""
     alarm_email: str | None = None

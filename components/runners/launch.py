@@ -1,5 +1,6 @@
 """What the controller needs to know to launch a pool's nodes."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pulumi
@@ -20,3 +21,5 @@ class Launchable:
     role_arn: pulumi.Output[str]
     options: list[Option]
     """In the order to try."""
+    placement_groups: Mapping[str, Sequence[pulumi.Output[str]]]
+    """The names of each zone's cluster placement groups, for jobs of several nodes."""

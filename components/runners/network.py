@@ -19,8 +19,8 @@ ANYWHERE = "0.0.0.0/0"
 class Subnets:
     vpc_id: pulumi.Input[str]
     by_zone: Mapping[str, pulumi.Input[str]]
-    public: bool
-    """Nodes reach the internet by a public address of their own, not through NAT."""
+    public_by_zone: Mapping[str, pulumi.Input[str]]
+    """The subnets in which a node reaches the internet by a public address of its own, not through NAT."""
     way_out: Sequence[pulumi.Resource] = ()
     """What must exist for as long as there are nodes."""
 
@@ -30,6 +30,8 @@ class NetworkArgs:
     deployment: str
     region: str
     zones: Iterable[str]
+    public_zones: Iterable[str]
+    """The zones of the nodes that can have a public address."""
     nat_zone: str | None
     """The zone of the NAT gateway, if nodes need one. It is the one part that costs money when idle."""
 
@@ -44,8 +46,9 @@ class Network(Component):
 
         vpc = aws.ec2.Vpc(name, cidr_block="10.64.0.0/16", enable_dns_hostnames=True, tags=self._tags, opts=child)
         gateway = aws.ec2.InternetGateway(name, vpc_id=vpc.id, tags=self._tags, opts=child)
-        nat = self._nat(vpc, gateway, args.nat_zone) if args.nat_zone else None
-        # The nodes' subnets use the VPC's main route table, so they need no associations.
+        direct = self._direct_route_table(vpc, gateway) if args.nat_zone else None
+        nat = self._nat(vpc, direct, args.nat_zone) if direct and args.nat_zone else None
+        # Each zone's first subnet uses the VPC's main route table, so it needs no association.
         route = aws.ec2.Route(
             name,
             route_table_id=vpc.main_route_table_id,
@@ -69,17 +72,44 @@ class Network(Component):
                 network_resource(name, zone),
                 vpc_id=vpc.id,
                 availability_zone=zone,
-                # The range follows from the zone's letter, so adding or dropping a zone moves no other subnet.
-                cidr_block=f"10.64.{8 * (ord(zone[-1]) - ord('a'))}.0/21",
+                cidr_block=f"10.64.{8 * _place_of(zone)}.0/21",
                 tags={"Name": aws_names.subnet(zone)},
                 opts=child,
             ).id
             for zone in sorted(args.zones)
         }
-        self.subnets = Subnets(vpc.id, by_zone, public=not nat, way_out=[route])
+        self.subnets = Subnets(vpc.id, by_zone, by_zone, way_out=[route])
+        if direct:
+            # NAT is billed by the gigabyte, so only the nodes that must use it do.
+            public = {zone: self._public_subnet(vpc, direct, zone, aws_names) for zone in sorted(args.public_zones)}
+            public_ids = {zone: routed.subnet_id.apply(str) for zone, routed in public.items()}
+            self.subnets = Subnets(vpc.id, by_zone, public_ids, way_out=[route])
         self.register_outputs({"vpc": vpc.id})
 
-    def _nat(self, vpc: aws.ec2.Vpc, gateway: aws.ec2.InternetGateway, zone: str) -> aws.ec2.NatGateway:
+    def _direct_route_table(self, vpc: aws.ec2.Vpc, gateway: aws.ec2.InternetGateway) -> aws.ec2.RouteTable:
+        return aws.ec2.RouteTable(
+            network_resource(self._name, "nat"),
+            vpc_id=vpc.id,
+            routes=[aws.ec2.RouteTableRouteArgs(cidr_block=ANYWHERE, gateway_id=gateway.id)],
+            tags=self._tags,
+            opts=self._child(),
+        )
+
+    def _public_subnet(
+        self, vpc: aws.ec2.Vpc, direct: aws.ec2.RouteTable, zone: str, aws_names: AwsNames
+    ) -> aws.ec2.RouteTableAssociation:
+        name = network_resource(self._name, f"{zone}-public")
+        subnet = aws.ec2.Subnet(
+            name,
+            vpc_id=vpc.id,
+            availability_zone=zone,
+            cidr_block=f"10.64.{208 + 2 * _place_of(zone)}.0/23",
+            tags={"Name": aws_names.subnet(f"{zone}.public")},
+            opts=self._child(),
+        )
+        return aws.ec2.RouteTableAssociation(name, subnet_id=subnet.id, route_table_id=direct.id, opts=self._child())
+
+    def _nat(self, vpc: aws.ec2.Vpc, direct: aws.ec2.RouteTable, zone: str) -> aws.ec2.NatGateway:
         name, tags, child = network_resource(self._name, "nat"), self._tags, self._child()
         subnet = aws.ec2.Subnet(
             name,
@@ -89,14 +119,7 @@ class Network(Component):
             tags=tags,
             opts=self._child(delete_before_replace=True),
         )
-        table = aws.ec2.RouteTable(
-            name,
-            vpc_id=vpc.id,
-            routes=[aws.ec2.RouteTableRouteArgs(cidr_block=ANYWHERE, gateway_id=gateway.id)],
-            tags=tags,
-            opts=child,
-        )
-        routed = aws.ec2.RouteTableAssociation(name, subnet_id=subnet.id, route_table_id=table.id, opts=child)
+        routed = aws.ec2.RouteTableAssociation(name, subnet_id=subnet.id, route_table_id=direct.id, opts=child)
         address = aws.ec2.Eip(name, domain="vpc", tags=tags, opts=child)
         return aws.ec2.NatGateway(
             name,
@@ -105,3 +128,8 @@ class Network(Component):
             tags=tags,
             opts=self._child(routed),
         )
+
+
+def _place_of(zone: str) -> int:
+    """A subnet's range follows from its zone's letter, so adding or dropping a zone moves no other subnet."""
+    return ord(zone[-1]) - ord("a")

@@ -26,6 +26,10 @@ from .network import ANYWHERE, Subnets
 # EC2 resolves this at each launch, so nodes get AWS's patches, and a new release is not a change to the stack.
 LATEST_AMI = "resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id"
 METADATA_SERVICE = "http://169.254.169.254"
+LEAST_DISK_GB = 200
+"""Unless a pool sets `disk_gb`, smaller instance storage is not used."""
+MOST_PLACEMENT_GROUPS = 8
+"""For one pool in one zone. An account can have 500 in a region."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +40,10 @@ class NodePoolArgs:
     pool: Pool
     machines: Sequence[Machine]
     subnets: Subnets
+    program: pulumi.Resource
+    """The node program in the stack's bucket, which must be there before a template asks for it."""
     pull_from: Sequence[pulumi.Input[str]]
+    has_mirror: bool
 
 
 class NodePool(Component):
@@ -45,30 +52,49 @@ class NodePool(Component):
         self._name, self._args, self._aws_names = name, args, AwsNames(args.deployment)
         self.role, self._profile = self._role()
         self.security_group = self._closed_security_group()
-        self._placements = self._placement_groups({zone for machine in args.machines for zone in machine.zones})
-        self.launchable = Launchable(self.role.arn, self._options())
+        zones = sorted({zone for machine in args.machines for zone in machine.zones})
+        # Reserved capacity has been placed already.
+        clustered = zones if args.pool.efa and not args.pool.reservation else []
+        groups = {zone: self._placement_groups(zone) for zone in clustered}
+        self.launchable = Launchable(self.role.arn, self._options(), groups)
         self.register_outputs({"role": self.role.arn})
 
     def _options(self) -> list[Option]:
-        machines, parameters = self._args.machines, self._aws_names.node_parameters
-        gpus = {machine.type.name: machine.type.nvidia_gpus for machine in machines}
         templates: dict[tuple[Layout, str], aws.ec2.LaunchTemplate] = {}
         options = []
-        for machine in machines:
-            settings = Settings(
-                "/", METADATA_SERVICE, parameters, gpus, machine.layout.efas, ecr=bool(self._args.pull_from)
-            )
+        for machine in self._args.machines:
             for zone in machine.zones:
                 if (machine.layout, zone) not in templates:
-                    templates[machine.layout, zone] = self._template(machine.layout, zone, user_data(settings))
+                    templates[machine.layout, zone] = self._template(machine.layout, zone)
                 template = templates[machine.layout, zone]
                 options.append(Option(machine.type.name, zone, template.id, template.latest_version))
         return options
 
+    def _settings(self, layout: Layout) -> Settings:
+        args, where = self._args, self._args.where
+        store = self._aws_names.store(where.account, where.region)
+        registry = f"{where.account}.dkr.ecr.{where.region}.amazonaws.com"
+        return Settings(
+            root="/",
+            metadata=METADATA_SERVICE,
+            registry_url="https://{host}",
+            region=where.region,
+            parameters=self._aws_names.node_parameters,
+            bucket=store.bucket,
+            logs=store.logs,
+            gpus={machine.type.name: machine.type.nvidia_gpus for machine in args.machines},
+            efas=layout.efas,
+            mirror=f"{registry}/{self._aws_names.mirror_folder}" if args.has_mirror else "",
+            least_disk_gb=args.pool.disk_gb if "disk_gb" in args.pool.model_fields_set else LEAST_DISK_GB,
+        )
+
     def _role(self) -> tuple[aws.iam.Role, aws.iam.InstanceProfile]:
         name = self._aws_names.node_role(self._args.key)
         role = aws.iam.Role(self._name, name=name, assume_role_policy=iam.trust_in_service("ec2"), opts=self._child())
-        policy = iam.policy(*node_policy.statements(self._args.where, self._aws_names, self._args.pull_from))
+        statements = node_policy.statements(self._args.where, self._aws_names, self._args.pull_from)
+        if self._args.has_mirror:
+            statements += node_policy.for_mirror(self._args.where, self._aws_names)
+        policy = iam.policy(*statements)
         rights = aws.iam.RolePolicy(self._name, name="node", role=role.name, policy=policy, opts=self._child())
         return role, aws.iam.InstanceProfile(self._name, name=name, role=role.name, opts=self._child(rights))
 
@@ -87,22 +113,22 @@ class NodePool(Component):
             opts=self._child(),
         )
 
-    def _placement_groups(self, zones: set[str]) -> dict[str, aws.ec2.PlacementGroup]:
-        """Each zone has its own, since a cluster cannot span two. Reserved capacity has been placed already."""
-        if not self._args.pool.efa or self._args.pool.reservation:
-            return {}
-        return {
-            zone: aws.ec2.PlacementGroup(
-                runner_resource(self._name, zone),
-                name=self._aws_names.placement_group(self._args.key, zone),
+    def _placement_groups(self, zone: str) -> list[pulumi.Output[str]]:
+        """A group ties its machines to one part of the zone, which may be full. So each job has its own."""
+        count = min(self._args.pool.max_nodes // 2, MOST_PLACEMENT_GROUPS)
+        numbers = [(), *((str(number),) for number in range(2, count + 1))]
+        return [
+            aws.ec2.PlacementGroup(
+                runner_resource(self._name, zone, *number),
+                name=self._aws_names.placement_group(self._args.key, zone, *number),
                 strategy="cluster",
                 opts=self._child(),
-            )
-            for zone in sorted(zones)
-        }
+            ).name
+            for number in numbers
+        ]
 
-    def _template(self, layout: Layout, zone: str, script: str) -> aws.ec2.LaunchTemplate:
-        pool, placement = self._args.pool, self._placements.get(zone)
+    def _template(self, layout: Layout, zone: str) -> aws.ec2.LaunchTemplate:
+        pool, script = self._args.pool, user_data(self._settings(layout))
         return aws.ec2.LaunchTemplate(
             runner_resource(self._name, zone, layout.name),
             name=self._aws_names.launch_template(self._args.key, zone, layout.name),
@@ -117,25 +143,25 @@ class NodePool(Component):
             ),
             block_device_mappings=[_root_disk(pool.disk_gb)],
             network_interfaces=self._interfaces(layout, zone),
-            placement=aws.ec2.LaunchTemplatePlacementArgs(group_name=placement.name) if placement else None,
             capacity_reservation_specification=_targeting(pool.reservation) if pool.reservation else None,
             instance_market_options=(
                 aws.ec2.LaunchTemplateInstanceMarketOptionsArgs(market_type="capacity-block")
                 if pool.capacity_block
                 else None
             ),
-            opts=self._child(*self._args.subnets.way_out),
+            opts=self._child(self._args.program, *self._args.subnets.way_out),
         )
 
     def _interfaces(self, layout: Layout, zone: str) -> list[aws.ec2.LaunchTemplateNetworkInterfaceArgs]:
+        public_subnet = None if layout.needs_nat else self._args.subnets.public_by_zone.get(zone)
         # EC2 refuses any word on a public address from a launch with several interfaces, and assigns none.
-        public = str(self._args.subnets.public).lower() if len(layout.interfaces) == 1 else None
+        public = None if layout.needs_nat else str(public_subnet is not None).lower()
         return [
             aws.ec2.LaunchTemplateNetworkInterfaceArgs(
                 network_card_index=interface.card,
                 device_index=interface.device,
                 interface_type=interface.kind,
-                subnet_id=self._args.subnets.by_zone[zone],
+                subnet_id=self._args.subnets.by_zone[zone] if public_subnet is None else public_subnet,
                 security_groups=[self.security_group.id],
                 associate_public_ip_address=public,
                 delete_on_termination="true",

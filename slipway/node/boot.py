@@ -1,63 +1,59 @@
 """A node's life. The user data powers the machine off when this ends, however it ends."""
 
 import contextlib
-import json
 import os
 import socket
 import threading
 import time
-from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 
-from . import health, leader, runner
+from . import leader, runner
 from .cloud import Cloud
 from .config import GROUP_VARIABLE, Config, Group, NodeError, Settings
 from .link import Link
-from .waiting import output_of, retry
+from .log import KeptLog, log
+from .preparation import HOME, prepare
+from .waiting import in_background, output_of, retry
 from .worker import Worker
 
 CONFIG_SECONDS = 600
-DRIVER_SECONDS = 180
-"""Docker and the GPUs' fabric may still be starting."""
 
 
 def boot(settings: Settings) -> None:
-    cloud = Cloud(settings)
+    cloud, reported = Cloud(settings), False
+    kept_log = KeptLog(settings, cloud, settings.path(HOME) / "runner")
+    log.info("%s is a %s in %s", cloud.instance_id, cloud.instance_type, cloud.zone)
     try:
         config = cloud.take_config(time.time() + CONFIG_SECONDS)
-        group = _prepare(settings, config, cloud)
+        log.info("it is rank %d of %d for %s run %d", config.rank, len(config.peers), config.repository, config.run)
+        minutes = max(0, int(config.deadline - time.time()) // 60)
+        output_of(settings.path("usr/sbin/shutdown"), "-P", f"+{minutes}")
+        _admit_only(config.peers, settings)
+        group = prepare(settings, config, cloud)
+        cloud.report("ok")
+        reported = True
+        log.info("ready")
+        in_background(kept_log.upload)
+        _serve(settings, config, group, kept_log.path)
     except Exception as error:
-        with contextlib.suppress(NodeError):
-            cloud.report(str(error) or type(error).__name__)
+        reason = str(error) or type(error).__name__
+        log.error("%s", reason, exc_info=not isinstance(error, NodeError))
+        kept_log.upload()  # Before the report, on which the controller ends the node and reads the log.
+        if not reported:
+            with contextlib.suppress(NodeError):
+                cloud.report(reason)
         raise
-    cloud.report("ok")
+    log.info("powering off")
+    kept_log.upload()
+
+
+def _serve(settings: Settings, config: Config, group: Group, log_file: Path) -> None:
     if config.rank:
         with socket.create_server(group.peers[config.rank]) as listener:
             Worker(group, listener).serve(config.start_by)
     else:
-        _lead(settings, config, group)
-
-
-def _prepare(settings: Settings, config: Config, cloud: Cloud) -> Group:
-    minutes = max(0, int(config.deadline - time.time()) // 60)
-    output_of(settings.path("usr/sbin/shutdown"), "-P", f"+{minutes}")
-    _admit_only(config.peers, settings)
-
-    gpus = settings.gpus[cloud.instance_type]
-    retry(lambda: health.check(settings, gpus), min(time.time() + DRIVER_SECONDS, config.start_by))
-
-    peers = [(address, settings.port) for address in config.peers]
-    group = Group(config.rank, peers, config.token, gpus, health.devices(settings, gpus))
-    home = settings.path("opt/slipway")
-    (home / "docker").mkdir(parents=True)
-    home.chmod(0o700)
-    (home / "docker/config.json").write_text(json.dumps({"auths": cloud.registry_logins() if settings.ecr else {}}))
-    os.environ["DOCKER_CONFIG"] = str(home / "docker")
-    if not config.rank:
-        (home / "group.json").write_text(json.dumps(asdict(group)))
-        runner.install(config, home / "runner")
-        output_of("chown", "-hR", f"{settings.user}:", home)
-    return group
+        _lead(settings, config, group, log_file)
 
 
 def _admit_only(peers: list[str], settings: Settings) -> None:
@@ -67,7 +63,7 @@ def _admit_only(peers: list[str], settings: Settings) -> None:
     output_of(*insert, "--source", ",".join(peers), "--jump", "ACCEPT")
 
 
-def _lead(settings: Settings, config: Config, group: Group) -> None:
+def _lead(settings: Settings, config: Config, group: Group, log_file: Path) -> None:
     rank_lost = threading.Event()
 
     def watch(link: Link) -> None:
@@ -83,6 +79,6 @@ def _lead(settings: Settings, config: Config, group: Group) -> None:
         "USER": settings.user,
         "LANG": "C.UTF-8",
         "PATH": f"{settings.path('usr/local/bin')}:{os.environ['PATH']}",
-        GROUP_VARIABLE: str(settings.path("opt/slipway/group.json")),
+        GROUP_VARIABLE: str(group.path("group.json")),
     }
-    runner.serve(config, settings.path("opt/slipway/runner"), settings.user, env, rank_lost)
+    runner.serve(config, group.path("runner"), settings.user, env, rank_lost, log_file)

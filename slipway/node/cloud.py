@@ -1,8 +1,12 @@
-"""All that a node asks of AWS."""
+"""All that a node asks of AWS in its own name."""
 
+import contextlib
+import functools
 import json
+import threading
 import time
 import urllib.request
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .config import Config, NodeError, Settings
@@ -11,31 +15,66 @@ from .waiting import retry
 BOOT_TAG = "slipway:boot"
 INSTANCE_TAG = "slipway:instance"
 
+_making_a_client = threading.Lock()
+
+
+def client(service: str, region: str, keys: Mapping[str, Any]) -> Any:
+    with _making_a_client:  # A boto3 session is not safe for threads, though its clients are.
+        return _client(service, region, keys["AccessKeyId"], keys["SecretAccessKey"], keys["Token"])
+
+
+@functools.cache
+def _client(service: Any, region: str, key_id: str, secret: str, token: str) -> Any:
+    # Imported here so that a command that never calls AWS starts at once.
+    import boto3
+    import botocore.config
+
+    config = botocore.config.Config(connect_timeout=5, read_timeout=15, retries={"mode": "standard", "max_attempts": 6})
+    return boto3.Session(key_id, secret, token, region).client(service, config=config)
+
+
+@contextlib.contextmanager
+def aws_errors(*harmless_on_retry: str) -> Iterator[None]:
+    """Raise the SDK's errors as `NodeError`."""
+    import boto3.exceptions
+    import botocore.exceptions
+
+    try:
+        yield
+    except botocore.exceptions.ClientError as error:
+        was_retried = error.response.get("ResponseMetadata", {}).get("RetryAttempts")
+        if not (was_retried and error.response["Error"]["Code"] in harmless_on_retry):
+            raise NodeError(str(error)) from None
+    except (botocore.exceptions.BotoCoreError, boto3.exceptions.Boto3Error) as error:
+        raise NodeError(str(error)) from None
+
 
 class Cloud:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         until = time.time() + 60
         identity = json.loads(retry(lambda: self._metadata("dynamic/instance-identity/document"), until))
-        self._instance_id: str = identity["instanceId"]
-        self._region: str = identity["region"]
+        self.instance_id: str = identity["instanceId"]
         self.instance_type: str = identity["instanceType"]
-        roles = "meta-data/iam/security-credentials/"
-        self._keys = json.loads(retry(lambda: self._metadata(roles + self._metadata(roles).strip()), until))
+        self.zone: str = identity["availabilityZone"]
 
     def take_config(self, until: float) -> Config:
         """The controller writes the parameter after the launch. Until then IAM denies it, having no tag to match."""
-        name = f"{self._settings.parameters}/{self._instance_id}"
+        name = f"{self._settings.parameters}/{self.instance_id}"
         reply = retry(lambda: self._call("ssm", "get_parameter", Name=name, WithDecryption=True), until)
         self._use_up("ssm", "delete_parameter", Name=name)
         return Config.parse(reply["Parameter"]["Value"])
 
     def report(self, state: str) -> None:
         tag = {"Key": BOOT_TAG, "Value": " ".join(state.split())[:255]}
-        self._use_up("ec2", "create_tags", Resources=[self._instance_id], Tags=[tag])
+        self._use_up("ec2", "create_tags", Resources=[self.instance_id], Tags=[tag])
+
+    def keep_log(self, text: str) -> None:
+        key = self._settings.logs + self.instance_id
+        self._call("s3", "put_object", Bucket=self._settings.bucket, Key=key, Body=text, ContentType="text/plain")
 
     def registry_logins(self) -> dict[str, dict[str, str]]:
-        """The `auths` of a Docker config file."""
+        """Return the `auths` of a Docker config file."""
         logins = self._call("ecr", "get_authorization_token")["authorizationData"]
         return {each["proxyEndpoint"].removeprefix("https://"): {"auth": each["authorizationToken"]} for each in logins}
 
@@ -44,34 +83,18 @@ class Cloud:
 
         A refusal of the first try is a failure: the right, or the config, would still be there when the job starts.
         """
-        self._call(
-            service, action, ("AccessDeniedException", "ParameterNotFound", "UnauthorizedOperation"), **arguments
-        )
+        with aws_errors("AccessDeniedException", "ParameterNotFound", "UnauthorizedOperation"):
+            getattr(self._client(service), action)(**arguments)
 
-    def _call(self, service: Any, action: str, harmless: tuple[str, ...] = (), /, **arguments: object) -> Any:
-        # Imported here so that `slipway-node run`, which never calls AWS, starts at once.
-        import boto3
-        import botocore.config
-        import botocore.exceptions
+    def _call(self, service: str, action: str, **arguments: object) -> Any:
+        with aws_errors():
+            return getattr(self._client(service), action)(**arguments)
 
-        client = boto3.client(
-            service,
-            region_name=self._region,
-            aws_access_key_id=self._keys["AccessKeyId"],
-            aws_secret_access_key=self._keys["SecretAccessKey"],
-            aws_session_token=self._keys["Token"],
-            config=botocore.config.Config(
-                connect_timeout=5, read_timeout=15, retries={"mode": "standard", "max_attempts": 6}
-            ),
-        )
-        try:
-            return getattr(client, action)(**arguments)
-        except botocore.exceptions.ClientError as error:
-            if error.response["Error"]["Code"] in harmless and error.response["ResponseMetadata"]["RetryAttempts"]:
-                return None
-            raise NodeError(str(error)) from None
-        except botocore.exceptions.BotoCoreError as error:
-            raise NodeError(str(error)) from None
+    def _client(self, service: str) -> Any:
+        """The role's keys are read each time, because a job can outlast them."""
+        roles = "meta-data/iam/security-credentials/"
+        keys = retry(lambda: self._metadata(roles + self._metadata(roles).strip()), time.time() + 60)
+        return client(service, self._settings.region, json.loads(keys))
 
     def _metadata(self, path: str) -> str:
         token = self._ask("PUT", "api/token", {"X-aws-ec2-metadata-token-ttl-seconds": "60"})

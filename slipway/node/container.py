@@ -1,20 +1,19 @@
-"""A leg's image and container, on one node."""
+"""A leg's container, on one node."""
 
 import contextlib
-import json
 import os
 import secrets
 import shutil
 import subprocess
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from .caches import Cache
 from .config import Group, NodeError
+from .images import TRANSFER_SECONDS, Image
 from .waiting import output_of
-
-TRANSFER_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -24,43 +23,21 @@ class Leg:
     env: dict[str, str]
     workdir: str
     collect: list[str]
-
-
-@dataclass(frozen=True)
-class Image:
-    id: str
-    digests: list[str]
-    user: str
-
-
-def find(reference: str) -> Image:
-    facts = json.loads(output_of("docker", "image", "inspect", reference))[0]
-    return Image(facts["Id"], facts.get("RepoDigests") or [], (facts.get("Config") or {}).get("User") or "root")
-
-
-def find_or_pull(reference: str) -> Image:
-    with contextlib.suppress(NodeError):
-        return find(reference)
-    output_of("docker", "pull", "--quiet", reference, seconds=TRANSFER_SECONDS)
-    return find(reference)
-
-
-def save(image: Image, archive: Path) -> None:
-    output_of("docker", "save", "--output", archive, image.id, seconds=TRANSFER_SECONDS)
-
-
-def load(archive: Path) -> Image:
-    # The last word is the image's id: "Loaded image ID: sha256:..."
-    return find(output_of("docker", "load", "--quiet", "--input", archive, seconds=TRANSFER_SECONDS).split()[-1])
+    options: list[str] = field(default_factory=list)
+    """More words for `docker run`."""
+    caches: dict[str, str] = field(default_factory=dict)
+    """Each cache's folder in the container, by its name."""
+    keep_entrypoint: bool = False
 
 
 class Container:
     """One thread runs it, and another may stop it at any time, even before it has started."""
 
-    def __init__(self, leg: Leg, group: Group, checkout: Path) -> None:
+    def __init__(self, leg: Leg, group: Group, checkout: Path, caches: dict[str, Cache]) -> None:
         self._leg, self._group, self._checkout = leg, group, checkout
         self._name = f"slipway-rank{group.rank}-{secrets.token_hex(4)}"
         self._mount = f"--volume={checkout}:{leg.workdir}"
+        self._cache_mounts = [f"--volume={caches[name].folder}:{path}" for name, path in leg.caches.items()]
         self._starting = threading.Lock()
         self._stopped = False
         self._process: subprocess.Popen[bytes] | None = None
@@ -68,6 +45,7 @@ class Container:
     def run(self, image: Image, show: Callable[[str], None]) -> int:
         if image.user.partition(":")[0] not in ("root", "0"):
             output_of("chmod", "-R", "a+rwX", self._checkout)
+        self._change_caches(image, "chown", "-hR", image.user)  # pip ignores a cache that is another user's.
         # Values go by the environment, as arguments would show them to anyone who lists processes.
         env = {**self._leg.env, **self._torchrun_variables()}
         with self._starting:
@@ -89,6 +67,11 @@ class Container:
             self.stop()
             process.stdout.close()
             self._give_files_back(image)
+            self.open_caches(image)
+
+    def open_caches(self, image: Image) -> None:
+        """Let the job's user read what the container has put in its caches."""
+        self._change_caches(image, "chmod", "-R", "a+rwX")
 
     def stop(self) -> None:
         with self._starting:
@@ -117,20 +100,32 @@ class Container:
         return {prefix + name: str(value) for name, value in values.items() for prefix in ("", "PET_")}
 
     def _command(self, image: Image, variables: list[str]) -> list[str]:
-        options = ["--rm", f"--name={self._name}", "--network=host", "--ipc=host", "--cap-drop=NET_RAW"]
+        options = ["--rm", "--init", f"--name={self._name}", "--network=host", "--ipc=host", "--cap-drop=NET_RAW"]
         if self._group.gpus:
             options += ["--gpus=all"]
         if self._group.gpus or self._group.devices:
             options += ["--ulimit=memlock=-1:-1"]
         options += [f"--device={device}" for device in self._group.devices]
         options += [f"--env={name}" for name in variables]
-        options += [self._mount, f"--workdir={self._leg.workdir}", f"--entrypoint={self._leg.argv[0]}"]
-        return [shutil.which("docker") or "docker", "run", *options, image.id, *self._leg.argv[1:]]
+        options += [self._mount, f"--workdir={self._leg.workdir}", *self._cache_mounts]
+        command = self._leg.argv
+        if not self._leg.keep_entrypoint:
+            options, command = [*options, f"--entrypoint={command[0]}"], command[1:]
+        return [shutil.which("docker") or "docker", "run", *options, *self._leg.options, image.id, *command]
 
     def _give_files_back(self, image: Image) -> None:
         """The container wrote as its own user, and may have let nobody else read."""
         me = os.geteuid()
         walk = os.walk(self._checkout)
         if any(Path(folder, name).lstat().st_uid != me for folder, dirs, files in walk for name in dirs + files):
-            options = ["--rm", "--network=host", "--user=0", self._mount, "--entrypoint=chown"]
-            output_of("docker", "run", *options, image.id, "-hR", f"{me}:{os.getegid()}", self._leg.workdir)
+            _as_root(image, [self._mount], "chown", "-hR", f"{me}:{os.getegid()}", self._leg.workdir)
+
+    def _change_caches(self, image: Image, *command: str) -> None:
+        if self._cache_mounts:
+            with contextlib.suppress(NodeError):
+                _as_root(image, self._cache_mounts, *command, *self._leg.caches.values())
+
+
+def _as_root(image: Image, mounts: list[str], program: str, *arguments: str) -> None:
+    options = ["--rm", "--network=host", "--user=0", *mounts, f"--entrypoint={program}"]
+    output_of("docker", "run", *options, image.id, *arguments, seconds=TRANSFER_SECONDS)

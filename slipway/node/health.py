@@ -9,8 +9,11 @@ from .waiting import output_of
 _START_CUDA = "import ctypes, sys; e = ctypes.CDLL('libcuda.so.1').cuInit(0); sys.exit(f'cuInit: {e}' if e else 0)"
 
 
-def check(settings: Settings, gpus: int) -> None:
+def check_docker() -> None:
     output_of("docker", "info")
+
+
+def check(settings: Settings, gpus: int) -> None:
     if gpus:
         _check_gpus(settings, gpus)
     if settings.efas:
@@ -18,7 +21,7 @@ def check(settings: Settings, gpus: int) -> None:
 
 
 def devices(settings: Settings, gpus: int) -> list[str]:
-    """For a container. It loses GPUs that it has by `--gpus` alone whenever systemd reloads its units."""
+    """Return a container's device files. With `--gpus` alone, it loses its GPUs whenever systemd reloads."""
     patterns = ("nvidia[0-9]*", "nvidiactl", "nvidia-uvm*") if gpus else ()
     nvidia = sorted(str(path) for pattern in patterns for path in settings.path("dev").glob(pattern))
     return nvidia + _efa_devices(settings)

@@ -7,24 +7,44 @@ import tarfile
 import tempfile
 import threading
 import time
+from concurrent.futures import wait
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from . import container
+from . import images, summary
+from .caches import Cache
 from .config import Group, NodeError
-from .container import Container, Image, Leg
+from .container import Container, Leg
+from .images import Image
 from .link import Link, LinkError
+from .store import LastRun, Store
+from .waiting import in_background
 
 GRACE_SECONDS = 5.0
 """Ranks tend to fail together. After the first, the others have this long to say why and write their results."""
 STOP_SECONDS = 60.0
+SAVE_SECONDS = 300
+"""A leg that is still running saves its caches this long before the store's keys expire."""
 
 
 def run(leg: Leg, group: Group, checkout: Path) -> int:
     """Return 0, or the status of the first rank to fail."""
-    with tempfile.TemporaryDirectory(prefix="slipway-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(dir=group.folder, ignore_cleanup_errors=True) as scratch:
         return _Run(leg, group, checkout, Path(scratch)).lead()
+
+
+def pull(reference: str, group: Group) -> None:
+    """Pull an image here, and have the other ranks pull it meanwhile."""
+    began = time.monotonic()
+    for rank in range(1, len(group.peers)):
+        with contextlib.suppress(LinkError), contextlib.closing(Link.to(rank, group)) as link:
+            link.send(pull=reference)
+            link.wait_for_end()
+    try:
+        images.pull(reference, group)
+    finally:
+        summary.count_pull(group, time.monotonic() - began)
 
 
 def join(rank: int, group: Group) -> Link:
@@ -38,18 +58,36 @@ class _Run:
     def __init__(self, leg: Leg, group: Group, checkout: Path, scratch: Path) -> None:
         self._leg, self._group, self._checkout, self._scratch = leg, group, checkout, scratch
         self._nodes = len(group.peers)
-        self._container = Container(leg, group, checkout)
+        self._caches = {name: Cache(name, group, self._say) for name in leg.caches}
+        self._container = Container(leg, group, checkout, self._caches)
         self._links: list[Link] = []
-        self._began = threading.Event()
-        self._ready = threading.Barrier(self._nodes, action=self._began.set)
+        self._began_at: float | None = None
+        self._ready = threading.Barrier(self._nodes, action=self._begin)
         self._endings: queue.Queue[tuple[int, int, str]] = queue.Queue()
         self._running = set(range(self._nodes))
         self._printing, self._fetching, self._saving = threading.Lock(), threading.Lock(), threading.Lock()
+        self._saving_caches = threading.Lock()
         self._image: Image | None = None
         self._saved = False
         self._results: dict[int, Path] = {}
 
     def lead(self) -> int:
+        asked_at = time.monotonic()
+        try:
+            status = self._run_everywhere()
+        finally:
+            ended_at = time.monotonic()
+            began_at = self._began_at or ended_at
+            summary.count_pull(self._group, began_at - asked_at)
+            summary.write(self._group, ended_at - began_at)
+        if status == 0:
+            self._save_caches()
+        return status
+
+    def _begin(self) -> None:
+        self._began_at = time.monotonic()
+
+    def _run_everywhere(self) -> int:
         if self._nodes > 1:
             with tarfile.open(self._scratch / "checkout.tar", "w") as files:
                 files.add(self._checkout, ".")
@@ -68,7 +106,7 @@ class _Run:
         finally:
             self._stop()
             self._keep_results()
-        self._print(f"slipway-node: rank {rank} {reason}")
+        self._say(f"rank {rank} {reason}")
         return status
 
     def _stop(self) -> None:
@@ -78,7 +116,7 @@ class _Run:
                 link.send(stop=True)
         self._container.stop()
         # Before the start there is nothing to wait for, and a rank may be in the middle of a long pull.
-        if self._began.is_set():
+        if self._began_at is not None:
             self._wait_for_the_rest(STOP_SECONDS)
 
     def _wait_for_the_rest(self, seconds: float) -> None:
@@ -97,9 +135,31 @@ class _Run:
             self._endings.put((rank, 1, f"failed: {error}"))
 
     def _run_here(self) -> int:
+        restoring = [in_background(cache.restore) for cache in self._caches.values()]
         image = self._local_image()
+        images.stop_pulling_ahead(self._group)
+        can_be_pulled = images.is_in_a_registry(self._leg.image, self._group)
+        last_run = LastRun(self._leg.image if can_be_pulled else "", list(self._caches))
+        noting = in_background(lambda: Store(self._group.job).note(last_run))
+        for each in restoring:
+            each.result()
         self._ready.wait()
-        return self._container.run(image, lambda line: self._show(0, line))
+        in_background(lambda: self._save_before_keys_expire(image))
+        status = self._container.run(image, lambda line: self._show(0, line))
+        wait([noting], timeout=5)
+        return status
+
+    def _save_before_keys_expire(self, image: Image) -> None:
+        if self._caches and Store(self._group.job).writes_caches:
+            time.sleep(max(0, self._group.job.store_keys["expires"] - SAVE_SECONDS - time.time()))
+            self._container.open_caches(image)
+            self._save_caches()
+
+    def _save_caches(self) -> None:
+        with self._saving_caches:
+            if time.time() < self._group.job.store_keys.get("expires", 0):
+                for cache in self._caches.values():
+                    cache.save()
 
     def _run_there(self, rank: int) -> int:
         with contextlib.closing(Link.to(rank, self._group)) as link:
@@ -117,7 +177,7 @@ class _Run:
 
     def _local_image(self) -> Image:
         with self._fetching:
-            self._image = self._image or container.find_or_pull(self._leg.image)
+            self._image = self._image or images.find_or_pull(self._leg.image, self._group)
             return self._image
 
     def _supply_image(self, link: Link) -> None:
@@ -130,7 +190,7 @@ class _Run:
             return
         with self._saving:
             if not self._saved:
-                container.save(self._local_image(), self._scratch / "image.tar")
+                images.save(self._local_image(), self._scratch / "image.tar")
                 self._saved = True
         link.send_file(self._scratch / "image.tar")
         _hear(link)
@@ -146,6 +206,9 @@ class _Run:
 
     def _show(self, rank: int, line: str) -> None:
         self._print(f"[rank {rank}] {line}" if self._nodes > 1 else line)
+
+    def _say(self, message: str) -> None:
+        self._print(f"slipway-node: {message}")
 
     def _print(self, line: str) -> None:
         with self._printing:

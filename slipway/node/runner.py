@@ -15,6 +15,7 @@ import urllib.request
 from pathlib import Path
 
 from .config import Config, NodeError
+from .log import log
 from .waiting import retry
 
 # The runner calls this before a job's first step. A hook that fails does not stop `if: always()` steps, so this
@@ -47,30 +48,36 @@ def _download(config: Config, archive: Path) -> None:
         raise NodeError("the runner's download does not match its checksum")
 
 
-def serve(config: Config, folder: Path, user: str, env: dict[str, str], rank_lost: threading.Event) -> None:
+def serve(
+    config: Config, folder: Path, user: str, env: dict[str, str], rank_lost: threading.Event, log_file: Path
+) -> None:
     """Return when the job has ended."""
     account = pwd.getpwnam(user)
     switch = account.pw_uid != os.geteuid()
-    runner = subprocess.Popen(
-        [folder / "run.sh"],
-        cwd=folder,
-        env={
-            **env,
-            "ACTIONS_RUNNER_INPUT_JITCONFIG": config.jit_config,
-            "ACTIONS_RUNNER_HOOK_JOB_STARTED": str(folder / "job-started.sh"),
-        },
-        stdin=subprocess.DEVNULL,
-        user=account.pw_uid if switch else None,
-        group=account.pw_gid if switch else None,
-        extra_groups=os.getgrouplist(user, account.pw_gid) if switch else None,
-        start_new_session=True,
-    )
+    with log_file.open("ab") as output:
+        runner = subprocess.Popen(
+            [folder / "run.sh"],
+            cwd=folder,
+            env={
+                **env,
+                "ACTIONS_RUNNER_INPUT_JITCONFIG": config.jit_config,
+                "ACTIONS_RUNNER_HOOK_JOB_STARTED": str(folder / "job-started.sh"),
+            },
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            user=account.pw_uid if switch else None,
+            group=account.pw_gid if switch else None,
+            extra_groups=os.getgrouplist(user, account.pw_gid) if switch else None,
+            start_new_session=True,
+        )
     try:
         claim = _wait_for_claim(folder / "claim", runner, config.start_by, rank_lost)
         if claim.lower() != (own := f"{config.repository} run {config.run}").lower():
             raise NodeError(f"refused a job of {claim}: this node is for {own}")
         (folder / "admitted").touch()
-        runner.wait(config.deadline - time.time())
+        log.info("the job has begun")
+        log.info("the runner exited with status %d", runner.wait(config.deadline - time.time()))
     except subprocess.TimeoutExpired:
         raise NodeError("the job ran past its deadline") from None
     finally:
@@ -81,7 +88,7 @@ def serve(config: Config, folder: Path, user: str, env: dict[str, str], rank_los
 def _wait_for_claim(claim: Path, runner: subprocess.Popen[bytes], until: float, rank_lost: threading.Event) -> str:
     while not claim.exists():
         if runner.poll() is not None:
-            raise NodeError("the runner stopped before it had a job")
+            raise NodeError(f"the runner exited with status {runner.returncode} before it had a job")
         if time.time() > until:
             raise NodeError("no job came in time")
         if rank_lost.wait(0.1):

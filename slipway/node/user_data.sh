@@ -15,14 +15,18 @@ chmod +x "$again"
 # Upgrades would start within an hour of the boot, and can restart Docker or replace the driver under a job.
 "$root/usr/bin/systemctl" stop apt-daily.timer apt-daily-upgrade.timer || true
 
-program=$root/usr/local/bin/slipway-node
-"$root/usr/bin/python3" -c '
-import base64, bz2, sys
-sys.stdout.buffer.write(bz2.decompress(base64.b85decode(sys.stdin.read().strip())))' >"$program" <<'PROGRAM'
-@PROGRAM@
-PROGRAM
+python=$root/usr/bin/python3
+program=$root/usr/local/lib/slipway-node.pyz
+# The role's keys can be a moment late, so the SDK is told to ask for them more than once.
+AWS_METADATA_SERVICE_NUM_ATTEMPTS=10 AWS_RETRY_MODE=standard AWS_MAX_ATTEMPTS=10 "$python" -I -c '
+import boto3, sys
+boto3.client("s3", sys.argv[1]).download_file(*sys.argv[2:])' @REGION@ @BUCKET@ @KEY@ "$program"
 echo @SHA256@ "$program" | sha256sum --check --quiet
-chmod 755 "$program"
+
+# -I keeps a leg's PYTHONPATH, which is meant for its container, from reaching the program.
+command=$root/usr/local/bin/slipway-node
+printf '#!/bin/bash\nexec %q -I %q "$@"\n' "$python" "$program" >"$command"
+chmod 755 "$program" "$command"
 
 "$root/usr/sbin/usermod" --append --groups docker @USER@
-"$root/usr/bin/python3" "$program" boot @SETTINGS@
+"$command" boot @SETTINGS@

@@ -1,8 +1,10 @@
 """Waits, each with an end."""
 
 import subprocess
+import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,6 +24,20 @@ def retry(attempt: Callable[[], T], until: float) -> T:
                 raise
         time.sleep(pause)
         pause = min(2 * pause, 2)
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's thread, this one does not hold up the program's exit, and so the power-off."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def output_of(*argv: str | Path, seconds: float = 120) -> str:

@@ -8,10 +8,14 @@ import threading
 import time
 from pathlib import Path
 
-from . import container
+from . import images
+from .caches import Cache
 from .config import Group, NodeError
-from .container import Container, Image, Leg
+from .container import Container, Leg
+from .images import Image
 from .link import Link, LinkError
+from .log import log
+from .waiting import in_background
 
 
 class Worker:
@@ -39,30 +43,39 @@ class Worker:
             contextlib.closing(Link(connection, self._group.token, self._group.rank, leading=False)) as link,
         ):
             request = link.receive()
+            if "pull" in request:
+                in_background(lambda: images.pull_ahead(request["pull"], self._group))
+                return
             if "leg" not in request:
                 self._joined.set()
                 link.wait_for_end()
                 self._left.set()
                 return
             try:
-                with tempfile.TemporaryDirectory(prefix="slipway-", ignore_cleanup_errors=True) as scratch:
+                with tempfile.TemporaryDirectory(dir=self._group.folder, ignore_cleanup_errors=True) as scratch:
                     self._run(link, Leg(**request["leg"]), Path(scratch))
             except (NodeError, OSError, tarfile.TarError) as error:
+                log.info("the leg failed here: %s", error)
                 link.send(error=str(error))
             # Closing with unread beats would reset the connection, and could lose what was last sent.
             link.wait_for_end()
 
     def _run(self, link: Link, leg: Leg, scratch: Path) -> None:
+        caches = {name: Cache(name, self._group, log.info) for name in leg.caches}
+        restoring = [in_background(cache.restore) for cache in caches.values()]
         checkout = scratch / "checkout"
         with tarfile.open(link.receive_file(scratch / "checkout.tar")) as files:
             files.extractall(checkout, filter="fully_trusted")
         before = _matching(checkout, leg.collect)
-        image = _obtain_image(link, scratch)
+        image = _obtain_image(link, self._group, scratch)
+        images.stop_pulling_ahead(self._group)
+        for each in restoring:
+            each.result()
         link.send(ready=True)
         if "start" not in link.receive():
             raise NodeError("stopped before it started")
 
-        running = Container(leg, self._group, checkout)
+        running = Container(leg, self._group, checkout, caches)
 
         def stop_when_told() -> None:
             with contextlib.suppress(LinkError):
@@ -79,24 +92,24 @@ class Worker:
         link.send_file(scratch / "results.tar")
 
 
-def _obtain_image(link: Link, scratch: Path) -> Image:
+def _obtain_image(link: Link, group: Group, scratch: Path) -> Image:
     """The registry is quickest. Rank 0 has what was built on the spot, or needs the job's own login."""
     known = link.receive()
     if known["id"]:
         with contextlib.suppress(NodeError):
-            return container.find(known["id"])
+            return images.find(known["id"])
     for digest in known["digests"]:
         with contextlib.suppress(NodeError):
-            return container.find_or_pull(digest)
+            return images.find_or_pull(digest, group)
     link.send(ready=False)
     archive = link.receive_file(scratch / "image.tar")
-    image = container.load(archive)
+    image = images.load(archive)
     archive.unlink()
     return image
 
 
 def _matching(checkout: Path, globs: list[str]) -> set[tuple[Path, int]]:
-    """Each file with its time of change. A link could lead out of the container, to a file of the host's."""
+    """Return each file with its time of change. A link could lead out of the container, to the host's files."""
     inside = checkout.resolve()
     found = (path for glob in globs for path in checkout.glob(glob))
     return {(path, path.stat().st_mtime_ns) for path in found if path.is_file() and inside in path.resolve().parents}

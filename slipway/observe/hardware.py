@@ -19,6 +19,9 @@ class InstanceType:
     nvidia_gpus: int
     cards: int
     efas: int
+    needs_driver: str = ""
+    """The NVIDIA driver that the type's GPUs need, if the default AMI's will not do."""
+    other_accelerator: str = ""
 
 
 class Interface(NamedTuple):
@@ -39,6 +42,11 @@ class Layout:
         if not self.efas:
             return "plain"
         return f"efa{self.efas}" if self.efas == self.cards else f"efa{self.efas}of{self.cards}"
+
+    @property
+    def needs_nat(self) -> bool:
+        """EC2 gives no public address to an instance with several interfaces."""
+        return self.cards > 1
 
     @property
     def interfaces(self) -> list[Interface]:
@@ -123,6 +131,16 @@ def _machine(ec2: Any, instance_type: str, pool: Pool, zones: Sequence[str]) -> 
     facts = _describe(ec2, instance_type)
     if "x86_64" not in facts.architectures:
         return "is not an x86_64 type, which nodes must be."
+    if facts.other_accelerator:
+        return (
+            f"has {facts.other_accelerator} accelerators, and nodes give a leg only NVIDIA GPUs. "
+            "Choose another type, or run the leg on a `runner` of your own."
+        )
+    if facts.needs_driver and not pool.ami:
+        return (
+            f"needs NVIDIA's {facts.needs_driver} driver, which the default AMI lacks, so CUDA would not start. "
+            "Choose another type, or set `ami` to an image that has that driver."
+        )
     if pool.efa and not facts.efas:
         return "has no EFA. Choose a larger size, or remove `efa`."
     return Machine(facts, Layout(facts.cards, facts.efas) if pool.efa else Layout(), usable)
@@ -138,11 +156,27 @@ def _zones_offering(ec2: Any, instance_type: str) -> list[str]:
 def _describe(ec2: Any, instance_type: str) -> InstanceType:
     [facts] = ec2.describe_instance_types(InstanceTypes=[instance_type])["InstanceTypes"]
     gpus, network = facts.get("GpuInfo", {}).get("Gpus", ()), facts["NetworkInfo"]
+    nvidia = [gpu for gpu in gpus if gpu["Manufacturer"] == "NVIDIA"]
+    others = [
+        *(gpu for gpu in gpus if gpu not in nvidia),
+        *facts.get("NeuronInfo", {}).get("NeuronDevices", ()),
+        *facts.get("FpgaInfo", {}).get("Fpgas", ()),
+        *facts.get("MediaAcceleratorInfo", {}).get("Accelerators", ()),
+    ]
     return InstanceType(
         instance_type,
         facts["ProcessorInfo"]["SupportedArchitectures"],
         vcpus=facts["VCpuInfo"]["DefaultVCpus"],
-        nvidia_gpus=sum(gpu["Count"] for gpu in gpus if gpu["Manufacturer"] == "NVIDIA"),
+        nvidia_gpus=sum(gpu["Count"] or 1 for gpu in nvidia),
         cards=network["MaximumNetworkCards"],
         efas=network.get("EfaInfo", {}).get("MaximumEfaInterfaces", 0),
+        needs_driver=_driver_for(nvidia[0]) if nvidia else "",
+        other_accelerator=others[0]["Name"] if others else "",
     )
+
+
+def _driver_for(gpu: Mapping[str, Any]) -> str:
+    """The default AMI has NVIDIA's open driver, which starts with Turing and cannot run a fraction of a GPU."""
+    if not gpu["Count"]:  # EC2 counts a fraction as none.
+        return "GRID"
+    return "proprietary" if gpu.get("Name") in ("K80", "M60", "V100") else ""

@@ -1,24 +1,45 @@
 """`docker`, as far as a node uses it. A container is a local process, and each node has its own image store.
 
 $NODE_FOLDER/images.json and $REGISTRY_FILE each map references to ids. Every call is added to $NODE_FOLDER/docker.log.
+A pull of a new image takes $PULL_SECONDS, or lasts while $NODE_FOLDER/hold-pulls exists. As with Docker, pulls of one
+image share the download.
 """
 
+import fcntl
 import json
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 folder = Path(os.environ["NODE_FOLDER"])
 store = folder / "images.json"
-images = json.loads(store.read_text()) if store.exists() else {}
+
+
+def stored():
+    return json.loads(store.read_text()) if store.exists() else {}
+
+
+images = stored()
 command, *arguments = sys.argv[1:]
 with (folder / "docker.log").open("a") as log:
     print(json.dumps(sys.argv[1:]), file=log)
 
 
 def keep(more):
-    store.write_text(json.dumps(images | more))
+    (draft := folder / f"images.{os.getpid()}").write_text(json.dumps(stored() | more))
+    draft.replace(store)
+
+
+def download(found):
+    with (folder / f"{found}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if found not in stored().values():
+            time.sleep(float(os.environ.get("PULL_SECONDS", 0)))
+            while (folder / "hold-pulls").exists():
+                time.sleep(0.05)
+            keep({found: found})
 
 
 def run():
@@ -27,16 +48,25 @@ def run():
         name, _, value = arguments.pop(0).partition("=")
         options.setdefault(name, []).append(value)
     assert arguments[0] in images.values()
-    os.chdir(options["--volume"][0].rpartition(":")[0])
+    (checkout, _), *caches = mounts = [volume.split(":") for volume in options["--volume"]]
+    argv = [*options.get("--entrypoint", ["env"]), *arguments[1:]]
+    for here, there in caches if "--workdir" in options else mounts:
+        argv = [word.replace(there, here) for word in argv]
+    if "--name" not in options:  # It changes the owner or the mode of what is mounted.
+        os.execvp(argv[0], argv)
+    os.chdir(checkout)
     os.setsid()
     (folder / f"{options['--name'][0]}.pid").write_text(str(os.getpid()))
-    env = {name: os.environ[name] for name in ("PATH", *options["--env"])}
-    os.execvpe(options["--entrypoint"][0], [*options["--entrypoint"], *arguments[1:]], env)
+    os.execvpe(argv[0], argv, {name: os.environ[name] for name in ("PATH", *options["--env"])})
 
 
 match command, arguments:
     case "info", []:
         pass
+    case "image", ["ls", "--quiet"]:
+        print(*images.values(), sep="\n")
+    case "tag", [source, reference]:
+        keep({reference: images[source]})
     case "image", ["inspect", reference]:
         if reference not in (*images, *images.values()):
             sys.exit(f"No such image: {reference}")
@@ -46,7 +76,11 @@ match command, arguments:
         registry = json.loads(Path(os.environ["REGISTRY_FILE"]).read_text())
         if reference not in registry or ("private" in reference and "JOB_LOGIN" not in os.environ):
             sys.exit(f"pull access denied for {reference}")
-        keep({name: found for name, found in registry.items() if found == registry[reference]})
+        download(found := registry[reference])
+        repository = reference.partition("@")[0].partition(":")[0]
+        keep(
+            {reference: found} | {n: found for n in registry if n.startswith(f"{repository}@") and registry[n] == found}
+        )
     case "save", ["--output", path, found]:
         Path(path).write_text(found.ljust(3_000_000))
     case "load", ["--quiet", "--input", path]:

@@ -10,7 +10,13 @@ from pathlib import Path
 
 PROJECT = Path(__file__).parents[2]
 
+ECR = "123456789012.dkr.ecr.us-west-2.amazonaws.com"
+STAGING, MIRROR = f"{ECR}/ci-staging/test/trainer/trusted", f"{ECR}/slipway_test/hub"
 REGISTRY = {
+    "acme/released:1": "sha256:ddd",
+    f"{STAGING}@sha256:444": "sha256:ddd",
+    f"{MIRROR}/library/python@sha256:555": "sha256:eee",
+    f"{MIRROR}/library/python:3.12": "sha256:stale",
     "acme/public:1": "sha256:aaa",
     "acme/public@sha256:111": "sha256:aaa",
     "acme/private:1": "sha256:bbb",

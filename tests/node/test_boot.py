@@ -1,84 +1,26 @@
 """A node's whole life, from the real user data, against moto and a metadata service on loopback."""
 
 import json
-import socket
+import re
 import subprocess
 import sys
 import time
 
-import boto3
 import pytest
 
-from tests.node.instances import DEVICES, PREFIX, RUNNER_SHA256, Instance, web_server
-from tests.node.machines import TALK, docker_calls, eventually, script
+from tests.node.fleet import fleet_in
+from tests.node.instances import DEVICES, STORE, add_instance_storage
+from tests.node.machines import STAGING, TALK, docker_calls, eventually, script
 
 pytestmark = pytest.mark.slow
 
 LEG = "slipway-node run --nodes 2 --image acme/public:1 --"
 
 
-class Fleet:
-    """Does the controller's part."""
-
-    def __init__(self, folder, aws, web):
-        self._folder, self._aws, self._web = folder, aws, web
-        session = boto3.Session("testing", "testing", region_name="us-west-2")
-        self.ec2, self.ssm = (session.client(name, endpoint_url=aws) for name in ("ec2", "ssm"))
-        self.instances = []
-
-    def launch(self, count):
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
-        launched = self.ec2.run_instances(ImageId="ami-12c6146b", MinCount=count, MaxCount=count)["Instances"]
-        ids = [each["InstanceId"] for each in launched]
-        group = [Instance(self._folder / each, each, self._web, self._aws, port) for each in ids]
-        self.instances += group
-        return group
-
-    def configure(self, group, start_in=300, **changes):
-        for rank, node in enumerate(group):
-            config = {
-                "repository": "Acme/Trainer",
-                "run": 41,
-                "token": "the-group-token",
-                "added_later": True,
-                "start_by": time.time() + start_in,
-                "deadline": time.time() + 90 * 60 + 59,
-                "rank": rank,
-                "peers": [f"127.0.41.{n + 1}" for n in range(len(group))],
-            }
-            if not rank:
-                runner = {"runner_url": f"{self._web}/runner.tar.gz", "runner_sha256": RUNNER_SHA256}
-                config |= {"jit_config": "the-jit-config", **runner}
-            self.put(node, json.dumps(config | changes))
-
-    def put(self, node, text):
-        self.ssm.put_parameter(Name=f"/{PREFIX}/nodes/{node.id}", Value=text, Type="SecureString")
-
-    def boot(self, count, **changes):
-        group = self.launch(count)
-        self.configure(group, **changes)
-        for node in group:
-            node.boot()
-        return group
-
-    def report_of(self, node):
-        tags = self.ec2.describe_tags(Filters=[{"Name": "resource-id", "Values": [node.id]}])["Tags"]
-        return {tag["Key"]: tag["Value"] for tag in tags}.get("slipway:boot")
-
-    def has_config(self, node):
-        return bool(self.ssm.get_parameters(Names=[f"/{PREFIX}/nodes/{node.id}"])["Parameters"])
-
-
 @pytest.fixture(scope="module")
 def shared_fleet(tmp_path_factory):
-    from moto.server import ThreadedMotoServer
-
-    moto = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
-    moto.start()
-    with web_server() as web:
-        yield Fleet(tmp_path_factory.mktemp("nodes"), "http://{}:{}".format(*moto.get_host_and_port()), web)
-    moto.stop()
+    with fleet_in(tmp_path_factory.mktemp("nodes")) as fleet:
+        yield fleet
 
 
 @pytest.fixture
@@ -115,6 +57,60 @@ def test_two_nodes_run_a_job_whose_ranks_talk_and_then_power_off(fleet):
         assert node.read("console") == ""
 
 
+def test_a_leg_s_next_nodes_fetch_its_image_and_cache_during_their_other_preparations(fleet):
+    def leg(nodes, command):
+        run = f"slipway-node run --nodes {nodes} --image acme/released:1 --cache pip:/pip"
+        return f"slipway-node pull acme/released:1 && {run} -- bash -c '{command}'"
+
+    [daily] = fleet.boot(1, staged_in=STAGING, **fleet.job_of("trusted"))
+    daily.assign(leg(1, "echo a wheel >/pip/file"))
+    assert daily.powers_off()
+    assert daily.read("job.log") == "slipway-node: saved the cache pip (0 MB)\n"
+
+    group = first, _ = fleet.launch(2)
+    for node in group:
+        add_instance_storage(node.root)
+        (node.root / "hold-pulls").touch()
+        script(
+            node.root / "usr/bin/nvidia-smi", f"until [ -e {node.root}/driver ]; do sleep 0.1; done; seq -f '%g, 0' 2"
+        )
+        node.boot()
+    fleet.configure(group, staged_in=STAGING, **fleet.job_of("fork"))
+    # None of these waits for the GPUs, which do not answer yet, or for the pull, which cannot end yet.
+    for node in group:
+        eventually(lambda node=node: ["pull", "--quiet", f"{STAGING}@sha256:444"] in docker_calls(node.root))
+        eventually(lambda node=node: node.read("opt/slipway/caches/pip/files/file") == "a wheel\n")
+    eventually(lambda: first.read("opt/slipway/runner/job-started.sh"))
+    for node in group:
+        (node.root / "driver").touch()
+    eventually(lambda: first.read("registered"))
+    for node in group:
+        (node.root / "hold-pulls").unlink()
+    first.assign(leg(2, "cat /pip/file; echo poison >/pip/more"))
+
+    assert [node.powers_off() for node in group] == [True, True]
+    assert sorted(first.read("job.log").splitlines()) == ["[rank 0] a wheel", "[rank 1] a wheel"]
+    machine, market, cost, queue, boot, _, _ = first.read("summary").split("\n")[3].strip("| ").split(" | ")
+    assert (machine, market, queue) == ("2 x p4d.24xlarge in us-west-2a", "spot", "12 s")
+    assert 600 <= int(boot.removesuffix(" s")) < 900
+    assert re.fullmatch(r"\\\$[6-9]\.\d\d at \\\$36.00 an hour", cost)
+    for node in group:
+        assert all(STAGING in call[-1] for call in docker_calls(node.root) if call[0] == "pull")
+        moves = [line.replace(str(node.root), "") for line in node.read("system.log").splitlines()][-6:-1]
+        assert moves == [
+            "mount --bind /opt/dlami/nvme/slipway /opt/slipway",
+            "systemctl stop docker.socket docker.service containerd.service",
+            "mount --bind /opt/dlami/nvme/docker /var/lib/docker",
+            "mount --bind /opt/dlami/nvme/containerd /var/lib/containerd",
+            "systemctl start docker.socket docker.service containerd.service",
+        ]
+    kept = fleet.s3.get_object(Bucket=STORE.bucket, Key=STORE.logs + first.id)["Body"].read().decode()
+    assert re.findall("^== (.+)", kept, re.MULTILINE) == ["kernel", "docker", "node"]
+    assert "the runner exited with status 0" in kept
+    assert not any(secret in kept for secret in ("the-jit-config", "the-group-token"))
+
+
+@pytest.mark.exhaustive  # test_run.py has the same without the boot.
 def test_a_failure_of_rank_1_fails_the_job(fleet):
     first, second = fleet.boot(2)
     first.assign(f"{LEG} bash -c '[ $NODE_RANK = 0 ] && exec sleep 600; echo NCCL error; exit 3'")
@@ -151,7 +147,8 @@ def test_a_bad_node_says_why_and_its_group_takes_no_job(fleet):
         node.boot()
     assert [node.powers_off() for node in group] == [True, True]
     assert [fleet.report_of(node) for node in group] == ["ok", "nvidia-smi sees 1 of 2 GPUs"]
-    assert "rank 1 does not answer" in first.read("console")
+    assert fleet.store.log_tail(second.id).endswith(" nvidia-smi sees 1 of 2 GPUs")
+    assert "rank 1 does not answer" in fleet.store.log_tail(first.id)
     assert not first.read("registered")
 
 
@@ -181,7 +178,7 @@ def test_a_malformed_config_is_deleted_and_reported_without_its_text(fleet):
 def test_a_program_that_fails_its_checksum_is_not_run(fleet):
     [node] = fleet.launch(1)
     fleet.configure([node])
-    script(node.root / "usr/bin/python3", f'{sys.executable} "$@"; echo damage')
+    script(node.root / "usr/bin/python3", f'{sys.executable} "$@"; echo damage >>"${{@: -1}}"')
     node.boot()
     assert node.powers_off()
     assert node.shutdowns() == ["+20", "now"]

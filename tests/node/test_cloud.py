@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from slipway.node import cloud as cloud_module
 from slipway.node.cloud import INSTANCE_TAG, Cloud
 from slipway.node.config import NodeError
 from tests.node.instances import healthy_machine, web_server
@@ -21,6 +22,7 @@ DENIED = (400, {"__type": "AccessDeniedException"})
 
 @pytest.fixture
 def cloud_of(tmp_path):
+    cloud_module._client.cache_clear()  # A client keeps the address of the last test's AWS.
     with web_server() as web:
         yield lambda instance: Cloud(healthy_machine(tmp_path, f"{web}/{instance}"))
 

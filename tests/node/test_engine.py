@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from slipway.node import container
+from slipway.node import images
 from slipway.node.config import NodeError
 from slipway.node.waiting import output_of
 from slipway.rehearsal.engine import Engine
@@ -74,11 +74,11 @@ def test_a_failure_of_rank_1_stops_rank_0_and_private_results_become_the_job_s(b
 
 
 def test_an_image_survives_the_trip_to_another_rank(built, tmp_path):
-    here = container.find(built)
-    container.save(here, tmp_path / "image.tar")
+    here = images.find(built)
+    images.save(here, tmp_path / "image.tar")
     output_of("docker", "rmi", "--no-prune", built)
     with pytest.raises(NodeError):
-        container.find(here.id)
-    there = container.load(tmp_path / "image.tar")
+        images.find(here.id)
+    there = images.load(tmp_path / "image.tar")
     output_of("docker", "rmi", "--no-prune", there.id)
     assert (there.id, there.user) == (here.id, "4321")

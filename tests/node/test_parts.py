@@ -16,13 +16,13 @@ from pathlib import Path
 
 import pytest
 
-from slipway.node import bundle, health, runner
-from slipway.node.config import Config, Group, NodeError
+from slipway.node import bundle, health, registries, runner, storage, summary
+from slipway.node.config import Config, Group, Job, NodeError
 from slipway.node.link import Link, LinkError
 from slipway.node.waiting import output_of, retry
 from slipway.node.worker import Worker
-from tests.node.instances import healthy_machine, web_server
-from tests.node.machines import PROJECT, script
+from tests.node.instances import add_instance_storage, healthy_machine, web_server
+from tests.node.machines import MIRROR, STAGING, script
 
 FI_INFO = "opt/amazon/efa/bin/fi_info"
 
@@ -37,7 +37,6 @@ def settings(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("tool", "body", "reason"),
     [
-        ("bin/docker", "echo no daemon >&2; exit 1", "docker exited with 1: no daemon"),
         ("usr/bin/nvidia-smi", "echo no driver; exit 9", "nvidia-smi exited with 9: no driver"),
         ("usr/bin/nvidia-smi", "echo '0, 0'; echo 'Unable to determine the device handle'", "sees 1 of 2 GPUs"),
         ("usr/bin/nvidia-smi", "echo '0, 0'; echo '1, 12'", "GPU 1 reports uncorrected memory errors: 12"),
@@ -66,6 +65,59 @@ def test_a_pool_without_gpus_or_efa_needs_neither(settings):
     assert health.devices(replace(settings, efas=0), gpus=0) == []
     with pytest.raises(NodeError, match="cannot run nvidia-smi"):
         health.check(settings, gpus=2)
+
+
+def test_instance_storage_is_used_where_it_is_mounted_and_large_enough(settings, monkeypatch):
+    assert storage.find(settings) is None
+    add_instance_storage(settings.path(""))
+    assert storage.find(settings) == settings.path("opt/dlami/nvme")
+    assert storage.find(replace(settings, least_disk_gb=10**9)) is None
+    settings.path("opt/dlami/nvme").rmdir()
+    monkeypatch.setattr(storage, "MOUNT_SECONDS", 0)
+    assert storage.find(settings) is None
+
+
+def test_docker_stays_with_the_images_that_an_ami_holds(settings):
+    script(settings.path("bin/docker"), "echo 0123456789ab")
+    storage.move_docker(settings, settings.path("opt/dlami/nvme"))
+    assert not settings.path("system.log").exists()
+
+
+@pytest.mark.parametrize(
+    ("reference", "nearer"),
+    [
+        ("python:3.12", [f"{STAGING}@sha256:555", f"{MIRROR}/library/python@sha256:555"]),
+        ("docker.io/acme/public:1", [f"{STAGING}@sha256:111", f"{MIRROR}/acme/public@sha256:111"]),
+        ("acme/any:1@sha256:999", [f"{STAGING}@sha256:999", f"{MIRROR}/acme/any@sha256:999"]),
+        ("registry.example:5000/acme/any@sha256:999", [f"{STAGING}@sha256:999"]),
+        ("acme/private:1", []),
+        (f"{STAGING}@sha256:444", []),
+    ],
+)
+def test_ecr_is_tried_first_and_only_for_the_digest_that_the_image_s_own_registry_gives(reference, nearer):
+    with web_server() as web:
+        job = Job(registry_url=f"{web}/{{host}}", mirror=MIRROR, staged_in=STAGING)
+        assert registries.sources(reference, job) == [*nearer, reference]
+    assert registries.sources(reference, Job()) == [reference]
+
+
+def test_the_summary_gives_the_machine_the_cost_and_the_seconds():
+    job = Job(
+        instance_type="p4d.24xlarge", zone="us-west-2a", market="spot", hourly_usd=9, queued_at=96, launched_at=100
+    )
+    group = Group(0, [("a", 1), ("b", 1)], "token", "", job=job)
+    assert summary.table(group, began_at=175, pull_seconds=41.4, test_seconds=1680, now=1900).split("\n") == [
+        "",
+        "| Machine | Market | Cost so far | Queue | Boot | Pull | Tests |",
+        "| --- | --- | --- | --- | --- | --- | --- |",
+        r"| 2 x p4d.24xlarge in us-west-2a | spot | \$9.00 at \$18.00 an hour | 4 s | 75 s | 41 s | 1,680 s |",
+        "",
+        "",
+    ]
+    from_an_older_controller = replace(group, job=Job(instance_type="g6.xlarge", zone="us-west-2a"))
+    assert "| unknown | unknown | unknown | unknown | 1 s | 2 s |" in summary.table(
+        from_an_older_controller, 0, 1, 2, 3
+    )
 
 
 def test_a_tool_that_hangs_is_given_up_on():
@@ -110,7 +162,7 @@ def test_a_worker_that_only_strangers_reach_gives_up_in_time():
     with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()) as other:
         other.sendall(b"GET / HTTP/1.1\r\n" * 8)
         with pytest.raises(NodeError, match="rank 0 did not come in time"):
-            Worker(Group(1, [], "ours"), listener).serve(join_by=time.time() + 0.1)
+            Worker(Group(1, [], "ours", ""), listener).serve(join_by=time.time() + 0.1)
 
 
 @pytest.fixture
@@ -126,7 +178,8 @@ def runner_with(tmp_path):
             script(folder / "job/steps.sh", steps)
             script(folder / "job/context.sh", "export GITHUB_REPOSITORY=acme/trainer GITHUB_RUN_ID=41")
             output_of("chown", "-R", f"{user}:", folder)
-            runner.serve(config, folder, user, {"PATH": "/usr/bin:/bin", "NODE_FOLDER": name}, threading.Event())
+            log = tmp_path / "log"
+            runner.serve(config, folder, user, {"PATH": "/usr/bin:/bin", "NODE_FOLDER": name}, threading.Event(), log)
             return (folder / "job.log").read_text()
 
     return serve
@@ -144,8 +197,8 @@ def test_a_job_is_ended_at_its_deadline(runner_with):
 
 def test_user_data_fits_with_the_longest_names_and_many_types(settings):
     gpus = {f"p6-b300{n}.48xlarge": 8 for n in range(30)}
-    text = bundle.user_data(replace(settings, prefix="slipway-" + "x" * 24, gpus=gpus))
-    assert len(text.encode()) <= 16384
+    text = bundle.user_data(replace(settings, bucket="x" * 63, gpus=gpus))
+    assert len(text.encode()) <= 16384 // 4
 
 
 @pytest.mark.slow
@@ -157,23 +210,8 @@ def test_user_data_passes_shellcheck(settings, tmp_path):
 
 
 def shipped():
-    archive = zipfile.ZipFile(io.BytesIO(bundle.program(Path("python3"))))
+    archive = zipfile.ZipFile(io.BytesIO(bundle.program()))
     return {Path(name).name: archive.read(name).decode() for name in archive.namelist() if name.startswith("node/")}
-
-
-def test_what_is_shipped_is_the_code_line_for_line():
-    def code(source):
-        nodes = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.stmt | ast.expr)]
-        prose = [node for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)]
-        skipped = {id(part) for node in prose for part in (node, node.value)}
-        return [
-            (node.lineno, node.value if isinstance(node, ast.Constant) else type(node))
-            for node in nodes
-            if id(node) not in skipped
-        ]
-
-    for name, source in shipped().items():
-        assert code(source) == code((PROJECT / "slipway/node" / name).read_text()), name
 
 
 def test_the_program_imports_only_what_the_ami_has():

@@ -22,10 +22,10 @@ from tests.node.machines import (
 pytestmark = pytest.mark.slow
 
 WORKER = """
-import json, socket, sys, time
+import socket, sys, time
 from slipway.node.config import Group
 from slipway.node.worker import Worker
-Worker(Group(**json.loads(sys.argv[1])), socket.socket(fileno=int(sys.argv[2]))).serve(time.time() + 600)
+Worker(Group.parse(sys.argv[1]), socket.socket(fileno=int(sys.argv[2]))).serve(time.time() + 600)
 """
 LEADER = """
 import os, sys
@@ -49,7 +49,8 @@ class Nodes:
         for rank, listener in enumerate(listeners):
             env = docker_env(self.folders[rank]) | {"PYTHONPATH": str(PROJECT)}
             token = tokens[rank] if tokens else "ours"
-            group = json.dumps({"rank": rank, "peers": peers, "token": token, "master_port": peers[0][1], **hardware})
+            more = {"folder": str(self.folders[rank]), **hardware}
+            group = json.dumps({"rank": rank, "peers": peers, "token": token, "master_port": peers[0][1], **more})
             with listener:
                 if rank:
                     argv = [sys.executable, "-c", WORKER, group, str(listener.fileno())]
@@ -215,6 +216,15 @@ def test_containers_get_the_devices_and_what_torchrun_reads(nodes):
         }
 
 
+def test_a_leg_s_own_options_come_last_and_it_can_keep_the_entrypoint(nodes):
+    group = nodes(2)
+    assert group.run("true", "--option=--shm-size=1g", "--keep-entrypoint") == (0, [])
+    for call in (docker_calls(folder)[-1] for folder in group.folders):
+        assert call[-5:] == ["--shm-size=1g", "sha256:aaa", "bash", "-c", "true"]
+        assert "--init" in call
+        assert not any(word.startswith("--entrypoint") for word in call)
+
+
 def test_output_that_is_not_text_or_has_no_line_end_arrives(nodes):
     status, lines = nodes(2).run(r"[ $NODE_RANK = 0 ] || { printf 'a\xffb\n'; head -c 200000 /dev/zero | tr '\0' x; }")
     assert (status, lines[0], "".join(lines).count("x")) == (0, "[rank 1] a\ufffdb", 200000)
@@ -276,6 +286,7 @@ def test_a_group_runs_one_leg_after_another(nodes):
     [
         (["--nodes=2"], 1, "the leg asks for 2 nodes, but its runner label asked for 1"),
         (["--nodes=0"], 2, '"0" is not 1 or more'),
+        (["--cache=../pip:/pip"], 2, '"../pip:/pip" is not a name and a full path'),
         (["--collect=../*"], 2, '"../*" is not a glob inside the checkout'),
         (["--collect=/etc/*"], 2, '"/etc/*" is not a glob inside the checkout'),
     ],

@@ -20,6 +20,22 @@ LAMBDA = {
     r"event-source-mappings/[^/]+": "GetEventSourceMapping",
     r"tags/.+": "ListTags",
 }
+# Nor has S3. These are by a bucket's query string.
+S3 = {
+    "accelerate": "GetAccelerateConfiguration",
+    "acl": "GetBucketAcl",
+    "cors": "GetBucketCORS",
+    "encryption": "GetEncryptionConfiguration",
+    "lifecycle": "GetLifecycleConfiguration",
+    "logging": "GetBucketLogging",
+    "object-lock": "GetBucketObjectLockConfiguration",
+    "policy": "GetBucketPolicy",
+    "replication": "GetReplicationConfiguration",
+    "requestPayment": "GetBucketRequestPayment",
+    "tagging": "GetBucketTagging",
+    "versioning": "GetBucketVersioning",
+    "website": "GetBucketWebsite",
+}
 # For a service, the parameters that name a resource, and the end of its ARN.
 NAMED = {
     "cloudwatch": {"AlarmNames": "alarm:{}", "AlarmNames.member.1": "alarm:{}"},
@@ -40,7 +56,10 @@ def recording(target):
     def forward(request):
         seen.append((request.method, unquote(request.path), request.headers, request.get_data()))
         headers = {name: value for name, value in request.headers if name.lower() not in ("host", "expect")}
-        url = target + request.environ["RAW_URI"]
+        # S3 Control puts the account before the host, so its requests come as they would to a proxy.
+        url = target + re.sub(r"^http://[^/]+", "", request.environ["RAW_URI"])
+        if request.path.startswith("/v20180820/"):
+            headers["Host"] = f"{request.host.partition('.')[0]}.{target.removeprefix('http://')}"
         reply = client.request(request.method, url, headers=headers, content=request.get_data())
         answer = Response(reply.content, reply.status_code, list(reply.headers.items()))
         answer.headers.remove("Transfer-Encoding")
@@ -67,16 +86,22 @@ def question(request, account):
     context = {"aws:RequestedRegion": region}
     if service in ("s3", "lambda"):
         assert method in ("GET", "HEAD"), f"{method} {path} writes"
-        return *(_s3(path) if service == "s3" else _lambda(path, home)), context
+        return *(
+            _s3(path, headers.environ["QUERY_STRING"].partition("=")[0]) if service == "s3" else _lambda(path, home)
+        ), context
     action, parameters = _call(path, headers, body)
     if "Key" in parameters:
         context["dynamodb:LeadingKeys"] = parameters["Key"]["kind"]["S"]
     return f"{service}:{action}", _resource(service, home, parameters), context
 
 
-def _s3(path):
+def _s3(path, query):
     place = path.strip("/")
-    return "s3:GetObject" if "/" in place else "s3:ListBucket", f"arn:aws:s3:::{place}"
+    if place.startswith("v20180820/tags/"):
+        return "s3:ListTagsForResource", place.removeprefix("v20180820/tags/")
+    if "/" in place:
+        return "s3:GetObjectTagging" if query == "tagging" else "s3:GetObject", f"arn:aws:s3:::{place}"
+    return f"s3:{S3.get(query, 'ListBucket')}", f"arn:aws:s3:::{place}"
 
 
 def _lambda(path, home):

@@ -111,6 +111,7 @@ def test_the_role_only_reads(role):
     [
         ("s3:GetObject", "arn:aws:s3:::state/infra/.pulumi/stacks/slipway/prod.json", {}),
         ("s3:GetObject", "arn:aws:s3:::state/infra/.pulumi/stacks/slipway/sandbox-2.json", {}),
+        ("s3:GetObject", f"arn:aws:s3:::slipway-sandbox-{ACCOUNT}-{REGION}/caches/acme/trainer/pip/efa.tar", {}),
         ("kms:Decrypt", f"arn:aws:kms:{HERE}:key/2", {"kms:ResourceAliases": "alias/prod"}),
         ("ssm:GetParameter", f"arn:aws:ssm:{HERE}:parameter/slipway-sandbox/nodes/i-1", {}),
         ("ssm:GetParameter", f"arn:aws:ssm:{HERE}:parameter/slipway-prod/controller/private-key", {}),

@@ -1,7 +1,9 @@
 """The example stack's network and pools, read back from AWS."""
 
 import base64
+import hashlib
 import json
+import re
 import shlex
 
 import pytest
@@ -47,18 +49,17 @@ def test_every_node_is_locked_down_and_ends_when_it_powers_off(templates):
         assert data["InstanceInitiatedShutdownBehavior"] == "terminate"
         assert data["IamInstanceProfile"]["Arn"].endswith(f"/{PREFIX}.{name.split('.')[0]}.node")
         assert not data.get("KeyName")
-        assert not any(each.get("AssociatePublicIpAddress") for each in data["NetworkInterfaces"])
 
 
-def test_an_efa_node_has_an_efa_on_each_card_and_a_cluster_in_its_zone(ec2, templates):
+def test_an_efa_node_has_an_efa_on_each_card_and_each_job_a_cluster_in_its_zone(ec2, templates):
     for zone in ZONES:
         data = templates[f"efa.{zone}.efa4"]
         interfaces = [
             (n.get("NetworkCardIndex", 0), n["DeviceIndex"], n["InterfaceType"]) for n in data["NetworkInterfaces"]
         ]
         assert interfaces == [(0, 0, "interface"), (0, 1, "efa-only"), *((card, 0, "efa-only") for card in (1, 2, 3))]
-        [group] = ec2.describe_placement_groups(GroupNames=[data["Placement"]["GroupName"]])["PlacementGroups"]
-        assert (group["GroupName"], group["Strategy"]) == (f"{PREFIX}.efa.{zone}", "cluster")
+    groups = {(each["GroupName"], each["Strategy"]) for each in ec2.describe_placement_groups()["PlacementGroups"]}
+    assert groups == {(f"{PREFIX}.efa.{zone}{number}", "cluster") for zone in ZONES for number in ("", ".2")}
 
 
 @pytest.mark.parametrize("pool", ["gpu", "efa"])
@@ -77,7 +78,7 @@ def test_only_a_pool_s_own_nodes_can_reach_it(ec2, templates, pool):
     assert others(group["IpPermissionsEgress"]) == {own, "0.0.0.0/0"}
 
 
-def test_nodes_get_out_by_one_nat_gateway_and_to_s3_without_it(ec2, templates):
+def test_only_nodes_with_several_interfaces_use_nat_and_they_reach_s3_without_it(ec2, templates):
     def table_of(subnet):
         tables = ec2.describe_route_tables(Filters=[{"Name": "vpc-id", "Values": [nat["VpcId"]]}])["RouteTables"]
         by_subnet = {each.get("SubnetId") or None: table for table in tables for each in table["Associations"]}
@@ -90,9 +91,22 @@ def test_nodes_get_out_by_one_nat_gateway_and_to_s3_without_it(ec2, templates):
     [nat] = ec2.describe_nat_gateways()["NatGateways"]
     [s3] = ec2.describe_vpc_endpoints()["VpcEndpoints"]
     assert way_out(nat["SubnetId"]).startswith("igw-")
-    for subnet in {data["NetworkInterfaces"][0]["SubnetId"] for data in templates.values()}:
-        assert way_out(subnet) == nat["NatGatewayId"]
-        assert s3["RouteTableIds"] == [table_of(subnet)["RouteTableId"]]
+    for name, data in templates.items():
+        first = data["NetworkInterfaces"][0]
+        if name.startswith("efa."):
+            assert (way_out(first["SubnetId"]), first.get("AssociatePublicIpAddress")) == (nat["NatGatewayId"], None)
+            assert s3["RouteTableIds"] == [table_of(first["SubnetId"])["RouteTableId"]]
+        else:
+            assert (way_out(first["SubnetId"])[:4], first["AssociatePublicIpAddress"]) == ("igw-", True)
+
+
+def test_the_bucket_holds_the_program_that_the_user_data_asks_for_and_the_rest_expires(example, templates):
+    s3, script = example.aws("s3"), base64.b64decode(templates["gpu.us-west-2a.plain"]["UserData"]).decode()
+    bucket, key, sha256 = re.search(r"us-west-2 (\S+) (\S+) \S+\necho (\w+) ", script).groups()
+    assert hashlib.sha256(s3.get_object(Bucket=bucket, Key=key)["Body"].read()).hexdigest() == sha256
+    rules = s3.get_bucket_lifecycle_configuration(Bucket=bucket)["Rules"]
+    days = {rule["Filter"]["Prefix"]: rule["Expiration"]["Days"] for rule in rules}
+    assert days == {"caches/": 14, "legs/": 90, "logs/": 30}
 
 
 def test_user_data_fits_and_tells_a_node_what_hardware_to_expect(templates):
@@ -100,13 +114,13 @@ def test_user_data_fits_and_tells_a_node_what_hardware_to_expect(templates):
         script = base64.b64decode(templates[name]["UserData"])
         assert len(script) <= 16384
         found = json.loads(shlex.split(script.decode().splitlines()[-1])[-1])
-        return found["parameters"], found["gpus"], found["efas"], found["ecr"]
+        return found["parameters"], found["gpus"], found["efas"]
 
-    assert settings("gpu.us-west-2a.plain") == (f"/{PREFIX}/nodes", {"g5.12xlarge": 4, "g6.12xlarge": 4}, 0, True)
-    assert settings("efa.us-west-2a.efa4") == (f"/{PREFIX}/nodes", {"p4d.24xlarge": 8}, 4, True)
+    assert settings("gpu.us-west-2a.plain") == (f"/{PREFIX}/nodes", {"g5.12xlarge": 4, "g6.12xlarge": 4}, 0)
+    assert settings("efa.us-west-2a.efa4") == (f"/{PREFIX}/nodes", {"p4d.24xlarge": 8}, 4)
 
 
-def test_once_booted_a_node_can_only_pull(example):
+def test_once_booted_a_node_can_only_pull_and_write_its_log(example):
     iam, role, here = example.aws("iam"), f"{PREFIX}.efa.node", "us-west-2:123456789012"
     assert iam.list_attached_role_policies(RoleName=role)["AttachedPolicies"] == []
     [name] = iam.list_role_policies(RoleName=role)["PolicyNames"]
@@ -133,11 +147,20 @@ def test_once_booted_a_node_can_only_pull(example):
     assert not may("ec2:CreateTags", f"{instance}i-1", keys=["slipway:boot", "slipway:deadline"])
     assert not may("ec2:CreateTags", f"{instance}i-2", keys=["slipway:boot"])
 
-    staged = [each["repositoryArn"] for each in example.aws("ecr").describe_repositories()["repositories"]]
-    assert [may("ecr:BatchGetImage", arn) for arn in staged] == [True, True]
+    ecr = example.aws("ecr")
+    for arn in (staged := [each["repositoryArn"] for each in ecr.describe_repositories()["repositories"]]):
+        tags = {tag["Key"]: tag["Value"] for tag in ecr.list_tags_for_resource(resourceArn=arn)["tags"]}
+        assert may("ecr:BatchGetImage", arn, nodes=tags["slipway:nodes"])
+        assert not may("ecr:PutImage", arn, nodes=tags["slipway:nodes"])
+    assert len(staged) == 2
     assert not may("ecr:BatchGetImage", f"arn:aws:ecr:{here}:repository/other")
-    unconditional = [each["Action"] for each in policy["Statement"] if "Condition" not in each]
-    assert unconditional == [
-        "ecr:GetAuthorizationToken",
-        ["ecr:BatchCheckLayerAvailability", "ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer"],
-    ]
+    assert not may("ecr:BatchGetImage", f"arn:aws:ecr:{here}:repository/other", nodes="sandbox-2")
+
+    bucket = f"arn:aws:s3:::{PREFIX}-123456789012-us-west-2"
+    assert may("s3:GetObject", f"{bucket}/programs/abc")
+    assert may("s3:PutObject", f"{bucket}/logs/{instance}i-1")
+    for key in ("programs/abc", f"logs/{instance}i-2", "caches/acme/trainer/pip/gpu.tar"):
+        assert not may("s3:PutObject", f"{bucket}/{key}")
+    for key in (f"logs/{instance}i-2", "caches/acme/trainer/pip/gpu.tar"):
+        assert not may("s3:GetObject", f"{bucket}/{key}")
+    assert not may("sts:AssumeRole", f"arn:aws:iam::123456789012:role/{PREFIX}.store")

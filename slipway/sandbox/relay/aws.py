@@ -6,7 +6,9 @@ from typing import ClassVar
 
 from slipway.errors import UserError
 
+from .bucket_lifecycle import BucketLifecycle
 from .package import Package
+from .resource import Resource
 
 
 class Aws(Package):
@@ -35,6 +37,10 @@ class Aws(Package):
 
     def __init__(self) -> None:
         super().__init__("aws")
+
+    def _resource(self, name: str) -> Resource:
+        relayed = self._relayed(name)
+        return BucketLifecycle(**vars(relayed)) if name == "s3_bucket_lifecycle_configuration" else relayed
 
     def _environment(self) -> dict[str, str]:
         """S3 Control puts the account's id before the endpoint's host. As a proxy, moto gets those requests too."""

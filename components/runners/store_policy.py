@@ -1,0 +1,36 @@
+"""What a job may do in the store. The controller tags each job's session with its repo and with the run's trust."""
+
+from slipway.controller.store import BRANCH, FORK, TRUSTED
+from slipway.node.store import CACHES, LEGS
+
+from .. import iam
+
+_REPO, _TRUST = "${aws:PrincipalTag/repo}", "${aws:PrincipalTag/trust}"
+
+
+def trust_in(controller_role: str, account: str) -> iam.Statement:
+    """IAM refuses a principal that does not exist yet, so the role is named in a condition."""
+    return iam.allow(
+        ["sts:AssumeRole", "sts:TagSession"],
+        condition={"ArnEquals": {"aws:PrincipalArn": controller_role}},
+        principal={"AWS": iam.arn("iam", "", account, "root")},
+    )
+
+
+def statements(bucket_name: str) -> list[iam.Statement]:
+    bucket = f"arn:aws:s3:::{bucket_name}"
+    caches, legs = f"{bucket}/{CACHES}/{_REPO}/*", f"{bucket}/{LEGS}/{_REPO}"
+    not_a_release = _for(FORK, BRANCH, TRUSTED)
+    return [
+        iam.allow("s3:ListBucket", bucket, {**not_a_release, "StringLike": {"s3:prefix": f"{CACHES}/{_REPO}/*"}}),
+        iam.allow("s3:GetObject", caches, not_a_release),
+        iam.allow(["s3:AbortMultipartUpload", "s3:PutObject"], caches, _for(TRUSTED)),
+        # What a leg used last time. What a pull request noted reaches only other pull requests.
+        iam.allow("s3:GetObject", f"{legs}/{TRUSTED}/*"),
+        iam.allow("s3:GetObject", f"{legs}/{BRANCH}/*", _for(FORK, BRANCH)),
+        iam.allow("s3:PutObject", f"{legs}/{_TRUST}/*", _for(BRANCH, TRUSTED)),
+    ]
+
+
+def _for(*trusts: str) -> iam.Condition:
+    return {"StringEquals": {"aws:PrincipalTag/trust": list(trusts)}}

@@ -1,0 +1,95 @@
+"""Images on one node. Docker downloads a layer once however many pulls want it, so pulls need no lock."""
+
+import contextlib
+import hashlib
+import json
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import registries
+from .config import Group, NodeError
+from .log import log
+from .waiting import output_of
+
+TRANSFER_SECONDS = 3600
+_IMAGE_IS_HERE = "image-is-here"
+"""This file in the group's folder says that the leg's own image has arrived."""
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    digests: list[str]
+    user: str
+
+
+def find(reference: str) -> Image:
+    facts = json.loads(output_of("docker", "image", "inspect", reference))[0]
+    return Image(facts["Id"], facts.get("RepoDigests") or [], (facts.get("Config") or {}).get("User") or "root")
+
+
+def find_or_pull(reference: str, group: Group) -> Image:
+    with contextlib.suppress(NodeError):
+        return find(reference)
+    return pull(reference, group)
+
+
+def pull(reference: str, group: Group) -> Image:
+    image = _pull_from_nearest(reference, group)
+    if not is_in_a_registry(reference, group):  # Otherwise the record may be root's, from the boot.
+        _pull_record(reference, group).touch()
+    return image
+
+
+def is_in_a_registry(reference: str, group: Group) -> bool:
+    """The name of an image that was built on the spot could be anyone's on Docker Hub."""
+    return "@" in reference or _pull_record(reference, group).exists()
+
+
+def _pull_record(reference: str, group: Group) -> Path:
+    return group.path(f"pulled-{hashlib.sha256(reference.encode()).hexdigest()}")
+
+
+def _pull_from_nearest(reference: str, group: Group) -> Image:
+    for source in registries.sources(reference, group.job)[:-1]:
+        with contextlib.suppress(NodeError):
+            output_of("docker", "pull", "--quiet", source, seconds=TRANSFER_SECONDS)
+            if "@" not in reference:
+                output_of("docker", "tag", source, reference)
+            return find(source)
+    output_of("docker", "pull", "--quiet", reference, seconds=TRANSFER_SECONDS)
+    return find(reference)
+
+
+def pull_ahead(reference: str, group: Group) -> None:
+    """Fetch the layers of an image that the leg will probably ask for. If it asks for another, this stops."""
+    quiet = subprocess.DEVNULL
+    for source in registries.sources(reference, group.job):
+        with subprocess.Popen(
+            ["docker", "pull", "--quiet", source], stdin=quiet, stdout=quiet, stderr=quiet
+        ) as pulling:
+            while pulling.poll() is None:
+                if group.path(_IMAGE_IS_HERE).exists():
+                    pulling.terminate()
+                    return
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    pulling.wait(0.5)
+        if pulling.returncode == 0:
+            log.info("pulled %s ahead of the leg", source)
+            _pull_record(source, group).touch()
+            return
+    log.info("could not pull %s ahead of the leg", reference)
+
+
+def stop_pulling_ahead(group: Group) -> None:
+    group.path(_IMAGE_IS_HERE).touch()
+
+
+def save(image: Image, archive: Path) -> None:
+    output_of("docker", "save", "--output", archive, image.id, seconds=TRANSFER_SECONDS)
+
+
+def load(archive: Path) -> Image:
+    # The last word is the image's id: "Loaded image ID: sha256:..."
+    return find(output_of("docker", "load", "--quiet", "--input", archive, seconds=TRANSFER_SECONDS).split()[-1])

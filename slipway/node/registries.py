@@ -1,0 +1,78 @@
+"""Where an image can be pulled from. ECR is asked only by digest, which Docker checks against the content."""
+
+import json
+import re
+import urllib.error
+import urllib.parse
+import urllib.request
+from dataclasses import dataclass
+from http.client import HTTPException
+from typing import Self
+
+from .config import Job
+
+DOCKER_HUB = "registry-1.docker.io"
+_MANIFEST_TYPES = (
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+)
+
+
+@dataclass(frozen=True)
+class Reference:
+    host: str
+    repository: str
+    tag: str
+    digest: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        name, _, digest = text.partition("@")
+        host, slash, rest = name.partition("/")
+        if not slash or not (re.search("[.:]", host) or host == "localhost"):
+            host, rest = DOCKER_HUB, name
+        repository, _, tag = rest.partition(":")
+        if host in (DOCKER_HUB, "docker.io", "index.docker.io"):
+            host, repository = DOCKER_HUB, repository if "/" in repository else f"library/{repository}"
+        return cls(host, repository, tag or "latest", digest)
+
+
+def sources(text: str, job: Job) -> list[str]:
+    """Return references to one image, the nearest first. The last is the one that was asked for."""
+    reference = Reference.parse(text)
+    nearby = [job.staged_in] if job.staged_in else []
+    if job.mirror and reference.host == DOCKER_HUB:
+        nearby.append(f"{job.mirror}/{reference.repository}")
+    if not nearby or ".dkr.ecr." in reference.host:
+        return [text]
+    # A mirror's tags can be a day old, so the image's own registry says what a tag means.
+    digest = reference.digest or _digest_of(reference, job.registry_url.format(host=reference.host))
+    return [*(f"{repository}@{digest}" for repository in nearby if digest), text]
+
+
+def _digest_of(reference: Reference, registry: str) -> str | None:
+    """Ask with HEAD, which Docker Hub does not count as a pull. A private image gives None."""
+    url = f"{registry}/v2/{reference.repository}/manifests/{reference.tag}"
+    request = urllib.request.Request(url, headers={"Accept": ", ".join(_MANIFEST_TYPES)}, method="HEAD")
+    try:
+        try:
+            return _digest_in_reply(request)
+        except urllib.error.HTTPError as refusal:
+            request.add_header("Authorization", f"Bearer {_anonymous_token(refusal.headers['WWW-Authenticate'] or '')}")
+            return _digest_in_reply(request)
+    except (OSError, HTTPException, ValueError, KeyError):
+        return None
+
+
+def _digest_in_reply(request: urllib.request.Request) -> str | None:
+    with urllib.request.urlopen(request, timeout=10) as reply:
+        digest: str | None = reply.headers["Docker-Content-Digest"]
+        return digest
+
+
+def _anonymous_token(challenge: str) -> str:
+    terms = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+    with urllib.request.urlopen(f"{terms.pop('realm')}?{urllib.parse.urlencode(terms)}", timeout=10) as reply:
+        return str(json.load(reply)["token"])

@@ -1,0 +1,142 @@
+"""Caches and the note of a leg's last run, in moto's S3. tests/runners/test_store.py has what IAM allows."""
+
+import tempfile
+import time
+from contextlib import contextmanager
+
+import pytest
+
+from slipway.node import cloud, images, leader
+from slipway.node.caches import Cache
+from slipway.node.config import Group, Job
+from slipway.node.container import Leg
+from slipway.node.store import CACHE_DAYS, LastRun, Store
+from tests.node.machines import docker_env
+
+pytestmark = pytest.mark.slow
+
+KEYS = {"AccessKeyId": "testing", "SecretAccessKey": "testing", "Token": "testing"}
+
+
+@pytest.fixture
+def s3():
+    from moto import mock_aws
+
+    cloud._client.cache_clear()
+    with mock_aws():
+        (client := cloud.client("s3", "us-east-1", KEYS)).create_bucket(Bucket="store")
+        yield client
+
+
+@pytest.fixture
+def node(s3, tmp_path):
+    def new(trust, leg="gpu", repository="acme/trainer", keys_last=3600):
+        keys = KEYS | {"expires": time.time() + keys_last}
+        job = Job(repository=repository, leg=leg, trust=trust, region="us-east-1", bucket="store", store_keys=keys)
+        return Group(0, [("127.0.0.1", 0)], "token", tempfile.mkdtemp(dir=tmp_path), job=job)
+
+    return new
+
+
+@contextmanager
+def using(group, said=None):
+    cache = Cache("pip", group, [].append if said is None else said.append)
+    cache.restore()
+    yield cache.folder
+    cache.save()
+
+
+def files_for(group):
+    with using(group) as folder:
+        return sorted(path.name for path in folder.iterdir())
+
+
+def test_only_a_trusted_run_saves_and_neither_a_release_nor_another_repo_restores(node):
+    for trust in ("trusted", "branch", "fork", "release"):
+        with using(node(trust)) as folder:
+            (folder / f"of {trust} é").touch()
+    assert [files_for(node(trust)) for trust in ("trusted", "branch", "fork")] == [["of trusted é"]] * 3
+    assert files_for(node("release")) == files_for(node("trusted", repository="acme/trainer-2")) == []
+
+
+def test_a_leg_gets_its_own_copy_or_else_another_s_and_an_unchanged_one_is_not_saved(node):
+    for leg in ("a", "b"):
+        with using(node("trusted", leg)) as folder:
+            (folder / leg).touch()
+    assert [files_for(node("branch", leg)) for leg in "ab"] == [["a"], ["a", "b"]]
+    said = []
+    with using(node("trusted", "a"), said) as folder:
+        (folder / "a").touch()
+    assert said == ["restored the cache pip (0 MB)"]
+
+
+def test_a_cache_that_is_saved_again_and_again_still_starts_afresh(node, monkeypatch):
+    began, found = time.time(), []
+    for day in (0, CACHE_DAYS - 1, CACHE_DAYS + 1):
+        monkeypatch.setattr(time, "time", lambda day=day: began + day * 24 * 3600)
+        with using(node("trusted")) as folder:
+            found.append(len(list(folder.iterdir())))
+            (folder / str(day)).touch()
+    assert found == [0, 1, 0]
+
+
+def test_a_damaged_cache_or_a_missing_bucket_fails_nothing(node, s3):
+    key, said = "caches/acme/trainer/pip/gpu.tar", []
+    s3.put_object(Bucket="store", Key=key, Body=b"x" * 2000, Metadata={"started": str(int(time.time()))})
+    with using(node("trusted"), said) as folder:
+        assert list(folder.iterdir()) == []
+        (folder / "file").touch()
+        s3.delete_object(Bucket="store", Key=key)
+        s3.delete_bucket(Bucket="store")
+    assert [line.partition(":")[0] for line in said] == [
+        "could not restore the cache pip",
+        "could not save the cache pip",
+    ]
+
+
+def test_what_a_pull_request_used_is_fetched_ahead_only_for_pull_requests(node):
+    for trust in ("trusted", "branch", "fork", "release"):
+        Store(node(trust).job).note(LastRun(trust, ["pip"]))
+    found = {trust: Store(node(trust).job).last_run().image for trust in ("trusted", "branch", "fork", "release")}
+    assert found == {"trusted": "trusted", "branch": "branch", "fork": "branch", "release": "trusted"}
+    assert Store(node("fork", leg="new").job).last_run() == LastRun()
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    for name, value in docker_env(tmp_path).items():
+        monkeypatch.setenv(name, value)
+    (tmp_path / "checkout").mkdir()
+
+    def leg(group, command, image="acme/public:1"):
+        asked = Leg(image, ["bash", "-c", command], {}, "/workspace", [], caches={"pip": "/pip"})
+        return leader.run(asked, group, tmp_path / "checkout")
+
+    return leg
+
+
+def test_a_failed_leg_saves_nothing_and_an_image_that_was_built_on_the_spot_is_not_noted(node, run, tmp_path):
+    (tmp_path / "images.json").write_text('{"built:here": "sha256:ccc"}')
+    assert run(node("trusted"), "touch /pip/half; exit 3", "built:here") == 3
+    assert files_for(node("branch")) == []
+    assert Store(node("branch").job).last_run() == LastRun("", ["pip"])
+
+
+def test_a_leg_that_outlasts_the_keys_saves_before_they_expire(node, run, monkeypatch, tmp_path):
+    group = node("trusted", keys_last=leader.SAVE_SECONDS)
+    with using(node("trusted")) as folder:
+        (folder / "old").touch()
+    (cache := Cache("pip", group, print)).restore()
+    (cache.folder / "new").touch()
+    upload = Store.upload_cache
+    monkeypatch.setattr(Store, "upload_cache", lambda *given: (upload(*given), (tmp_path / "checkout/saved").touch()))
+    assert run(group, "for _ in $(seq 600); do [ -e saved ] && exit 3; sleep 0.1; done") == 3
+    assert files_for(node("branch")) == ["new", "old"]
+
+
+def test_a_wrong_guess_stops_being_pulled_once_the_leg_has_its_image(node, run, tmp_path):
+    group = node("fork")
+    assert run(group, "true") == 0
+    (tmp_path / "hold-pulls").touch()
+    images.pull_ahead("acme/released:1", group)
+    assert "sha256:ddd" not in (tmp_path / "images.json").read_text()
