@@ -8,7 +8,7 @@ import re
 import tempfile
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from unittest import mock
 
@@ -20,7 +20,7 @@ from slipway.rehearsal.results import Job, Run
 from slipway.rehearsal.workflow import Workflows, listed, starts
 from slipway.workflows import files_of, requirements_of
 from tests.workflows.scripts import module, script
-from tests.workflows.specs import MATRIX
+from tests.workflows.specs import MATRIX, own_workflows
 
 
 def _pull(name, repo="acme/lib", author="ann", changed=("docker/Dockerfile",), base="stacked", **more):
@@ -57,6 +57,11 @@ EVENTS = PULL_REQUESTS | {
     "manual": [Event("workflow_dispatch", "refs/heads/main", "tip", "ann")],
     "manual-on-tag": [Event("workflow_dispatch", "refs/tags/v1.0.0", "tip", "ann")],
 }
+
+
+def failing(*legs):
+    """An `ending` under which these legs fail."""
+    return lambda job: "failure" if (job.env("run_leg") or {}).get("LEG") in legs else "success"
 
 
 @dataclass
@@ -127,19 +132,10 @@ class Deployed:
         self.stack, self.repo = stack, stack.repos["lib"]
         self.masker, self.earlier, self.config = Masker([secret]), earlier or {}, config
         self.files, self.needs = files_of(stack, "lib"), requirements_of(stack, "lib")
-        self.workflows = Workflows({path: text.encode() for path, text in (self.files | self.own_files).items()})
+        self.workflows = Workflows(
+            {path: text.encode() for path, text in (self.files | own_workflows(self.repo)).items()}
+        )
         self.environments = {environment.name: environment for environment in self.needs.environments}
-
-    @property
-    def own_files(self):
-        """The workflows that the repo's `jobs` call."""
-        files = {}
-        for job in self.repo.jobs.values():
-            step = {"run": "./own", "env": {name: f"${{{{ secrets.{name.upper()} }}}}" for name in job.secrets}}
-            call = {"secrets": {name: {"required": False} for name in job.secrets}}
-            jobs = {"own": {"runs-on": "ubuntu-24.04", "steps": [step]}}
-            files[job.uses] = json.dumps({"on": {"workflow_call": call}, "jobs": jobs})
-        return files
 
     @cached_property
     def walks(self):
@@ -220,6 +216,13 @@ def _values(step):
     return "\n".join(str(value) for key in ("env", "with") for value in step.get(key, {}).values())
 
 
+@cache
+def _names(config, only):
+    with tempfile.NamedTemporaryFile() as file:
+        Path(file.name).write_text(config)
+        return dict([script("gen_docker_matrix", file.name, "--names", "--only", only).log.strip().split("=")])
+
+
 def _steer(step, event, github, repo):
     """The step's outputs, or why it failed."""
     command, env = step.get("run", ""), {key: text(value) for key, value in step.get("env", {}).items()}
@@ -227,6 +230,9 @@ def _steer(step, event, github, repo):
         return command
     if not (steering := re.search(r"/(gate|plan|plan_images|gen_docker_matrix)\.py", command)):
         return {"version": "1.0.0", "package": "lib", "sha256": "<built>", "date": "20260102"}
+
+    if steering[1] == "gen_docker_matrix":
+        return _names(repo.config, env["ONLY"])
 
     def get(method, path):
         return next((reply for end, reply in repo.earlier.items() if path.partition("?")[0].endswith(end)), None)
@@ -239,8 +245,6 @@ def _steer(step, event, github, repo):
     ):
         (matrix := Path(folder, "matrix")).write_text(repo.config)
         (payload := Path(folder, "event")).write_text(json.dumps({**github["event"], "inputs": event.inputs}))
-        if steering[1] == "gen_docker_matrix":
-            return dict([script(steering[1], matrix, "--names", "--only", env["ONLY"]).log.strip().split("=")])
         env |= {"GITHUB_EVENT_NAME": event.name, "GITHUB_EVENT_PATH": payload}
         ran = script(steering[1], **env | {"IMAGE_CONFIG": matrix, "GITHUB_RUN_ATTEMPT": github["run_attempt"]})
     return ran.outputs | {"summary": ran.summary} if ran.ok else ran.log

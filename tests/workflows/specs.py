@@ -1,5 +1,6 @@
 """Stacks for tests: a few written out, and as many as wanted generated."""
 
+import json
 from copy import deepcopy
 from functools import cache
 
@@ -30,7 +31,47 @@ FULL = {
     },
     "release": {"pypi": "token", "dockerhub": True},
 }
+SELECTIVE = FULL | {
+    "merge_queue": True,
+    "skip_drafts": True,
+    "quality": {"when": ["pr", "push"]},
+    "daily": {"on_push": True},
+    "tests": {
+        "unit": {
+            "matrix": {"python": ["3.11", "3.12"], "shard": ["1", "2"]},
+            "python": "{python}",
+            "run": "pytest --group {shard}",
+            "when": ["pr", "push", "daily"],
+            "cache": ["pip"],
+        },
+        "gpu": {"image": "base-cuda", "pool": "gpu", "run": "pytest", "paths": ["**.py"], "after": ["quality"]},
+        "hub": {"image": "app", "pool": "gpu", "run": "pytest", "secrets": ["HF_TOKEN"], "label": "it's ${{ hub }}"},
+        "soak": {"image": "base-cuda", "pool": "gpu", "run": "pytest", "label": "soak", "required": False},
+        "weekly": {"image": "app", "pool": "efa", "run": "pytest", "when": "daily", "cron": "0 3 * * 0"},
+        "rocm": {"runner": ["self-hosted", "rocm"], "image": "rocm/pytorch:6", "run": "pytest", "when": "merge-queue"},
+    },
+    "jobs": {
+        "docs": {
+            "uses": ".github/workflows/docs.yaml",
+            "when": ["pr", "push", "daily", "released"],
+            "permissions": {"pages": "write"},
+            "secrets": ["SLACK_URL"],
+        }
+    },
+}
+"""A repo that uses every way to say when and where a leg runs."""
 DOCKER_HUB = {"registry": "dockerhub", "name": "acme/ci-staging"}
+
+
+def own_workflows(repo):
+    """The files that the repo's `jobs` call."""
+    files = {}
+    for job in repo.jobs.values():
+        step = {"run": "./own", "env": {name: f"${{{{ secrets.{name.upper()} }}}}" for name in job.secrets}}
+        call = {"secrets": {name: {"required": False} for name in job.secrets}} if job.secrets else None
+        jobs = {"own": {"name": "Own", "runs-on": "ubuntu-24.04", "steps": [step]}}
+        files[job.uses] = json.dumps({"name": "own", "on": {"workflow_call": call}, "permissions": {}, "jobs": jobs})
+    return files
 
 
 def stack_of(repo, **top):
@@ -73,6 +114,35 @@ def _legs(draw, images):
     }
 
 
+def _conditions(names):
+    """Keys that may not fit the rest of the leg. `_fitting` takes those out again."""
+    triggers = ["pr", "pr-docker", "daily", "release", "push", "merge-queue"]
+    optional = {
+        "when": st.lists(st.sampled_from(triggers), min_size=1, unique=True),
+        "matrix": st.sampled_from([{"n": ["1", "2"]}, [{"n": "${{ a }}"}, {"n": "it's"}]]),
+        "paths": st.sampled_from([["**.py"], ["**", "!**.py"], ["${{ x }}/**"]]),
+        "label": st.sampled_from(["soak", "it's ${{ hub }}"]),
+        "cron": st.just("0 3 * * 0"),
+        "after": st.sampled_from(["quality", *names]),
+        "required": st.booleans(),
+        "runner": st.just(["self-hosted", "rocm"]),
+        "python": st.just("3.10"),
+        "cache": st.just(["pip", "./data"]),
+        "artifacts": st.just(["out/"]),
+        "docker_options": st.just(["--env=A=${{ github.token }}"]),
+    }
+    return st.fixed_dictionaries({}, optional=optional)
+
+
+def _fitting(repo, top):
+    """Drops each key of a leg that a cross-check objects to, until none is left."""
+    while True:
+        paths = [problem.path for problem in problems(stack_of(repo, **top))]
+        found = [(repo["tests"][path[3]], path[4]) for path in paths if len(path) > 4 and path[2] == "tests"]
+        if not [leg.pop(key) for leg, key in found if key in leg and key != "image"]:
+            return repo
+
+
 @st.composite
 def stacks(draw):
     arguments = st.sampled_from([{}, {"SOURCE": "{repo}@{commit}"}])
@@ -103,6 +173,15 @@ def stacks(draw):
         "release": draw(_often(st.fixed_dictionaries(release))),
     }
     top = {"production": draw(st.booleans()), "staging": draw(st.sampled_from([{}, DOCKER_HUB]))}
+    if draw(st.sampled_from([True, False])):
+        for leg in repo["tests"].values():
+            leg |= draw(_conditions(list(repo["tests"])))
+            leg["run"] += " {n}"
+            if "python" in leg and not leg["pool"]:
+                del leg["image"]
+        repo |= {"merge_queue": True, "skip_drafts": draw(st.booleans())}
+        repo |= {"jobs": draw(st.sampled_from([{}, SELECTIVE["jobs"]]))}
+        repo = _fitting(repo, top)
     if not problems(opted_in := stack_of(repo | {"fork_secrets": True}, **top)):
         return opted_in
     assume(not problems(stack := stack_of(repo, **top)))
@@ -119,6 +198,8 @@ def corpus(size):
         ),
         stack_of(FULL, production=False),
         stack_of(FULL, production=False, staging=DOCKER_HUB),
+        stack_of(SELECTIVE | {"fork_secrets": True}),
+        stack_of({"tests": {"unit": SELECTIVE["tests"]["unit"] | {"when": "release"}}, "release": {"pypi": "trusted"}}),
     ]
 
     @seed(1)

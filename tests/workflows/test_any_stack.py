@@ -6,28 +6,47 @@ import re
 import pytest
 
 from slipway.controller import label
+from slipway.rehearsal.expressions import evaluate
+from slipway.spec import Leg
 from slipway.workflows.requirements import RoleArn
-from tests.workflows.dry_run import PULL_REQUESTS, Deployed
+from tests.workflows.dry_run import PULL_REQUESTS, Deployed, failing, pulls
 from tests.workflows.scripts import BIN
 from tests.workflows.specs import corpus
 
 pytestmark = pytest.mark.slow
 
+PUSHED = PULL_REQUESTS["pr"][0].payload
 RELEASES = ("release.yaml", "release-docker.yaml")
 
 
 @pytest.fixture(scope="module")
 def repos():
-    return [Deployed(stack) for stack in corpus(30)]
+    return [Deployed(stack) for stack in corpus(24)]
 
 
 def role_of(repo, arn):
     return next(role for role in repo.needs.roles if arn == f"<{RoleArn(role.name)}>")
 
 
+def due_on_a_pull_request(repo, changed, draft=False, labels=()):
+    """What the manual says, written out again. The generated paths select either Python files or all others."""
+    selects = {(): True, ("**.py",): changed.endswith(".py"), ("**", "!**.py"): not changed.endswith(".py")}
+    return {
+        name: leg
+        for name, leg in repo.tests.items()
+        if "pr" in leg.when and selects.get(leg.paths) and leg.label in (None, *labels)
+        if not (draft and repo.skip_drafts and leg.costly)
+    }
+
+
+def test_the_stacks_use_every_key_of_a_leg(repos):
+    used = {key for repo in repos for leg in repo.repo.tests.values() for key in leg.model_fields_set}
+    assert set(Leg.model_fields) - used == {"workdir", "keep_entrypoint", "timeout_minutes"}
+
+
 def test_the_stacks_cover_every_workflow_and_both_registries(repos):
-    assert len({file for repo in repos for file in repo.workflows.files}) == 14
-    kinds = {(repo.stack.staging.registry, repo.stack.production) for repo in repos[4:] if repo.repo.images}
+    assert len({file for repo in repos for file in repo.workflows.files}) == 16
+    kinds = {(repo.stack.staging.registry, repo.stack.production) for repo in repos[6:] if repo.repo.images}
     assert len(kinds) == 4
     assert any(not repo.repo.images and repo.repo.release for repo in repos)
 
@@ -53,14 +72,32 @@ def test_every_required_check_is_reported_on_every_pull_request(repos):
 
 def test_each_leg_runs_when_it_says(repos):
     for repo in repos:
-        for occasion, when in (("pr-without-docker", "pr"), ("schedule", "daily")):
-            assert repo.walks[occasion].legs == sorted(n for n, leg in repo.repo.tests.items() if when in leg.when)
+        tests = repo.repo.tests
+        assert set(repo.walks["pr-without-docker"].legs) == set(due_on_a_pull_request(repo.repo, "lib.py"))
+        daily = [n for n, leg in tests.items() if "daily" in leg.when and not leg.cron]
+        assert repo.walks["schedule"].legs == sorted(daily)
         staged = [env["LEG"] for env in repo.walks["pr"].envs("run_leg") if env.get("USE_STAGED")]
         assert sorted(staged) == sorted(
-            n for n, leg in repo.repo.tests.items() if "pr-docker" in leg.when and not leg.outside
+            n for n, leg in tests.items() if "pr-docker" in leg.when and leg.on_own_image and not leg.label
         )
-        released = {name for name, leg in repo.repo.tests.items() if "release" in leg.when and repo.repo.release}
+        released = {n for n, leg in tests.items() if "release" in leg.when and leg.required and repo.repo.release}
         assert set(repo.walks["tag"].legs) == released
+
+
+@pytest.mark.parametrize("details", [{"draft": True}, {"labels": ["soak", "it's ${{ hub }}"]}], ids=str)
+def test_drafts_and_labels_change_only_the_legs_that_ask(repos, details):
+    for repo in [repo for repo in repos if repo.repo.merge_queue]:
+        walked = repo.walk(pulls(changed=("lib.py",), **details))
+        assert set(walked.legs) == set(due_on_a_pull_request(repo.repo, "lib.py", **details))
+        assert not walked.failures
+
+
+def test_a_leg_fails_a_gate_exactly_if_it_is_required(repos):
+    labelled = pulls(changed=("lib.py",), labels=["soak", "it's ${{ hub }}"])
+    for repo in [repo for repo in repos if repo.repo.merge_queue]:
+        for name in list(due_on_a_pull_request(repo.repo, "lib.py", labels=["soak", "it's ${{ hub }}"]))[-2:]:
+            walked = repo.walk(labelled, ending=failing(name))
+            assert any(check.endswith(" gate") for check in walked.failures) == repo.repo.tests[name].required
 
 
 def test_variables_are_declared_exactly_where_they_are_read(repos):
@@ -71,14 +108,20 @@ def test_variables_are_declared_exactly_where_they_are_read(repos):
 
 def test_every_secret_is_seen_by_the_jobs_that_read_it_and_none_is_unused(repos):
     for repo in repos:
-        assert {name for job in repo.started for name in job.unseen} <= {"LEG_SECRETS"}
+        assert {name for job in repo.started if job.key != "own" for name in job.unseen} <= {"LEG_SECRETS"}
         used = set(re.findall(r"<secret (\w+) of ([\w-]+)>", json.dumps([job.steps for job in repo.started])))
+        ran = {name for walked in repo.walks.values() for name in walked.legs}
+        never_due = [leg for name, leg in repo.repo.tests.items() if name not in ran and (leg.label or leg.paths)]
+        used |= {(name.upper(), "None") for leg in never_due for name in leg.secrets}
         assert used == {(secret.name, str(secret.environment)) for secret in repo.needs.secrets}
 
 
 def test_every_environment_is_declared_and_used(repos):
     for repo in repos:
-        assert {job.environment for job in repo.started} - {""} == repo.environments.keys()
+        used = {job.environment for job in repo.started} - {""}
+        if not any(leg.costly for leg in due_on_a_pull_request(repo.repo, "docker/Dockerfile").values()):
+            used |= repo.environments.keys() & {label.APPROVAL_ENVIRONMENT}  # No event here makes such a leg due.
+        assert used == repo.environments.keys()
 
 
 def test_every_role_trusts_just_the_subjects_that_assume_it(repos):
@@ -96,7 +139,7 @@ def test_every_runner_label_asks_for_its_legs_pool(repos):
             if leg and leg.pool:
                 assert label.parse(job.runner) == label.Request(leg.pool, leg.nodes, leg.timeout_minutes, 55)
             else:
-                assert job.runner == "ubuntu-24.04"
+                assert job.runner == (list(leg.runner) if leg and leg.runner else "ubuntu-24.04")
 
 
 def test_a_leg_gets_its_text_unchanged_and_only_the_secrets_that_it_names(repos):
@@ -126,17 +169,19 @@ def test_an_unapproved_fork_gets_no_secret_no_push_and_no_machine(repos):
         for occasion in ("fork", "deleted-fork"):
             walked = repo.walk(occasion, approved=False)
             for job in walked.started:
-                assert not any((job.secrets, job.roles, job.publishes, job.environment, label.parse(job.runner)))
-            if any(leg.pool and "pr" in leg.when for leg in repo.repo.tests.values()):
+                assert not any((job.secrets, job.roles, job.publishes, job.environment, job.runner != "ubuntu-24.04"))
+            due = due_on_a_pull_request(repo.repo, "docker/Dockerfile")
+            if any(leg.costly and leg.required for leg in due.values()):
                 assert {"pr-gpu gate", "pr-gpu-secrets gate"} & walked.failures.keys()
 
 
 def test_a_fork_still_lints_tests_on_cpu_and_builds(repos):
     for repo in repos:
         walked = repo.walk("fork", approved=False)
-        assert walked.legs == sorted(n for n, leg in repo.repo.tests.items() if "pr" in leg.when and not leg.pool)
+        due = due_on_a_pull_request(repo.repo, "docker/Dockerfile")
+        assert set(walked.legs) == {name for name, leg in due.items() if not leg.costly}
         assert len(walked.envs("build_image")) == (4 if repo.repo.images else 0)
-        assert all(env["IMAGE"] for env in walked.envs("run_leg"))
+        assert all(env["IMAGE"] or repo.repo.tests[env["LEG"]].python for env in walked.envs("run_leg"))
         assert not {"pr-cpu gate", "pr-docker gate"} & walked.failures.keys()
 
 
@@ -144,7 +189,7 @@ def test_the_privileged_trigger_runs_only_opted_in_legs_on_the_approved_commit(r
     for repo in repos:
         assert any("pull_request_target:" in text for text in repo.files.values()) == repo.repo.fork_secrets
         for job in [job for job in repo.started if job.run.event.name == "pull_request_target"]:
-            assert job.permissions in ({}, {"contents": "read"})
+            assert set(job.permissions.values()) <= {"read"}
             assert job.environment in ("", label.APPROVAL_ENVIRONMENT)
             if env := job.env("run_leg"):
                 assert job.secrets == {name.upper() for name in repo.repo.tests[env["LEG"]].secrets} != set()
@@ -221,7 +266,8 @@ def test_pull_requests_cancel_superseded_runs_and_releases_never_do(repos):
         for file in repo.workflows.files:
             workflow = repo.workflows[file]
             if workflow["on"].keys() != {"workflow_call"}:
-                assert workflow["concurrency"]["cancel-in-progress"] is file.startswith("pr-")
+                cancels = evaluate(workflow["concurrency"]["cancel-in-progress"], {"github": {"event": PUSHED}})
+                assert cancels is file.startswith("pr-")
 
 
 def test_a_deployments_own_commits_start_nothing(repos):
@@ -232,7 +278,7 @@ def test_a_deployments_own_commits_start_nothing(repos):
 
 def test_every_file_comes_after_those_that_it_uses(repos):
     for repo in repos:
-        written = set()
+        written = {job.uses for job in repo.repo.jobs.values()}
         for path, text in repo.files.items():
             used = set(re.findall(r"(?:uses: \./|python3 -B )(\.github/\S+)", text))
             modules = re.findall(r"(?m)^(?:from|import) (\w+)", text)
@@ -246,7 +292,7 @@ def test_every_file_comes_after_those_that_it_uses(repos):
 def test_a_caller_from_any_stack_stays_valid_against_the_callees_of_any_other(repos):
     interfaces = {}
     for repo in repos:
-        for file in set(repo.workflows.files) - {"release-docker.yaml"}:
+        for file in set(repo.workflows.files) - {"release-docker.yaml", "docs.yaml"}:
             if call := (workflow := repo.workflows[file])["on"].get("workflow_call"):
                 interface = call, [job["permissions"] for job in workflow["jobs"].values()]
                 assert interfaces.setdefault(file, interface) == interface

@@ -11,7 +11,7 @@ import pytest
 from slipway.sandbox.toolchain import tool
 from slipway.workflows import files_of
 from tests.judges import workflow_errors
-from tests.workflows.specs import corpus
+from tests.workflows.specs import corpus, own_workflows
 
 pytestmark = pytest.mark.slow
 
@@ -23,6 +23,7 @@ def checkouts(tmp_path_factory):
     found = {}
     for stack in corpus(12):
         root, files = tmp_path_factory.mktemp("repo"), files_of(stack, "lib")
+        files |= own_workflows(stack.repos["lib"])
         (root / ".git").mkdir()
         for path, text in files.items():
             (root / path).parent.mkdir(parents=True, exist_ok=True)
