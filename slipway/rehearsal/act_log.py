@@ -13,6 +13,7 @@ END_OF_STEP = "slipway-end-of-step-"
 
 _STARTS = "\N{WHITE MEDIUM STAR} Run "
 _ANNOTATIONS = ("error", "warning", "notice")
+_COMMAND = re.compile(r"::([\w-]+)(?: (.*?))??::([^\r\n]*)")
 _LONGEST_CAUSE = 200
 
 Entry = dict[str, Any]
@@ -72,4 +73,16 @@ class ActLog:
 
 
 def _entry(line: str) -> Entry:
-    return dict(json.loads(line)) if line.startswith('{"') and line.endswith("}") else {"msg": line, "level": "error"}
+    if not (line.startswith('{"') and line.endswith("}")):
+        return {"msg": line, "level": "error"}
+    entry: Entry = json.loads(line)
+    # The runner ends a command's name and properties at the first `::`, and act at the last.
+    if command := _COMMAND.match(entry.get("raw", "")):
+        name, properties, text = command.groups("")
+        pairs = (pair.partition("=") for pair in properties.split(",") if pair)
+        entry |= {"command": name, "arg": _unescaped(text), "kvPairs": {key: _unescaped(it) for key, _, it in pairs}}
+    return entry
+
+
+def _unescaped(text: str) -> str:
+    return re.sub("%(25|0A|0D|3A|2C)", lambda code: chr(int(code[1], 16)), text)

@@ -68,6 +68,14 @@ class Walk:
         except InvalidWorkflowError as error:
             self._record("startup", Job("failure", str(error)))
 
+    @property
+    def _shared(self) -> Contexts:
+        """In a called workflow too, `github.workflow` names the one that the event started."""
+        return {
+            **self.contexts,
+            "github": self.contexts["github"] | {"workflow": self.workflows.name_of(self.run.file)},
+        }
+
     def _workflow(self, scope: Scope) -> dict[str, Job]:
         needs = {key: listed(job.get("needs")) for key, job in self.workflows[scope.file]["jobs"].items()}
         try:
@@ -96,7 +104,7 @@ class Walk:
         results = {ancestor.result for ancestor in ancestors}
         if held := results & {"waiting", "not run"}:
             return self._record(name, Job(worst(held), "a job that it needs has not run"))
-        contexts = {**self.contexts, "inputs": dict(scope.inputs), "needs": _as_context(needs)}
+        contexts = {**self._shared, "inputs": dict(scope.inputs), "needs": _as_context(needs)}
         status = {
             "success": lambda: results <= {"success"} and not self.run.cancelled,
             "failure": lambda: "failure" in results,
@@ -149,7 +157,7 @@ class Walk:
             secrets = {name.upper(): text(value) for name, value in given.items()}
             scope = replace(scope, secrets=secrets, passed=frozenset(secrets))
         done = self._workflow(scope)
-        contexts = {**self.contexts, "inputs": inputs, "jobs": _as_context(done)}
+        contexts = {**self._shared, "inputs": inputs, "jobs": _as_context(done)}
         outputs = {name: text(evaluate(each["value"], contexts)) for name, each in trigger.get("outputs", {}).items()}
         return Job(worst(job.result for job in done.values()), outputs=outputs)
 

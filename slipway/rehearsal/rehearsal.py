@@ -149,7 +149,7 @@ class Rehearsal:
         for run, before in attempts:
             run.cancel_at = self.cancel_at
             workflows, trusted = _workflows(repo, run.event), not run.event.untrusted
-            contexts = {"github": _github(repo, run, workflows), "vars": repo.variables() if trusted else {}}
+            contexts = {"github": _github(repo, run), "vars": repo.variables() if trusted else {}}
             walk = Walk(run, workflows, contexts, partial(runner.execute, run), partial(self._ended, repo, run), before)
             walk.start(repo.secrets() if trusted else {})
         return Outcome([run for run, _ in attempts], sorted(published.survey(repo) - there))
@@ -190,9 +190,8 @@ def _new_id(repo: SandboxRepo) -> int:
     return number
 
 
-def _github(repo: SandboxRepo, run: Run, workflows: Workflows) -> dict[str, Any]:
+def _github(repo: SandboxRepo, run: Run) -> dict[str, Any]:
     return run.event.context(repo.details, repo.box.urls.github) | {
-        "workflow": workflows.name_of(run.file),
         "workflow_ref": f"{repo.name}/{FOLDER}{run.file}@{run.event.ref}",
         "workflow_sha": run.event.sha,
         "run_id": str(run.id),

@@ -21,7 +21,7 @@ _MAX_DEPTH = 10
 _PULL_REQUEST_TYPES = ["opened", "synchronize", "reopened"]
 
 
-class _Loader(yaml.SafeLoader):
+class _Loader(yaml.CSafeLoader):
     """As in YAML 1.2, `on`, `yes` and dates are text."""
 
 

@@ -8,6 +8,7 @@ from .actions import checkout_scripts, run
 from .draft import READ, Draft
 from .emit import Folded, Node, Tree, expr
 from .plan import Pipeline, Plan, Rule
+from .reports import table_steps
 
 RUNNER = "ubuntu-24.04"
 
@@ -128,10 +129,25 @@ class Jobs:
         """A job that fails if any required job so far failed, was cancelled, or was skipped without reason."""
         step = run("Check every job's result", self.draft.script("gate"), self._due())
         required = [id for id in self.all if id not in self.optional]
-        body = hosted([checkout_scripts(), step], minutes=5)
+        steps = [checkout_scripts(), step]
+        # These two pipelines go on after their gate, and end with a report of their own.
+        legs = set() if self.pipeline in ("daily", "push") else self.runs.keys()
+        if legs & set(self.optional):
+            # The gate does not wait for an optional leg, and the table must.
+            self.optional.append(self.report())
+        elif legs:
+            # When a release calls release-docker, the release writes the table.
+            alone = " && github.workflow != 'release'" if self.pipeline == "release" else ""
+            steps += table_steps(self.draft, when=f"always(){alone}")
+        body = hosted(steps, minutes=5)
         self._past_a_skip.add("gate")
         self._jobs["gate"] = _Job(name, required, ["always()", *self._guard], body)
         return "gate"
+
+    def report(self) -> str:
+        """Add the job that writes the table of the run's legs."""
+        steps = [checkout_scripts(), *table_steps(self.draft, with_wheel_legs=self.pipeline == "release")]
+        return self.last("report", "Report", hosted(steps, minutes=5), "always()")
 
     def last(self, id: str, name: str, body: Mapping[str, Node], status: str, *conditions: str) -> str:
         """A job that runs after all so far, however they ended."""

@@ -12,7 +12,7 @@ from slipway.rehearsal.repo import SandboxRepo
 from slipway.sandbox import base_image
 from slipway.sandbox.indexes import TOKENS
 from tests.rehearsal.fixtures import needs_engine
-from tests.rehearsal.small import API, REPO, job, results, run, small_repo, use
+from tests.rehearsal.small import API, REPO, install, job, results, run, small_repo, use
 from tests.workflows.wheels import wheel
 
 pytestmark = pytest.mark.slow
@@ -21,6 +21,21 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def rehearsal(module_sandbox):
     return small_repo(module_sandbox)
+
+
+def test_a_cache_entry_is_seen_only_from_its_own_ref_or_below_it_and_is_never_replaced(rehearsal):
+    entry = {"path": "kept", "key": "k/${{ github.event_name }}"}
+    steps = [
+        use("actions/cache/restore", **entry, restore_keys="k/"),
+        'echo "found $(cat kept)."; echo $GITHUB_RUN_ID > kept',
+        use("actions/cache/save", **entry),
+    ]
+    install(rehearsal, a=job(*steps))
+    main = rehearsal.dispatch("main.yaml")
+    later = [rehearsal.pull_request({"a": ""}), rehearsal.pull_request({"b": ""}), rehearsal.dispatch("main.yaml")]
+    assert "found ." in main.jobs["main: a"].log
+    assert [f"found {main.runs[0].id}." in outcome.jobs["main: a"].log for outcome in later] == [True] * 3
+    assert "Unable to reserve cache" in later[-1].jobs["main: a"].log
 
 
 def test_a_stand_in_refuses_an_input_that_the_action_lacks(rehearsal):

@@ -72,7 +72,7 @@ def test_a_leg_that_timed_out_holds_back_the_next_wave(result, builds):
 def test_a_release_goes_in_order_and_any_failure_stops_all_that_follows():
     jobs = full().walk("tag").started
     keys = list(dict.fromkeys(job.key for job in jobs if job.file in ("release.yaml", "release-docker.yaml")))
-    assert keys == ["start", "build", "publish", "served", "plan", "gate", "promote", "announce"]
+    assert keys == ["start", "build", "publish", "served", "plan", "gate", "promote", "announce", "report"]
     for index, job in enumerate(jobs):
         after = {later.key for later in jobs[index + 1 :]} & {"publish", "promote", "announce"}
         walked = full().walk("tag", ending=ending_of(job, "failure"))
@@ -124,8 +124,7 @@ def test_a_manual_run_publishes_only_from_a_protected_ref_after_an_admins_review
 def test_where_github_has_no_reviewers_the_publishing_job_itself_checks_the_actor(file):
     jobs = Deployed(stack_of(FULL | {"visibility": "private"})).walk("manual", only=file).started
     assert jobs[0].env("require_admin")
-    assert jobs[-1].publishes
-    assert jobs[-1].env("require_admin")
+    assert [job for job in jobs if job.publishes][-1].env("require_admin")
 
 
 @pytest.mark.parametrize("attempt", [1, 2])

@@ -5,9 +5,10 @@ import tarfile
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from ..job import StandIn, Step, StepError
+from ..job import CannotRehearseError, StandIn, Step, StepError
 
 _LONGEST_KEY = 512
+_ROOTS = ("GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME")
 
 
 def _restore(step: Step) -> str:
@@ -20,7 +21,10 @@ def _restore(step: Step) -> str:
         matching = (name for prefix in prefixes for name in entries if name.startswith(prefix))
         if found := key if key in entries else next(matching, None):
             with tarfile.open(entries[found]) as archive:
-                archive.extractall(step.job.folder, filter="tar")
+                for member in archive.getmembers():
+                    root, _, member.name = member.name.partition("/")
+                    member.linkname = member.linkname.partition("/")[2] if member.islnk() else member.linkname
+                    archive.extract(member, step.env[root], filter="tar")
             step.write("GITHUB_OUTPUT", {"cache-hit": str(found == key).lower(), "cache-matched-key": found})
             return f"Cache restored from key: {found}"
     return f"Cache not found for input keys: {', '.join(prefixes)}"
@@ -31,12 +35,12 @@ def _save(step: Step) -> str:
     key = _checked(step.inputs["key"])
     if (file := _folder(step, step.job.run.event.ref) / quote(key, safe="")).exists():
         return f"Failed to save: Unable to reserve cache with key {key}"
-    if not (paths := [path for path in _paths(step) if (step.job.folder / path).exists()]):
+    if not (paths := {name: path for name, path in _paths(step).items() if path.exists()}):
         return "Warning: Path(s) specified in the action for caching do(es) not exist"
     file.parent.mkdir(parents=True, exist_ok=True)
     with tarfile.open(file, "w") as archive:
-        for path in paths:
-            archive.add(step.job.folder / path, path)
+        for name, path in paths.items():
+            archive.add(path, name)
     return f"Cache saved with key: {key}"
 
 
@@ -46,17 +50,20 @@ def _checked(key: str) -> str:
     return key
 
 
-def _paths(step: Step) -> list[str]:
-    """Return the cached paths, relative to the job's folder, which differs from job to job."""
-    paths = [step.path(line.replace("~/", f"{step.env['HOME']}/", 1)) for line in step.lines("path")]
-    if outside := [path for path in paths if not path.is_relative_to(step.job.folder)]:
-        raise StepError(f"A rehearsal caches only a job's own folders, not {outside[0]}")
-    return [str(path.relative_to(step.job.folder)) for path in paths]
+def _paths(step: Step) -> dict[str, Path]:
+    """Return the cached paths by their names in an entry. A name starts with one of _ROOTS, which differ by job."""
+    paths = {}
+    for line in step.lines("path"):
+        path = step.path(line.replace("~/", f"{step.env['HOME']}/", 1))
+        if not (root := next((root for root in _ROOTS if path.is_relative_to(step.env[root])), None)):
+            raise CannotRehearseError(f"it caches {path}, which is not one of the job's own folders")
+        paths[str(root / path.relative_to(step.env[root]))] = path
+    return paths
 
 
 def _folder(step: Step, ref: str) -> Path:
     """An entry is found only with the paths that it was saved with."""
-    version = hashlib.sha256(f"{step.job.repo.name} {_paths(step)}".encode()).hexdigest()[:16]
+    version = hashlib.sha256(f"{step.job.repo.name} {list(_paths(step))}".encode()).hexdigest()[:16]
     return step.job.repo.folder / "caches" / quote(ref, safe="") / version
 
 

@@ -7,6 +7,7 @@ from ..jobs import Jobs, hosted
 from ..legs import Legs, add_legs
 from ..own_jobs import add_own_jobs
 from ..plan import Rule, schedules
+from ..reports import results_env, table_steps
 from ..reusable.coverage import combine_coverage
 from .image_publishing import add_publish, add_staged_legs, templates
 from .push import protected_pushes
@@ -68,10 +69,17 @@ def _add_report(jobs: Jobs) -> None:
     if whole_run(jobs.draft):
         schedule = "github.event.schedule"
         env["SCHEDULE"] = expr(f"{schedule} != '{jobs.draft.repo.daily.cron}' && {schedule} || ''")
-    steps = [checkout_scripts(), run("Open, update or close the issue", jobs.draft.script("daily_issue"), env)]
-    body = hosted(steps, minutes=5, permissions={**READ, "issues": Noted("write", "to report a failing run")})
-    conditions = [
+    not_a_trial = [
         "(github.event_name != 'workflow_dispatch' || github.ref_name == github.event.repository.default_branch)",
         *(["!inputs.legs"] if jobs.plan.every_job else []),
     ]
-    jobs.last("report", "Report", body, "always()", *conditions)
+    steps = [checkout_scripts()]
+    if jobs.runs:
+        steps += table_steps(jobs.draft)
+        env |= results_env(jobs.draft)
+    steps.append(
+        run("Open, update or close the issue", jobs.draft.script("daily_issue"), env, when=" && ".join(not_a_trial))
+    )
+    body = hosted(steps, minutes=5, permissions={**READ, "issues": Noted("write", "to report a failing run")})
+    # A run that the runner controller cancels has failed too.
+    jobs.last("report", "Report", body, "always()")

@@ -17,6 +17,8 @@ def push(draft: Draft) -> None:
     add_coverage(jobs, add_staged_legs(jobs, "push", legs) if templates(draft.repo, "push") else add_legs(jobs, legs))
     add_publish(jobs, "push")
     add_own_jobs(jobs, "push")
+    if jobs.runs:
+        jobs.report()
     if not jobs.all:
         return
     # One group for a branch would drop the runs of all but the last of several quick merges.

@@ -33,6 +33,8 @@ def release(draft: Draft) -> None:
     needs = list(dict.fromkeys([built, *last])) if built else last
     jobs.add("announce", "GitHub release", _announce(draft, built), needs=needs, when=_all_passed(needs))
     add_own_jobs(jobs, "released", needs=["announce"], when=_all_passed(["announce"]))
+    if jobs.runs or staged_legs(draft):
+        jobs.report()
     on: Tree = {"push": {"tags": RELEASE_TAGS}}
     summary = "Releases a v* tag. After a failure, run it again: it finishes with the same files."
     if config.pypi:

@@ -93,7 +93,7 @@ class LegOptions:
             steps.append(use("actions/upload-artifact", "Upload the leg's artifacts", inputs, when=when))
         if self._uses_actions_cache:
             step = use("actions/cache/save", "Save the cache", _CACHE_ENTRY)
-            steps.append(_only_if(step, ["steps.leg.outputs.cache-changed == 'true'", *_MAY_SAVE]))
+            steps.append(_only_if(step, ["steps.leg.outputs.cache-changed == 'true'", *_MAY_CACHE, *_MAY_SAVE]))
         return steps
 
 

@@ -309,8 +309,6 @@ jobs:
     if: >-
       always()
       && github.repository_owner == 'acme'
-      && (github.event_name != 'workflow_dispatch' || github.ref_name == github.event.repository.default_branch)
-      && !inputs.legs
     runs-on: ubuntu-24.04
     timeout-minutes: 5
     permissions:
@@ -323,8 +321,24 @@ jobs:
           sparse-checkout: .github/bin
           persist-credentials: false
 
+      - name: Download the legs' results
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: results-*
+          path: ${{ runner.temp }}/results
+        timeout-minutes: 3
+        continue-on-error: true
+
+      - name: Sum up the legs
+        env:
+          RESULTS: ${{ runner.temp }}/results
+        run: python3 -B .github/bin/report.py
+        continue-on-error: true
+
       - name: Open, update or close the issue
+        if: "(github.event_name != 'workflow_dispatch' || github.ref_name == github.event.repository.default_branch) && !inputs.legs"
         env:
           NEEDS: ${{ toJSON(needs) }}
           GITHUB_TOKEN: ${{ github.token }}
+          RESULTS: ${{ runner.temp }}/results
         run: python3 -B .github/bin/daily_issue.py

@@ -62,3 +62,19 @@ jobs:
         env:
           NEEDS: ${{ toJSON(needs) }}
         run: python3 -B .github/bin/gate.py
+
+      - name: Download the legs' results
+        if: always()
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: results-*
+          path: ${{ runner.temp }}/results
+        timeout-minutes: 3
+        continue-on-error: true
+
+      - name: Sum up the legs
+        if: always()
+        env:
+          RESULTS: ${{ runner.temp }}/results
+        run: python3 -B .github/bin/report.py
+        continue-on-error: true

@@ -305,3 +305,43 @@ jobs:
           GITHUB_TOKEN: ${{ github.token }}
           DIST: dist
         run: python3 -B .github/bin/github_release.py
+
+  report:
+    name: Report
+    needs:
+      - start
+      - quality
+      - build
+      - test-cpu
+      - trial
+      - publish
+      - served
+      - images
+      - announce
+    if: >-
+      always()
+      && github.repository_owner == 'acme'
+    runs-on: ubuntu-24.04
+    timeout-minutes: 5
+    permissions:
+      contents: read
+    steps:
+      - name: Check out the CI scripts
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          sparse-checkout: .github/bin
+          persist-credentials: false
+
+      - name: Download the legs' results
+        uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+        with:
+          pattern: "*results-*"
+          path: ${{ runner.temp }}/results
+        timeout-minutes: 3
+        continue-on-error: true
+
+      - name: Sum up the legs
+        env:
+          RESULTS: ${{ runner.temp }}/results
+        run: python3 -B .github/bin/report.py
+        continue-on-error: true

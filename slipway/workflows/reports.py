@@ -1,0 +1,21 @@
+"""The steps that write one table of a run's legs, and its failing tests, to the run's summary."""
+
+from .actions import run, use
+from .draft import Draft
+from .emit import Tree, expr
+
+_FOLDER = f"{expr('runner.temp')}/results"
+
+
+def results_env(draft: Draft) -> Tree:
+    """Return the variables with which report.py finds the legs' records."""
+    optional = "".join(f"{name}\n" for name, leg in draft.repo.tests.items() if not leg.required)
+    return {"RESULTS": _FOLDER, **({"NOT_REQUIRED": optional} if optional else {})}
+
+
+def table_steps(draft: Draft, *, when: str | None = None, with_wheel_legs: bool = False) -> list[Tree]:
+    """They cannot fail their job: a gate's verdict must not depend on a summary."""
+    inputs: Tree = {"pattern": "*results-*" if with_wheel_legs else "results-*", "path": _FOLDER}
+    download = use("actions/download-artifact", "Download the legs' results", inputs, when=when)
+    table = run("Sum up the legs", draft.script("report"), results_env(draft), when=when)
+    return [download | {"timeout-minutes": 3, "continue-on-error": True}, table | {"continue-on-error": True}]
