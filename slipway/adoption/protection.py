@@ -46,7 +46,7 @@ def _add_branches(entry: Entry, live: LiveRepo, default: Protection) -> None:
     for name, protection in {live.default_branch: default, **{name: others[name] for name in named}}.items():
         if protection.classic_only:
             needs = ", ".join(protection.classic_only)
-            fix = "Put that in a ruleset of your own before you delete the classic rule"
+            fix = "Before you delete that rule, put this in a ruleset that the deploy App may always bypass"
             entry.explain(f"The classic protection of {name} also requires what no key here can: {needs}. {fix}.")
 
 
@@ -72,5 +72,5 @@ def add_code_owners(entry: Entry, live: LiveRepo) -> None:
         return
     # GitHub reads a tab as a space, and a block of YAML cannot hold one neatly.
     lines = [line.expandtabs().rstrip() for line in own.text.strip().splitlines()]
-    entry.explain(f"All of {own.path}. From now on, change owners here.")
+    entry.explain(f"All of {own.path}. From now on, change owners here. A pull request needs its owners' approval.")
     entry.set("code_owners", "\n".join(lines) + "\n")

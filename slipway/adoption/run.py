@@ -37,6 +37,7 @@ def import_repo(stack: Stack, repo: str) -> Imported:
     """`repo` is a name on GitHub, with or without its owner, or its address."""
     live = _find(stack, repo)
     entry = Entry(stack, live.name.removeprefix(stack.github.repo_prefix))
+    entry.explain("Once the repo is adopted, only its admins can make v* tags.")
     entry.set("adopt", True)
     entry.set("visibility", live.settings["visibility"])
     if fits("description", live.settings["description"] or ""):

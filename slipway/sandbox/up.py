@@ -111,7 +111,7 @@ def _outcome(output: str) -> str:
     """Return the warnings of an update, and its counts of resources in one line."""
     diagnostics = output.partition("\nDiagnostics:\n")[2]
     warnings = dict.fromkeys(re.findall(r"(?m)^ +(warning: .*)", diagnostics))
-    counts = re.findall(r"(?m)^ [ +~=-]*(\d.*)", output.rpartition("\nResources:\n")[2])
+    counts = re.findall(r"(?m)(\d+ (?!changes?\b)[a-z]+)", output.rpartition("\nResources:\n")[2])
     return "\n".join([*warnings, f"Resources: {', '.join(counts)}"])
 
 
