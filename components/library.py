@@ -14,10 +14,12 @@ from slipway.observe.observed import FormerFiles, ObservedRepo, Organization
 from slipway.spec import Repo
 from slipway.spec.stack import Staging
 from slipway.workflows.derived import DerivedRepo
+from slipway.workflows.policies import policies_for
 from slipway.workflows.requirements import PinnedImage, RepositoryUrl, RoleArn, Setting, Variable
 
 from .component import Component
 from .config import StackConfig
+from .github.actions_policy import ActionsPolicy, ActionsPolicyArgs
 from .github.branches import Branches, BranchesArgs
 from .github.files import ManagedFilesArgs
 from .github.protection import Protection, ProtectionArgs, RequiredChecks, RequiredChecksArgs
@@ -57,7 +59,8 @@ class Library(Component):
         protection = Protection(key, self._protection_args(), self._child())
         guards = [self.repository.workflow_token, *self.repository.teams.values(), *protection.rulesets.values()]
         secrets = Secrets(key, self._secrets_args(), self._child(*guards))
-        branches = Branches(key, self._branches_args(), self._child(*guards, *secrets.resources))
+        policies = [ActionsPolicy(key, policy, self._child(*guards)) for policy in self._policies_args()]
+        branches = Branches(key, self._branches_args(), self._child(*guards, *policies, *secrets.resources))
         RequiredChecks(key, self._required_checks_args(), self._child(*branches.resources))
 
         self.required_checks = [*(gate.check for gate in args.derived.requirements.gates), *args.spec.outside_checks]
@@ -139,6 +142,21 @@ class Library(Component):
             observed=args.observed.secrets,
         )
 
+    def _policies_args(self) -> list[ActionsPolicyArgs]:
+        args, repository = self._args, self.repository.repository
+        is_public = args.spec.visibility == "public" if args.spec.visibility else args.observed.is_public
+        return [
+            ActionsPolicyArgs(
+                deployment=args.deployment,
+                owner=args.organization.login,
+                repository=repository.name,
+                repository_id=repository.repo_id,
+                workflow=path,
+                events=events,
+            )
+            for path, events in policies_for(args.derived.files if is_public else {}).items()
+        ]
+
     def _branches_args(self) -> BranchesArgs:
         args, repository = self._args, self.repository.repository
         # A new repo's first branch has the name that the organization chose. The SDK's own attribute would warn.
@@ -173,6 +191,7 @@ class Library(Component):
             gates={gate.check: observed.branches_without_gate.get(gate.check, frozenset()) for gate in gates},
             outside_checks={name: check.app for name, check in args.spec.outside_checks.items()},
             merge_queue=args.spec.merge_queue,
+            merge_method=observed.merge_method,
             without_merge_queue=observed.branches_without_queue,
         )
 
