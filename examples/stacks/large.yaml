@@ -22,19 +22,26 @@ repos:
       commit_args: {FORGE_INSTALL: "forge[all] @ git+https://github.com/{repo}@{commit}"}
       release_args: {FORGE_INSTALL: "forge[all]=={version}"}
     tests:
-      cpu-2.4: &cpu {image: torch-2-4-cpu, run: ./ci/test.sh, env: {MARKERS: not gpu and not slow}}
-      cpu-2.5: {<<: *cpu, image: torch-2-5-cpu}
-      cpu-2.6: {<<: *cpu, image: torch-2-6-cpu}
-      cpu-vision: {<<: *cpu, image: vision-cpu, env: {MARKERS: vision and not gpu}}
-      cpu-doctest: {image: torch-2-6-cpu, run: make doctest, when: pr}
-      slow-2.4: &slow {<<: *cpu, env: {MARKERS: slow and not gpu}, secrets: WANDB_API_KEY, when: daily}
-      slow-2.5: {<<: *slow, image: torch-2-5-cpu}
-      slow-2.6: {<<: *slow, image: torch-2-6-cpu}
-      slow-vision: {<<: *slow, image: vision-cpu, timeout_minutes: 120}
+      cpu:
+        matrix: {image: [torch-2-4, torch-2-5, torch-2-6, vision]}
+        image: "{image}-cpu"
+        run: ./ci/test.sh not gpu and not slow
+      doctest: {image: torch-2-6-cpu, run: make doctest, when: pr}
+      slow:
+        matrix: {image: [torch-2-4, torch-2-5, torch-2-6, vision]}
+        image: "{image}-cpu"
+        run: ./ci/test.sh slow and not gpu
+        secrets: WANDB_API_KEY
+        when: daily
+        timeout_minutes: 120
       installed: {image: forge-cpu, run: forge --version, when: [pr-docker, daily, release]}
-      gpu-2.6: &gpu {image: torch-2-6-cuda, pool: gpu, run: ./ci/test.sh, env: {MARKERS: gpu}}
-      gpu-2.5: {<<: *gpu, image: torch-2-5-cuda, when: [pr-docker, daily]}
-      gpu-2.4: {<<: *gpu, image: torch-2-4-cuda, when: [pr-docker, daily]}
+      gpu: {image: torch-2-6-cuda, pool: gpu, run: ./ci/test.sh gpu}
+      gpu-older:
+        matrix: {torch: [2-4, 2-5]}
+        image: torch-{torch}-cuda
+        pool: gpu
+        run: ./ci/test.sh gpu
+        when: [pr-docker, daily]
       efa: {image: torch-2-6-aws, pool: efa, nodes: 2, run: torchrun ci/allreduce.py, when: [pr-docker, daily]}
     coverage: {floor: 80}
     daily: {cron: "30 2 * * *", on_push: true}

@@ -8,7 +8,7 @@ from pydantic import AfterValidator
 
 from .fields import Line, Steps
 
-_RANGE = "|".join(f"{low}-[{low}-{all[-1]}]" for all in (ascii_lowercase, ascii_uppercase, digits) for low in all)
+_RANGE = "|".join(f"{low}-[{low}-{row[-1]}]" for row in (ascii_lowercase, ascii_uppercase, digits) for low in row)
 CHARACTER_CLASS = rf"\[(?:{_RANGE}|[A-Za-z0-9_.])+\]"
 _PATTERN = re.compile(rf"(?:\*|(?:\\.|{CHARACTER_CLASS}|[^*?+\[\\])[?+]?)+")
 

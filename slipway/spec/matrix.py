@@ -1,5 +1,6 @@
 """Expands a section that has a `matrix` into one plain section for each combination of its values."""
 
+import difflib
 import hashlib
 import itertools
 import math
@@ -12,7 +13,7 @@ from pydantic import BaseModel, Field, GetJsonSchemaHandler, PlainValidator, Typ
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
-from .fields import Named, Section, Several, Text, matching
+from .fields import Blank, Named, Section, Several, Text, matching
 
 MOST_COMBINATIONS = 256
 LONGEST_NAME = 40
@@ -32,6 +33,8 @@ def _combinations(matrix: object) -> tuple[Combination, ...]:
             if combination in listed[:index]:
                 raise ValueError(f"entries {listed.index(combination) + 1} and {index + 1} are the same. Remove one")
         return listed
+    if isinstance(matrix, dict) and (found := sorted(matrix.keys() & {"include", "exclude"})):
+        raise ValueError(f"has no `{found[0]}`. To choose the combinations, write the matrix as a list of maps")
     product = _PRODUCT.validate_python(matrix)
     _check_count(math.prod(map(len, product.values())) if product else 0)
     return tuple(dict(zip(product, values, strict=True)) for values in itertools.product(*product.values()))
@@ -79,13 +82,34 @@ def expand(model: type[S], written: object) -> tuple[S, ...]:
     if not isinstance(written, dict) or "matrix" not in written:
         return (model.model_validate(written),)
     combinations = _MatrixAlone.model_validate(written).matrix
-    rest = {key: value for key, value in written.items() if key != "matrix"}
-    used = {key for text in _texts(rest) for key in _PLACEHOLDER.findall(text)}
-    used &= {key for combination in combinations for key in combination}
-    for number, combination in enumerate(combinations, 1):
-        if missing := sorted(used - combination.keys()):
-            raise ValueError(f'entry {number} of the matrix has no value for {{{missing[0]}}}. For none, give it ""')
+    keys = {key for combination in combinations for key in combination}
+    rest = {key: _as_meant(value, keys) for key, value in written.items() if key != "matrix"}
+    _check_placeholders("\n".join(_texts(rest)), keys, combinations)
     return tuple(model.model_validate(_fill(rest, each) | {"matrix": [each]}) for each in combinations)
+
+
+def _as_meant(value: object, keys: set[str]) -> object:
+    """YAML reads an unquoted `{key}` as a map with one empty entry."""
+    if isinstance(value, list):
+        return [_as_meant(item, keys) for item in value]
+    if not isinstance(value, dict):
+        return value
+    for key, item in value.items():
+        if len(value) == 1 and key in keys and isinstance(item, Blank):
+            return f"{{{key}}}"
+    return {key: _as_meant(item, keys) for key, item in value.items()}
+
+
+def _check_placeholders(text: str, keys: set[str], combinations: Iterable[Combination]) -> None:
+    used = set(_PLACEHOLDER.findall(text))
+    for key in sorted(keys - used):
+        if re.search(rf"\$\{{\{{ *matrix\.{key} *\}}\}}", text):
+            raise ValueError(f"${{{{ matrix.{key} }}}} would stay as it is. Write {{{key}}}")
+        if close := difflib.get_close_matches(key, sorted(used - keys), n=1, cutoff=0.8):
+            raise ValueError(f"the matrix has no key for {{{close[0]}}}. Did you mean {{{key}}}?")
+    for number, combination in enumerate(combinations, 1):
+        if missing := sorted((used & keys) - combination.keys()):
+            raise ValueError(f'entry {number} of the matrix has no value for {{{missing[0]}}}. For none, give it ""')
 
 
 def _texts(value: object) -> Iterator[str]:
@@ -112,7 +136,7 @@ def name_all(sections: Mapping[str, Iterable[S]]) -> dict[str, tuple[str, S]]:
     A name is the key and the combination's values, or the key and the value of `name`. So it stays the same when
     other combinations come and go. A short hash is added only to one that was cut, or that another has too.
     """
-    found = [(key, section, _name(key, section.combination)) for key, all in sections.items() for section in all]
+    found = [(key, section, _name(key, section.combination)) for key, some in sections.items() for section in some]
     uses = Counter(name.lower() for _, _, name in found)
     named = {}
     for key, section, name in found:

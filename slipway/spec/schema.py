@@ -2,7 +2,11 @@
 
 from typing import Any
 
+from .matrix import MatrixSection
 from .stack import StackFile
+
+_PLACEHOLDER = {"type": "string", "pattern": r"\{[\w-]+\}"}
+"""In a section with a matrix, this can stand for a number, a flag or a choice."""
 
 
 def json_schema() -> dict[str, Any]:
@@ -11,6 +15,10 @@ def json_schema() -> dict[str, Any]:
     for section in (schema, *schema["$defs"].values()):
         section.pop("required", None)
         section["properties"] = {key: _lenient(value) for key, value in section["properties"].items()}
+    for section in MatrixSection.__subclasses__():
+        for value in schema["$defs"][section.__name__]["properties"].values():
+            if not any("string" in choice.get("type", ()) and "enum" not in choice for choice in value["anyOf"]):
+                value["anyOf"].append(_PLACEHOLDER)
     extends = {"type": "string", "description": "The file in stacks/ that this one builds on."}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",

@@ -35,6 +35,7 @@ def test_each_stack_file_names_the_schema_and_satisfies_it(file):
 
 def test_an_editor_accepts_what_slipway_accepts():
     assert complaints("x-a: 1\nrepos: {a: {protect: main, quality: {python: [3.10]}, tests: {b: null}}, b: }") == []
+    assert complaints("repos: {a: {tests: {b: {matrix: {n: [1, 2]}, nodes: '{n}'}, c: {matrix: [{n: 1}]}}}}") == []
 
 
 @pytest.mark.parametrize("text", ["repo: {}", "repos: {a: {protcet: [x]}}", "repos: {a: {teams: {x: write}}}"])

@@ -46,6 +46,24 @@ def test_a_product_fills_in_every_value_and_leaves_the_shells_braces(tmp_path):
     )
 
 
+def test_a_placeholder_needs_no_quotes(tmp_path):
+    (leg,) = legs(tmp_path, "t: {matrix: {v: [3.10]}, python: {v}, run: x, env: {V: {v}}, paths: [{v}]}").values()
+    assert (leg.python, leg.env, leg.paths) == ("3.10", {"V": "3.10"}, ("3.10",))
+
+
+@pytest.mark.parametrize(
+    ("matrix", "command", "message"),
+    [
+        ("{shard: [1]}", "${{ matrix.shard }}", "${{ matrix.shard }} would stay as it is. Write {shard}"),
+        ("{shard: [1]}", "{shards}", "the matrix has no key for {shards}. Did you mean {shard}?"),
+        ("[{a: 1}, {b: 1}]", "{a}", 'entry 2 of the matrix has no value for {a}. For none, give it ""'),
+    ],
+)
+def test_a_placeholder_that_would_not_be_filled_is_refused(tmp_path, matrix, command, message):
+    found = mistakes(tmp_path, TOP + f"      t: {{matrix: {matrix}, image: a:1, run: '{command}'}}")
+    assert found == [f"stacks/prod.yaml:7: repos.lib.tests.t: {message}"]
+
+
 def test_names_are_readable_and_stay_when_other_combinations_come_and_go():
     assert names([{"m": "not gpu"}, {"m": ""}, {"name": "docs", "m": "x"}]) == ["unit-not-gpu", "unit", "unit-docs"]
     long = [f"mosaicml/pytorch:2.{minor}.0_cpu-python3.12-ubuntu22.04" for minor in (6, 7)]
@@ -78,6 +96,7 @@ def test_a_label_alone_means_pull_requests_alone(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("matrix: {n: [1], exclude: [{n: 1}]}", "matrix: has no `exclude`. To choose the combinations, write"),
         ("matrix: {n: []}", "matrix.n: needs at least one value"),
         ("matrix: {n: [1, 1]}", 'matrix.n: "1" is listed twice'),
         ("matrix: [{n: 1}, {n: 1}]", "matrix: entries 1 and 2 are the same"),

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import yaml
 
 from slipway.spec import load_stack
 from slipway.workflows import files_of
@@ -49,6 +50,33 @@ def test_its_image_config_plans_and_is_current_for_its_version(checkout):
     assert not script(
         "image_tags", IMAGE_CONFIG=LARGE_MATRIX, LIBRARY="forge", ALLOWED="docker.io/*", VERSION="0.9.1"
     ).ok
+
+
+def example(name):
+    from tests.workflows.dry_run import Deployed
+
+    stack = load_stack(ROOT / "examples", name)
+    return Deployed(stack.model_copy(update={"repos": {"lib": stack.repos[name]}}))
+
+
+def test_composers_shape_fits_in_45_lines_with_no_anchors():
+    text = (ROOT / "examples/stacks/composer.yaml").read_text()
+    repo = load_stack(ROOT / "examples", "composer").repos["composer"]
+    assert len(text.splitlines()) <= 45
+    assert max(map(len, text.splitlines())) <= 120
+    assert not [event for event in yaml.parse(text) if getattr(event, "anchor", None)]
+    assert (len(repo.tests), len(repo.release.packages)) == (23, 2)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("path", "draft", "machines"), [("trl/a.py", False, 9), ("trl/a.py", True, 0), ("docs/a.md", False, 0)]
+)
+def test_in_trls_shape_a_draft_or_a_docs_change_starts_no_gpu_job(path, draft, machines):
+    from tests.workflows.dry_run import pulls
+
+    walked = example("trl").walk(pulls(changed=(path,), draft=draft))
+    assert (sum(job.runner.startswith("slipway/") for job in walked.started), walked.failures) == (machines, {})
 
 
 if __name__ == "__main__":
