@@ -3,7 +3,7 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder 
 # The sandbox starts Python hundreds of times, so let it keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup sandbox test test-all quick lint bench generated lock
+.PHONY: setup sandbox test test-all quick lint bench generated lock lock-controller
 
 setup: .venv/installed
 
@@ -45,3 +45,10 @@ generated: setup
 lock:
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra sandbox --group dev --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate --output-file requirements.lock
+
+# The libraries in the controller's Lambda package, each with the hash of its one wheel for Lambda.
+lock-controller:
+	printf 'botocore\npyjwt[crypto]\n' | $(BIN)/uv pip compile --quiet - --python-version 3.13 \
+		--python-platform x86_64-manylinux_2_28 --only-binary :all: --upgrade --output-file .venv/controller.txt
+	$(BIN)/python -m slipway.observe.downloads .venv/controller.txt > .venv/controller.lock
+	mv .venv/controller.lock slipway/controller/requirements.lock

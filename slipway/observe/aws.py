@@ -13,6 +13,7 @@ from slipway.spec.runners import Network
 from slipway.spec.stack import Aws
 from slipway.workflows.requirements import AUDIENCE, ISSUER
 
+from .downloads import controller_wheels
 from .hardware import observe_hardware
 from .observed import ObservedPools
 from .report import Report
@@ -66,8 +67,13 @@ class Account:
         self, deployment: str, pools: Mapping[str, Pool], network: Network | None, report: Report
     ) -> ObservedPools:
         hardware = observe_hardware(self.client("ec2"), self.aws.region, pools, network, report)
+        try:
+            wheels = controller_wheels()
+        except UserError as error:
+            wheels = ()
+            report.refuse(str(error))
         ledger_exists = self._has_table(AwsNames(deployment).ledger)
-        return ObservedPools(deployment, self.aws, pools, network, hardware, ledger_exists)
+        return ObservedPools(deployment, self.aws, pools, network, hardware, wheels, ledger_exists)
 
     def _has_table(self, name: str) -> bool:
         dynamodb = self.client("dynamodb")

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from slipway.spec import Pool
 from slipway.spec.problems import Problem
@@ -94,6 +95,8 @@ class ObservedPools:
     pools: Mapping[str, Pool]
     network: Network | None
     hardware: Hardware
+    wheels: tuple[Path, ...]
+    """The libraries of the controller's package, in the user's cache."""
     ledger_exists: bool = False
     ledger_may_lack_backups: bool = False
     """An update that was killed while it created the ledger may have left it without them."""

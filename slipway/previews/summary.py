@@ -23,7 +23,6 @@ UNCHECKED = [
     "Who may bypass each ruleset: GitHub hides the list from a read-only token.",
     "Merge settings: hidden too, and the stack leaves them to each repo's admins.",
     "Secrets' values: GitHub gives only the time of the last write, and for a webhook's secret not even that.",
-    "The runner controller's code: the job cannot be sure to build the same package.",
     "What was added by hand beside the stack's resources, such as a team, a ruleset or a secret.",
 ]
 
@@ -69,8 +68,7 @@ def _unseen(step: Step) -> tuple[str, ...]:
     """The properties whose difference says nothing about what is live."""
     if step.kind == "RepositoryRuleset" and not step.old.get("bypassActors"):
         return ("bypassActors",)
-    # The job builds the controller's package from the botocore that it installed, which may be newer than the admin's.
-    return ("code", "lastModified") if step.type == "aws:lambda/function:Function" else ()
+    return ()
 
 
 def _changes(step: Step) -> list[Change]:

@@ -4,13 +4,12 @@ import asyncio
 import os
 import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock, Timeout
 
 from slipway.errors import UserError
+from slipway.observe.downloads import cache_dir as cache_dir
 
 CHANNEL = "conda-forge"
 
@@ -23,23 +22,14 @@ PINS = {
     "docker-buildx": {"docker-buildx": "0.34.1"},
     "node": {"nodejs": "24.16.0"},
     "pulumi": {"pulumi-core": "3.125.0", "pulumi-sdk-python": "3.125.0"},
+    "python3.13": {"python": "3.13.16"},
     "shellcheck": {"shellcheck": "0.11.0"},
     "terraform-provider-aws": {"terraform-provider-aws": "6.46.0"},
     "terraform-provider-docker": {"terraform-provider-docker": "4.2.0"},
     "terraform-provider-github": {"terraform-provider-github": "5.45.0"},
     "tofu": {"opentofu": "1.11.5"},
 }
-_NEEDS_LIBRARIES = {"node"}
-
-
-def cache_dir() -> Path:
-    """Slipway's folder in the user's cache, or the one that SLIPWAY_CACHE_DIR names."""
-    folder = Path(os.environ.get("SLIPWAY_CACHE_DIR") or platformdirs.user_cache_dir("slipway")).resolve()
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise UserError(f"Cannot write to the cache at {folder}. Set SLIPWAY_CACHE_DIR to a folder of your own.")
-    return folder
+_NEEDS_LIBRARIES = {"node", "python3.13"}
 
 
 def tool(name: str) -> Path:

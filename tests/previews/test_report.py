@@ -149,15 +149,11 @@ def test_a_bypass_list_is_ignored_only_where_it_was_hidden():
     assert changes({"bypassActors": [{"actorId": 2}]}, drift=True) != []
 
 
-def test_a_controller_package_built_from_other_versions_is_no_drift():
-    def details(*paths):
-        old, new = {"code": "a", "timeout": 1}, {"code": "b", "timeout": 2}
-        update = step("update", "aws:lambda/function:Function", "f", old, new, paths=paths)
-        changes = summarize("prod", {"steps": [update]}, drift=True).changes
-        return [[detail.path for detail in change.details] for change in changes]
-
-    assert details("code", "lastModified") == []
-    assert details("code", "timeout") == [["timeout"]]
+def test_other_code_in_the_controller_is_drift():
+    old, new = {"codeSha256": "a"}, {"codeSha256": "b"}
+    update = step("update", "aws:lambda/function:Function", "f", old, new, paths=["codeSha256"])
+    [change] = summarize("prod", {"steps": [update]}, drift=True).changes
+    assert [detail.path for detail in change.details] == ["codeSha256"]
 
 
 def test_errors_and_warnings_are_shown_and_other_output_is_not():
