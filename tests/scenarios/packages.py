@@ -75,3 +75,32 @@ PyMODINIT_FUNC PyInit_kernels(void) {
 }
 """,
 }
+
+# The image's user is not root, and only its entrypoint leads to its Python.
+POOLED = {
+    "images": {"matrix": "images.yaml", "dockerfile": "Dockerfile", "context": "."},
+    "tests": {
+        "nodes": {
+            "image": "env",
+            "pool": "gpu",
+            "nodes": 2,
+            "keep_entrypoint": True,
+            "workdir": "/src",
+            "run": "python -c \"import gizmo, sys; assert sys.prefix == '/opt/env'\"\n"
+            'if [ "$NODE_RANK" = 1 ] && [ -e gizmo_cli.py ]; then python -c "import gizmo_cli"; fi',
+        }
+    },
+    "release": {
+        "packages": {"gizmo": {"wheels": {"image": "python:3.12-slim", "pool": "gpu", "run": "pip wheel -w dist ."}}}
+    },
+}
+POOLED_FILES = NAMES_FILES | {
+    "images.yaml": "- {IMAGE_NAME: env, TAGS: []}\n",
+    "Dockerfile": """\
+FROM python:3.12-slim
+RUN python -m venv --without-pip --system-site-packages /opt/env && chown -R 1234 /opt/env \\
+ && printf '#!/bin/sh\\nPATH=/opt/env/bin:$PATH exec "$@"\\n' > /activate && chmod +x /activate
+USER 1234
+ENTRYPOINT ["/activate"]
+""",
+}

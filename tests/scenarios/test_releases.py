@@ -195,3 +195,19 @@ def test_a_matrix_publishes_nothing_until_every_wheel_is_built_and_tested(rehear
     assert sorted(name.split("-")[1] for name in released) == ["1.0.0+torch2.8", "1.0.0+torch2.9", "1.0.0.tar.gz"]
     tested = re.findall(r"imported 1 of the modules of `(.+)`", "".join(job.summary for job in second.jobs.values()))
     assert set(tested) == released.keys() - {"kernels-1.0.0.tar.gz"}
+
+
+@pytest.mark.exhaustive
+def test_a_wheel_from_a_pool_is_tested_on_every_node_and_released_on_github_alone(new_sandbox):
+    runners = {"pools": {"efa": None}}
+    stack = {"extends": "example.yaml", "runners": runners, "repos": {"trainer": None, "pooled": packages.POOLED}}
+    pooled = library(deployed(new_sandbox, stack), "pooled", packages.POOLED_FILES | {"gizmo_cli.py": ""})
+    refused = pooled.tag("v1.0.0")
+    assert "It imported gizmo_cli from the checkout" in failed(refused)["release: nodes / Test"], refused.report()
+    assert refused.published == []
+
+    commit(pooled, {"gizmo_cli.py": None}, "main")
+    outcome = pooled.tag("v1.0.0")
+    assert outcome.ok, outcome.report()
+    assert [item.kind for item in outcome.published] == ["release"]
+    assert assets(pooled, "v1.0.0").keys() == {"gizmo-1.0.0-py3-none-any.whl", "gizmo-1.0.0.tar.gz"}

@@ -128,6 +128,12 @@ def test_they_take_the_metadata_that_pypi_takes(check, dist, index):
     assert [index.upload(file).status_code for file in files] == [200, 200]
 
 
+def test_they_take_what_an_old_setuptools_writes(check, dist, index):
+    fields = "Metadata-Version: 2.1\nName: gizmo\nVersion: 1.0.0\nHome-page: UNKNOWN\nLicense-File: LICENSE\nAuthor:\n"
+    assert check(file := wheel(dist / "pypi", {"+METADATA": fields})).ok
+    assert index.upload(file).is_success
+
+
 def appended(name, data="", method=zipfile.ZIP_STORED):
     def make(folder):
         with zipfile.ZipFile(file := wheel(folder), "a", method) as archive:

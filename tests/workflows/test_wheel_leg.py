@@ -1,5 +1,6 @@
 """A release's leg tests the wheel and nothing else, whatever the layout and the command."""
 
+import ast
 import os
 import site
 import sys
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.workflows.scripts import script
+from tests.workflows.scripts import BIN, script
 from tests.workflows.wheels import describe, sdist, wheel
 
 HERE = f"cp3{sys.version_info[1]}-cp3{sys.version_info[1]}-{sysconfig.get_platform().replace('-', '_')}"
@@ -216,3 +217,8 @@ def test_a_pools_other_nodes_hand_back_what_they_imported(checkout, dist, docker
     env = {"WHEEL": "true", "DIST": dist, "PATH": f"{tmp_path}/image/bin:{os.environ['PATH']}"}
     assert script("run_leg", LEG="gpu", IMAGE="python:3.12", NODES=2, COMMAND=GETS_THE_WHEEL, **env).ok
     assert "--collect=.slipway-wheels/seen/*.json" in docker.called("slipway-node", "run")[0]
+
+
+def test_what_runs_in_the_legs_python_is_valid_in_an_old_one():
+    for file in (BIN / "slipway_wheels").glob("*.py"):
+        assert ast.parse(file.read_text(), feature_version=(3, 7))

@@ -11,12 +11,13 @@ import zipfile
 from collections.abc import Iterator
 from email.utils import parseaddr
 from pathlib import Path
+from typing import Any
 
 import email_validator
 import readme_renderer.rst
 import rfc3986  # type: ignore[import-untyped]
 import trove_classifiers
-from packaging.metadata import Metadata
+from packaging.metadata import Metadata, parse_email
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 MIB = 2**20
@@ -54,7 +55,7 @@ def _of_wheel(file: Path) -> Iterator[str]:
         if missing := [name for name in ("METADATA", "WHEEL", "RECORD") if f"{folder}/{name}" not in names]:
             yield f"it has no {folder}/{missing[0]}"
             return
-        metadata = Metadata.from_email(wheel.read(f"{folder}/METADATA"))
+        metadata = _metadata(wheel.read(f"{folder}/METADATA"))
         if (entry_points := f"{folder}/entry_points.txt") in names:
             yield from _of_entry_points(wheel.read(entry_points))
     if start != _file_name(metadata) or version != metadata.version:
@@ -97,12 +98,23 @@ def _of_sdist(file: Path) -> Iterator[str]:
         if others or f"{top}/PKG-INFO" not in names or not (described := sdist.extractfile(f"{top}/PKG-INFO")):
             yield "an sdist must hold one folder, with a PKG-INFO in it"
             return
-        metadata = Metadata.from_email(described.read())
+        metadata = _metadata(described.read())
         yield from (f"{member.name} is stored as a sparse file" for member in sdist if member.issparse())
     if file.name != (name := f"{_file_name(metadata)}-{metadata.version}.tar.gz"):
         yield f"its name must be {name}. A newer build backend does that"
     yield from _of_licenses(metadata, top, names)
     yield from _of_metadata(metadata)
+
+
+def _metadata(text: bytes) -> Metadata:
+    """Return the metadata as PyPI gets it: without placeholders, and without what twine leaves out."""
+    parsed, unparsed = parse_email(text)
+    if unparsed:
+        raise ExceptionGroup("", [ValueError(f"{field} is unknown or malformed") for field in unparsed])
+    fields: Any = {key: value for key, value in parsed.items() if value not in ("", [""], "UNKNOWN", ["UNKNOWN"])}
+    if fields.get("metadata_version") in ("1.0", "1.1", "1.2", "2.1", "2.2", "2.3"):
+        fields.pop("license_files", None)
+    return Metadata.from_raw(fields)
 
 
 def _file_name(metadata: Metadata) -> str:

@@ -74,7 +74,7 @@ class _Import:
 def explain_failure() -> None:
     """Say how the command's surroundings differed from those on a pull request."""
     if not (_FOLDER / "placed.json").exists():
-        tell("error", "The wheel could not be put in place. In a release, the leg needs a `python3` of 3.8 or later.")
+        tell("error", "The wheel could not be put in place. In a release, the leg needs a `python3` of 3.7 or later.")
     elif lacking := json.loads((_FOLDER / "placed.json").read_text())["lacking"]:
         names = ", ".join(lacking[:20]) + (f" and {len(lacking) - 20} more" if lacking[20:] else "")
         tell("notice", f"The wheel lacks these files of the package, so the leg ran without them: {names}")

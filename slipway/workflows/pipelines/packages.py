@@ -45,7 +45,7 @@ def add_builds(jobs: Jobs, config: Release, needs: list[str], checks: list[Tree]
     if not config.builds:
         return jobs.add("build", "Build", _handing_on([*steps, *_finish(draft, config)], "dist"), needs=needs)
     jobs.add("build", "Build", _handing_on(steps, "first-files"), needs=needs)
-    built = add_legs(jobs, config.build_legs, suffix="-wheels", needs=["build"])
+    built = add_legs(jobs, config.build_legs, needs=["build"])
     return jobs.add("collect", "Collect the wheels", _collect(draft, config, env), needs=["build", *built])
 
 

@@ -1,4 +1,4 @@
-"""The part of a release's leg that runs in the leg's own Python, which may be as old as 3.8.
+"""The part of a release's leg that runs in the leg's own Python, which may be as old as 3.7.
 
 wheel_leg.py copies this package into the checkout, beside the wheels. It imports only the standard library.
 """

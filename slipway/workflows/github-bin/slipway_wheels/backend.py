@@ -69,7 +69,8 @@ def _repack(wheel: dict[str, Any], folder: str, editable: bool = False) -> str:
     paths = [f"{FOLDER.parent / source}\n" for source in dict.fromkeys(sources.values())]
     Path(folder).mkdir(parents=True, exist_ok=True)
     with ZipFile(FOLDER / wheel["file"]) as old, ZipFile(Path(folder, name), "w") as new:
-        rows = csv.writer(record := io.StringIO(), lineterminator="\n")
+        record = io.StringIO()
+        rows = csv.writer(record, lineterminator="\n")
 
         def add(member: Any, data: bytes) -> None:
             new.writestr(member, data, compresslevel=0)

@@ -105,7 +105,8 @@ def _stand_in_for_sources(chosen: list[dict[str, Any]]) -> list[Path]:
                 # Bundled libraries are found from the module that links to them.
                 top = re.sub(r"^[^/]+\.libs$", next(iter(wheel["sources"]), ""), path.partition("/")[0])
                 if top in wheel["sources"]:
-                    (target := Path(wheel["sources"][top], path)).parent.mkdir(parents=True, exist_ok=True)
+                    target = Path(wheel["sources"][top], path)
+                    target.parent.mkdir(parents=True, exist_ok=True)
                     with archive.open(info) as member, target.open("wb") as file:
                         shutil.copyfileobj(member, file)
                     target.chmod(0o755 if info.external_attr >> 16 & 0o100 else 0o644)

@@ -72,7 +72,8 @@ def _record() -> None:
         if seen:
             text = json.dumps(seen)
             # Processes that saw the same share a file, which appears whole or not at all.
-            (draft := FOLDER / "seen" / os.urandom(8).hex()).write_text(text)
+            draft = FOLDER / "seen" / os.urandom(8).hex()
+            draft.write_text(text)
             draft.replace(draft.with_name(f"{zlib.crc32(text.encode()):08x}.json"))
 
 
