@@ -7,7 +7,8 @@ from functools import cache
 from hypothesis import HealthCheck, Phase, assume, given, seed, settings
 from hypothesis import strategies as st
 
-from slipway.spec import Stack, image_checks, leg_checks
+from slipway.spec import Stack, image_checks, leg_checks, package_checks
+from tests.workflows.package_specs import packages
 
 MATRIX = """
 - {IMAGE_NAME: base-cpu, TARGET: base, TAGS: [acme/base:cpu]}
@@ -87,7 +88,9 @@ def stack_of(repo, **top):
 
 
 def problems(stack):
-    return [problem for rule in (*leg_checks.RULES, *image_checks.RULES) for problem in rule(stack)]
+    return [
+        problem for rule in (*leg_checks.RULES, *image_checks.RULES, *package_checks.RULES) for problem in rule(stack)
+    ]
 
 
 _PIECES = ["${{ github.token }}", "${{", "}}", "'", '"', "\\", "\n", " ", "\t", "#", ": ", "- ", "$(x)", "`", "é", "on"]
@@ -182,6 +185,8 @@ def stacks(draw):
         repo |= {"merge_queue": True, "skip_drafts": draw(st.booleans())}
         repo |= {"jobs": draw(st.sampled_from([{}, SELECTIVE["jobs"]]))}
         repo = _fitting(repo, top)
+    if repo["release"] is not None:
+        repo["release"]["packages"] = draw(packages(awkward_text | _commands, _commands))
     if not problems(opted_in := stack_of(repo | {"fork_secrets": True}, **top)):
         return opted_in
     assume(not problems(stack := stack_of(repo, **top)))

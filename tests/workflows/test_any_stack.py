@@ -1,7 +1,10 @@
 """What holds for the workflows of every valid stack, tried on generated ones under every event."""
 
+import ast
 import json
 import re
+from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -81,7 +84,7 @@ def test_each_leg_runs_when_it_says(repos):
             n for n, leg in tests.items() if "pr-docker" in leg.when and leg.on_own_image and not leg.label
         )
         released = {n for n, leg in tests.items() if "release" in leg.when and leg.required and repo.repo.release}
-        assert set(repo.walks["tag"].legs) == released
+        assert set(repo.walks["tag"].legs) == released | (repo.repo.all_legs.keys() - tests.keys())
 
 
 @pytest.mark.parametrize("details", [{"draft": True}, {"labels": ["soak", "it's ${{ hub }}"]}], ids=str)
@@ -135,7 +138,7 @@ def test_every_role_trusts_just_the_subjects_that_assume_it(repos):
 def test_every_runner_label_asks_for_its_legs_pool(repos):
     for repo in repos:
         for job in repo.started:
-            leg = repo.repo.tests[env["LEG"]] if (env := job.env("run_leg")) else None
+            leg = repo.repo.all_legs[env["LEG"]] if (env := job.env("run_leg")) else None
             if leg and leg.pool:
                 assert label.parse(job.runner) == label.Request(leg.pool, leg.nodes, leg.timeout_minutes, 55)
             else:
@@ -145,7 +148,7 @@ def test_every_runner_label_asks_for_its_legs_pool(repos):
 def test_a_leg_gets_its_text_unchanged_and_only_the_secrets_that_it_names(repos):
     for repo in repos:
         for env in [env for occasion in ("pr", "schedule", "tag") for env in repo.walks[occasion].envs("run_leg")]:
-            leg = repo.repo.tests[env["LEG"]]
+            leg = repo.repo.all_legs[env["LEG"]]
             assert env["COMMAND"] == leg.run
             assert (json.loads(env["LEG_ENV"]) or {}) == leg.env
             given = dict(line.split("=", 1) for line in (env["LEG_SECRETS"] or "").splitlines())
@@ -205,9 +208,7 @@ def test_credentials_that_publish_are_out_of_a_pull_requests_reach_whatever_its_
         for role in repo.needs.roles:
             assert "trusted" not in role.push or {s.removeprefix("environment:") for s in role.subjects} <= guarded
         for secret in repo.needs.secrets:
-            assert (
-                secret.name not in ("PYPI_TOKEN", "TEST_PYPI_TOKEN", "DOCKERHUB_TOKEN") or secret.environment in guarded
-            )
+            assert not re.match("(TEST_)?PYPI_TOKEN|DOCKERHUB_TOKEN", secret.name) or secret.environment in guarded
 
 
 def test_a_release_reads_nothing_that_a_pull_request_can_write(repos):
@@ -237,12 +238,14 @@ def test_only_a_production_stacks_tag_reaches_pypi(repos):
             uploads = [i["repository-url"] for job in walked.started for i in job.inputs("pypa/gh-action-pypi-publish")]
             due = repo.repo.release and repo.repo.release.pypi and occasion in ("tag", "manual", "manual-on-tag")
             host = "upload.pypi.org" if occasion == "tag" and repo.stack.production else "test.pypi.org"
-            assert uploads == ([f"https://{host}/legacy/"] if due else [])
+            assert set(uploads) <= ({f"https://{host}/legacy/"} if due else set())
+            if due and (occasion == "tag" or not repo.repo.release.packages):
+                assert len(uploads) == max(1, len(repo.repo.release.packages))
 
 
 def test_a_stack_that_is_not_production_holds_no_way_to_publish_there(repos):
     for repo in [repo for repo in repos if not repo.stack.production]:
-        assert not {"PYPI_TOKEN", "DOCKERHUB_TOKEN"} & {secret.name for secret in repo.needs.secrets}
+        assert not any(secret.name.startswith(("PYPI_TOKEN", "DOCKERHUB_TOKEN")) for secret in repo.needs.secrets)
         assert "pypi" not in repo.environments
         assert all(
             job.env("promote_images")["REPOSITORY"] != "production" for job in repo.started if job.key == "promote"
@@ -276,16 +279,25 @@ def test_a_deployments_own_commits_start_nothing(repos):
             assert repo.walk("push", changed=(path,)).runs == []
 
 
+@cache
+def scripts_imported_by(script):
+    names = []
+    for node in ast.parse((BIN / script).read_text()).body:
+        if isinstance(node, ast.Import):
+            names += [Path(alias.name) for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            source = Path(script).parent / (node.module or "") if node.level else Path(node.module)
+            names += [source / alias.name for alias in node.names] + ([source] if node.module else [])
+    return {file for name in names for file in (f"{name}.py", f"{name}/__init__.py") if (BIN / file).exists()}
+
+
 def test_every_file_comes_after_those_that_it_uses(repos):
     for repo in repos:
         written = {job.uses for job in repo.repo.jobs.values()}
         for path, text in repo.files.items():
             used = set(re.findall(r"(?:uses: \./|python3 -B )(\.github/\S+)", text))
-            modules = re.findall(r"(?m)^(?:from|import) (\w+)", text)
-            imported = [name for name in modules if (BIN / f"{name}.py").exists()]
-            imported = [name.replace("image_config", "image_config/__init__") for name in imported]
-            imported += [f"image_config/{name}" for name in re.findall(r"(?m)^from \.(\w+)", text)]
-            assert used | {f".github/bin/{name}.py" for name in imported} <= written, path
+            imported = scripts_imported_by(path.removeprefix(".github/bin/")) if path.endswith(".py") else ()
+            assert used | {f".github/bin/{name}" for name in imported} <= written, path
             written.add(path)
 
 

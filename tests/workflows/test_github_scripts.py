@@ -127,3 +127,14 @@ def test_a_hotfix_or_a_pre_release_does_not_become_the_latest_github_release(rep
     releases = {found["tag_name"]: (found["prerelease"], len(found["assets"])) for found in repo.get("/releases")}
     assert releases == {"v2.0.0": (False, 1), "v1.0.1": (False, 1), "v3.0.0rc1": (True, 1)}
     assert repo.get("/releases/latest")["tag_name"] == "v2.0.0"
+
+
+def test_a_new_build_replaces_the_files_of_a_draft_release_but_not_of_a_published_one(repo, checkout):
+    def release(text):
+        checkout.write({"dist/a.whl": text, "dist/b.whl": text})
+        return repo.run("github_release", {"contents": "write"}, GITHUB_REF_NAME="v1.0.0", DIST="dist").ok
+
+    checkout.tag("v1.0.0")
+    repo.hub.inject("error_after", method="POST", path="/assets")
+    assert [release("1"), release("22"), release("333")] == [False, True, True]
+    assert [asset["size"] for asset in repo.get("/releases/latest")["assets"]] == [2, 2]

@@ -1,6 +1,7 @@
 """The scripts that build a release's files, check them, and compare them with an index."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -160,15 +161,21 @@ def test_both_refuse_the_archives_that_pypi_does(check, dist, index, make, reaso
     assert reason in index.upload(file).text
 
 
-@pytest.mark.slow
 def test_a_file_over_the_limit_needs_a_raised_one_or_a_larger_file_on_the_index(check, dist, index):
-    file = wheel(dist / "pypi", {"gizmo/kernels": "x" * 100 * 2**20})
-    assert "say so in the stack's release.packages.gizmo.max_file_mb" in check(file).log
-    assert "File too large" in index.upload(file).text
-    assert check((file, {"max_file_mb": 101})).ok
-    file.with_name("gizmo-0.9-py3-none-any.whl").hardlink_to(file)
-    file.with_name("gizmo-0.9-py3-none-any.whl").rename(index.folder / "gizmo-0.9-py3-none-any.whl")
-    assert check(file).ok
+    file = wheel(dist / "pypi", {"gizmo/kernels": "x" * 2**20})
+    assert "say so in the stack's release.packages.gizmo.max_file_mb" in check((file, {"max_file_mb": 1})).log
+    assert "File too large" in index.upload(file, max_file_mb=1).text
+    assert check((file, {"max_file_mb": 2})).ok
+    assert index.upload(wheel(dist, {"gizmo/kernels": "x" * (2**20 + 99)}, version="0.9"), max_file_mb=2).is_success
+    assert check((file, {"max_file_mb": 1})).ok
+
+
+@pytest.mark.parametrize(
+    ("to", "size", "message"), [("pypi", 101 * 2**20, "PyPI's limit is 100"), ("github", 2**31, "under 2 GiB")]
+)
+def test_the_limits_are_the_vendors(check, dist, to, size, message):
+    os.truncate(file := sdist(dist / to), size)
+    assert message in check(file).log
 
 
 def test_the_index_takes_a_projects_token_for_that_project_alone_and_a_name_once(dist, index):

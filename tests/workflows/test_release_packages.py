@@ -91,7 +91,7 @@ def test_each_builds_wheels_reach_the_job_that_collects_them(repos):
 
 def test_a_packages_text_reaches_its_build_unchanged(repos):
     for repo in repos:
-        given = json.loads(repo.walks["tag"].envs("build_packages")[0]["PACKAGES"])
+        given = json.loads(repo.walk("tag", only="release.yaml").envs("build_packages")[0]["PACKAGES"])
         assert {name: (each.get("path", "."), each.get("env", {})) for name, each in given.items()} == {
             name: (package.path, package.env) for name, package in repo.repo.release.packages.items()
         }

@@ -52,9 +52,17 @@ def build() -> None:
                 checkout = Path(shutil.copytree(checkout, Path(folder, checkout.name), symlinks=True))
             print(f"Building {name or 'the package'}", flush=True)
             only = [] if package.get("wheel", True) else ["--sdist"]
-            command = [sys.executable, "-P", "-m", "build", *only, "--outdir", str(output)]
+            command = [
+                sys.executable,
+                "-m",
+                "build",
+                str(checkout / package.get("path", ".")),
+                *only,
+                "--outdir",
+                str(output),
+            ]
             env = os.environ | package.get("env", {})
-            if subprocess.run(command, cwd=checkout / package.get("path", "."), env=env).returncode:
+            if subprocess.run(command, cwd=folder, env=env).returncode:
                 raise StepError(f"{name or 'The package'} could not be built. Nothing is published.")
             files += [_add(file, name, package) for file in sorted(output.iterdir())]
     dist.save(files)

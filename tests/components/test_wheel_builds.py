@@ -1,0 +1,31 @@
+"""What a release's packages add to the declared resources."""
+
+import json
+
+import pytest
+
+from tests.components.program import declare_stack
+from tests.spec.projects import HEAD, load
+
+STACK = f"""{HEAD}\
+production: true
+aws: {{region: us-west-2, account: "123456789012"}}
+runners: {{monthly_budget_usd: 1000, pools: {{gpu: {{instance_types: [g6.12xlarge], max_nodes: 2}}}}}}
+repos:
+  lib:
+    release:
+      pypi: token
+      packages:
+        lib: {{wheels: false}}
+        kernels: {{wheels: {{image: "acme/builder:1", pool: gpu, run: make, timeout_minutes: 300, to: github}}}}
+"""
+
+
+@pytest.mark.slow
+def test_a_build_on_a_pool_counts_in_the_controllers_limits_and_each_package_gets_a_secret(tmp_path):
+    declared = declare_stack(load(tmp_path, STACK))
+    (item,) = declared.inputs("TableItem").values()
+    config = json.loads(json.loads(item["item"])["body"]["S"])
+    assert config["repos"]["acme/lib"]["limits"] == {"gpu": {"minutes": 300, "nodes": 1}}
+    secrets = {each["secretName"] for each in declared.inputs("ActionsEnvironmentSecret").values()}
+    assert secrets == {"PYPI_TOKEN_LIB", "PYPI_TOKEN_KERNELS"}
