@@ -32,6 +32,7 @@ def box(tmp_path):
     box = Sandbox(tmp_path / "infra", "prod")
     box.start()
     box.github.create_org("acme", "team", {"infra": [environment.ADMIN], "ml-eng": ["bob"]})
+    box.push_image("python:3.12-slim", {"placeholder": b""})
     yield box
     box.stop()
 
