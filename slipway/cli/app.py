@@ -9,6 +9,7 @@ from slipway.errors import UserError
 
 from . import sandbox
 from .check import check
+from .diff import diff
 from .doctor import doctor
 from .import_repo import import_repo
 from .init import init
@@ -50,7 +51,7 @@ def slipway(
     """
 
 
-for command in (init, setup, check, render, doctor, rehearse, runners):
+for command in (init, setup, check, render, doctor, diff, rehearse, runners):
     app.command()(command)
 app.command("import")(import_repo)
 app.add_typer(sandbox.app, name="sandbox")

@@ -7,7 +7,7 @@ _LONGEST_SPAN = 200
 
 def code(text: str) -> str:
     """An inline code span, shortened if need be."""
-    shown = _visible(text if len(text) <= _LONGEST_SPAN else text[: _LONGEST_SPAN - 1] + "…") or " "
+    shown = visible(text if len(text) <= _LONGEST_SPAN else text[: _LONGEST_SPAN - 1] + "…") or " "
     if "`" not in shown:
         return f"`{shown}`"
     ticks = _longer_than_any_run(shown)
@@ -16,12 +16,13 @@ def code(text: str) -> str:
 
 def block(text: str, language: str = "text") -> str:
     """A fenced block. It must start a line, outside any list."""
-    shown = "\n".join(_visible(line, keep="\t") for line in text.rstrip("\n").split("\n"))
+    shown = "\n".join(visible(line, keep="\t") for line in text.rstrip("\n").split("\n"))
     fence = _longer_than_any_run(shown).ljust(3, "`")
     return f"{fence}{language}\n{shown}\n{fence}"
 
 
-def _visible(text: str, keep: str = "") -> str:
+def visible(text: str, keep: str = "") -> str:
+    """Spell out each character that would be hidden, or that would control a terminal."""
     return "".join(char if char.isprintable() or char in keep else ascii(char)[1:-1] for char in text)
 
 

@@ -8,6 +8,7 @@ from html import escape
 
 from .markdown import block, code
 from .result import Action, Change, CheckChange, Detail, FileChange, Requirement, Result
+from .runner_settings import in_words, is_runner_settings
 from .trust import COMMAND
 
 COMMENT_LIMIT = 65_536
@@ -28,22 +29,22 @@ _VERBS: dict[Action, str] = {
 
 
 class Part(IntEnum):
-    """In the order of the page, which is also the order in which they get room."""
+    """In the order of the page. They get room in this order too, except that deletions get it before warnings."""
 
     ERRORS = 0
-    DESTRUCTIVE = 1
-    CHECKS = 2
-    WARNINGS = 3
+    WARNINGS = 1
+    DESTRUCTIVE = 2
+    CHECKS = 3
     OTHERS = 4
     FILES = 5
 
 
-_TITLES = ("Errors", "Deleted or replaced", "Required checks", "Warnings", "Other changes", "Files")
+TITLES = ("Errors", "Warnings", "Deleted or replaced", "Required checks", "Other changes", "Files")
 _ROOM_FOR_HEADINGS = 600
 
 
 @dataclass(frozen=True)
-class _Item:
+class Item:
     part: Part
     position: int
     stack: str
@@ -86,27 +87,29 @@ def drift(results: Sequence[Result], run_url: str, limit: int) -> str:
 
 def _fitted(opening: str, results: Sequence[Result], closing: str, limit: int) -> str:
     """Stacks take turns, so that one's flood of changes cannot push out another's deletions."""
-    items = [item for result in results for item in _items(result)]
+    every = [item for result in results for item in items(result)]
     room = limit - _size(opening + closing) - _ROOM_FOR_HEADINGS * len(results)
     kept = set()
-    for item in sorted(items, key=lambda item: (item.part, item.position)):
+    for item in sorted(
+        every, key=lambda item: (item.part not in (Part.ERRORS, Part.DESTRUCTIVE), item.part, item.position)
+    ):
         if (size := _size(item.text) + 2) <= room:
             kept.add(item)
             room -= size
     lines = [opening]
     for result in results:
-        lines.append(f"### {code(result.stack)}: {_headline(result)}")
+        lines.append(f"### {code(result.stack)}: {headline(result)}")
         for part in Part:
-            own = [item for item in items if (item.stack, item.part) == (result.stack, part)]
+            own = [item for item in every if (item.stack, item.part) == (result.stack, part)]
             lines += _section(part, [item.text for item in own if item in kept], len(own))
-    if len(kept) < len(items) and limit < SUMMARY_LIMIT:
+    if len(kept) < len(every) and limit < SUMMARY_LIMIT:
         closing += " has a longer report in its summary."
     return "\n\n".join([*lines, closing])
 
 
 def _section(part: Part, texts: list[str], total: int) -> Iterator[str]:
     if total:
-        yield f"#### {_TITLES[part]}"
+        yield f"#### {TITLES[part]}"
     if texts:
         yield ("\n" if texts[0].startswith("- ") else "\n\n").join(texts)
     if total > len(texts):
@@ -118,15 +121,17 @@ def _size(text: str) -> int:
     return len(text.encode())
 
 
-def _headline(result: Result) -> str:
+def headline(result: Result) -> str:
     if result.errors:
         return "failed"
     counts = Counter(change.action for change in result.changes)
     parts = [f"{counts[action]:,} to {action}" for action in _VERBS if action in counts]
-    return ", ".join(parts + ["a fix by hand"] * result.needs_a_fix_by_hand) or "no changes"
+    if result.needs_a_fix_by_hand:
+        parts.append("a fix by hand")
+    return ", ".join(parts) or "no changes"
 
 
-def _items(result: Result) -> Iterator[_Item]:
+def items(result: Result) -> Iterator[Item]:
     changes = sorted(result.changes, key=lambda change: (list(_VERBS).index(change.action), change.name))
     in_a_diff = {f"{place.replace('@', '/branches/', 1)}/{file.path}" for file in result.files for place in file.places}
     destructive = [change for change in changes if change.action in ("delete", "replace")]
@@ -140,7 +145,7 @@ def _items(result: Result) -> Iterator[_Item]:
         Part.FILES: map(_file, result.files),
     }
     for part, texts in parts.items():
-        yield from (_Item(part, position, result.stack, text) for position, text in enumerate(texts))
+        yield from (Item(part, position, result.stack, text) for position, text in enumerate(texts))
 
 
 def _message(text: str) -> str:
@@ -150,10 +155,13 @@ def _message(text: str) -> str:
 
 
 def _change(change: Change) -> str:
-    lines = [f"- {_VERBS[change.action]} {code(change.kind)} {code(change.name)}"]
-    lines += [f"  - {_detail(detail)}" for detail in change.details[:_MOST_IN_A_LIST]]
-    if len(change.details) > _MOST_IN_A_LIST:
-        lines.append(f"  - and {len(change.details) - _MOST_IN_A_LIST:,} more")
+    if is_runner_settings(change):
+        subject, details = "the runners' settings", in_words(change.details)
+    else:
+        subject, details = f"{code(change.kind)} {code(change.name)}", list(map(_detail, change.details))
+    lines = [f"- {_VERBS[change.action]} {subject}", *(f"  - {detail}" for detail in details[:_MOST_IN_A_LIST])]
+    if len(details) > _MOST_IN_A_LIST:
+        lines.append(f"  - and {len(details) - _MOST_IN_A_LIST:,} more")
     return "\n".join(lines)
 
 
@@ -175,7 +183,7 @@ def _check(change: CheckChange) -> str:
 
 def _where(rule: Requirement) -> str:
     named = [code(name) for name in rule.branches if name != "~DEFAULT_BRANCH"]
-    branches = ["the default branch"] * (len(named) < len(rule.branches)) + named
+    branches = ["the default branch", *named] if len(named) < len(rule.branches) else named
     excepted = f" (except {_some([code(name) for name in rule.excepted])})" if rule.excepted else ""
     source = {None: "anyone who can push", _ACTIONS_APP: "GitHub Actions"}.get(rule.app, f"App {rule.app}")
     return f"on {_some(branches) or 'no branch'}{excepted}, from {source}"
@@ -188,6 +196,6 @@ def _file(file: FileChange) -> str:
     return f"<details><summary>{summary}</summary>\n\nOn {places}:\n\n{block(file.diff, 'diff')}\n\n</details>"
 
 
-def _some(items: list[str]) -> str:
-    more = len(items) - _MOST_IN_A_LIST
-    return ", ".join(items[:_MOST_IN_A_LIST]) + (f" and {more:,} more" if more > 0 else "")
+def _some(texts: list[str]) -> str:
+    more = len(texts) - _MOST_IN_A_LIST
+    return ", ".join(texts[:_MOST_IN_A_LIST]) + (f" and {more:,} more" if more > 0 else "")

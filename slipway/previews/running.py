@@ -1,4 +1,4 @@
-"""The second job: one stack's `pulumi preview`. Pulumi's own output holds the state, so it is never printed."""
+"""Runs one stack's `pulumi preview`. Pulumi's own output holds the state, so it is never printed."""
 
 import json
 import os
@@ -27,20 +27,29 @@ def run_preview(project: Path, target: Target, *, drift: bool) -> Result:
     except UserError as error:
         return Result(stack=target.stack, errors=[str(error)])
     name = f"{target.organization}/{Backend.read(project, target.stack).project}/{target.stack}"
-    command = ["pulumi", "preview", "--json", "--non-interactive", "--stack", name, *["--refresh"] * drift]
-    done = subprocess.run(command, cwd=project, env=env, capture_output=True, encoding="utf-8", errors="replace")
+    return preview(project, name, env, drift=drift)
+
+
+def preview(project: Path, name: str, env: dict[str, str], *, drift: bool) -> Result:
+    """`name` is the stack's, and may start with its organization and project."""
+    stack = name.rpartition("/")[2]
+    command = ["pulumi", "preview", "--json", "--non-interactive", "--stack", name, *(["--refresh"] if drift else [])]
+    try:
+        done = subprocess.run(command, cwd=project, env=env, capture_output=True, encoding="utf-8", errors="replace")
+    except FileNotFoundError:
+        return Result(stack=stack, errors=["the pulumi command is not on PATH"])
     credentials = [env.get(name, "") for name in _CREDENTIALS]
     try:
-        preview = _hidden(json.loads(done.stdout), credentials)
+        output = _hidden(json.loads(done.stdout), credentials)
     except ValueError:  # Pulumi stopped before it ran the program.
-        preview = {}
-    result = summarize(target.stack, preview, drift=drift)
+        output = {}
+    result = summarize(stack, output, drift=drift)
     if result.errors:
         # The steps up to a failure are no plan.
-        return Result(stack=target.stack, errors=result.errors, warnings=result.warnings)
-    if done.returncode or not preview:
+        return Result(stack=stack, errors=result.errors, warnings=result.warnings)
+    if done.returncode or not output:
         reason = _hidden(done.stderr.strip(), credentials) or f"pulumi ended with status {done.returncode}"
-        return Result(stack=target.stack, errors=[reason], warnings=result.warnings)
+        return Result(stack=stack, errors=[reason], warnings=result.warnings)
     return result
 
 

@@ -1,0 +1,46 @@
+"""Says in words how the controller's config changes. Pulumi shows it as paths inside one DynamoDB item."""
+
+import re
+from collections.abc import Iterable
+
+from .markdown import code
+from .result import Change, Detail
+
+_BODY = "item.body.S."
+_SUBJECTS = {
+    r"budget_usd": "monthly budget",
+    r"pools\.([^.]+)\.max_nodes": "most nodes in the pool {}",
+    r"pools\.([^.]+)\.hourly_usd": "hourly price in the pool {}",
+    r"pools\.([^.]+)\.spot": "spot in the pool {}",
+    r"repos\.(.+)\.limits\.([^.]+)\.nodes": "most nodes that a fork of {} may ask of the pool {}",
+    r"repos\.(.+)\.limits\.([^.]+)\.minutes": "most minutes that a fork of {} may ask of the pool {}",
+}
+
+
+def is_runner_settings(change: Change) -> bool:
+    return change.kind == "dynamodb TableItem" and any(each.path.startswith(_BODY) for each in change.details)
+
+
+def in_words(details: Iterable[Detail]) -> list[str]:
+    """Return a line of Markdown for each setting that changes."""
+    by_path = {detail.path: detail for detail in details}
+    if "item" in by_path:  # The item holds the version of a launch template that this update has yet to make.
+        return ["the new settings are known only once the pools have been updated"]
+    return list(dict.fromkeys(_line(path.removeprefix(_BODY), detail) for path, detail in by_path.items()))
+
+
+def _line(path: str, detail: Detail) -> str:
+    if pool := re.match(r"pools\.([^.]+)\.(options|placement_groups)", path):
+        return f"the instance types, zones or launch templates of the pool {code(pool[1])} change"
+    found = ((subject, re.fullmatch(pattern, path)) for pattern, subject in _SUBJECTS.items())
+    subject = next((subject.format(*map(code, match.groups())) for subject, match in found if match), code(path))
+    old, new = (_value(each, in_dollars=path.endswith("_usd")) for each in (detail.old, detail.new))
+    return f"{subject}: {old} to {new}"
+
+
+def _value(text: str | None, *, in_dollars: bool) -> str:
+    if text is None:
+        return "none"
+    if not re.fullmatch(r"\d+(\.\d+)?", text):
+        return {"true": "on", "false": "off"}.get(text) or code(text)
+    return f"${float(text):,.2f}".removesuffix(".00") if in_dollars else text

@@ -1,0 +1,88 @@
+"""`slipway diff`, and the words that it shares with the pull request's comment."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from rich.console import Console
+
+from slipway.controller.config import Config, Limit, Option, Pool, Repo
+from slipway.controller.ledger import config_item
+from slipway.previews.result import FileChange, Result
+from slipway.previews.summary import summarize
+from slipway.previews.terminal import summary
+from tests.platform.stacks import LEG, edit, stack
+from tests.previews.test_report import SECRET, page, step
+
+GPU = Pool(4, (Option("g6.xlarge", "us-west-2a", "lt-1", 1),))
+CONFIG = Config(8000.0, {"gpu": GPU}, {"acme/model.js": Repo({"gpu": Limit(1, 60)})})
+
+
+def update(item):
+    old = {"item": json.dumps(config_item(CONFIG))}
+    return step("update", "aws:dynamodb/tableItem:TableItem", "runners", old, {"item": item}, paths=["item"])
+
+
+def printed(result, **options):
+    console = Console(width=120, **options)
+    with console.capture() as captured:
+        console.print(*summary(result), sep="\n")
+    return captured.get()
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"budget_usd": 9000.0}, "monthly budget: $8,000 to $9,000"),
+        ({"pools": {"gpu": replace(GPU, max_nodes=8)}}, "most nodes in the pool `gpu`: 4 to 8"),
+        ({"pools": {"gpu": replace(GPU, hourly_usd=1.5)}}, "hourly price in the pool `gpu`: none to $1.50"),
+        ({"pools": {"gpu": replace(GPU, options=())}}, "zones or launch templates of the pool `gpu` change"),
+        (
+            {"repos": {"acme/model.js": Repo({"gpu": Limit(1, 90)})}},
+            "most minutes that a fork of `acme/model.js` may ask of the pool `gpu`: 60 to 90",
+        ),
+    ],
+)
+def test_the_comment_and_the_terminal_put_the_runners_settings_in_words(changes, words):
+    change = update(json.dumps(config_item(replace(CONFIG, **changes))))
+    comment, terminal = page(change), printed(summarize("prod", {"steps": [change]}, drift=False))
+    assert (comment.count(words), terminal.count(words.replace("`", ""))) == (1, 1)
+    assert "body" not in comment + terminal
+
+
+def test_settings_that_are_not_known_yet_are_not_shown_as_removed():
+    text = page(update("04da6b54-80e4-46f7-96ec-b56ff0331ba9"))
+    assert "known only once the pools have been updated" in text
+    assert "budget" not in text
+
+
+def test_a_warning_comes_before_the_deletions_that_it_explains():
+    warning = {"severity": "warning", "message": "model: it leaves the stack"}
+    text = page(step("delete", SECRET, "model/secrets/A", old={}), diagnostics=[warning])
+    assert text.index("it leaves the stack") < text.index("**Delete**")
+
+
+def test_a_terminal_gets_colour_and_a_files_text_cannot_control_it():
+    file = FileChange(path="a.yaml", places=["model@main"], diff="-old [bold]\n+new \x1b[2J\n")
+    text = printed(Result(stack="prod", files=[file]), force_terminal=True, color_system="standard")
+    assert "\x1b[31m-old [bold]" in text
+    assert "\x1b[32m+new \\x1b[2J" in text
+
+
+@pytest.mark.slow
+def test_diff_shows_an_edit_as_its_files_diff_and_a_refusal_as_a_failure(new_sandbox):
+    def diff(**repo):
+        edit(box, {"model": repo})
+        return box.run("slipway", "diff", "--stack", "sandbox", check=False)
+
+    box = new_sandbox(stack({"model": {"tests": {"cpu": {**LEG, "when": "pr"}}}}))
+    box.up()
+    done = diff(tests={"cpu": {**LEG, "when": "pr", "run": "pytest -x"}})
+    lines = done.stdout.splitlines()
+    assert (done.returncode, lines[0], done.stderr) == (0, "sandbox: 1 to update", "")
+    assert [line for line in lines if line.startswith("+") and "pytest -x" in line]
+    assert len(lines) < 25
+
+    done = diff(protect=["main/fix"])
+    assert (done.returncode, done.stdout.splitlines()[0]) == (1, "sandbox: failed")
+    assert "git cannot create a branch" in done.stdout
