@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import pulumi
 
+from slipway import names
 from slipway.names import Types, pull_request_branch
 from slipway.observe.observed import FormerFiles, ObservedRepo, Organization
 from slipway.spec import Repo
@@ -47,9 +48,9 @@ class LibraryArgs:
 
 class Library(Component):
     def __init__(self, key: str, args: LibraryArgs, opts: pulumi.ResourceOptions) -> None:
-        # Each component here is named by the key, and each resource's name starts with it, so all follow this alias.
-        aliases = [pulumi.Alias(name=args.spec.renamed_from)] if args.spec.renamed_from else None
-        super().__init__(Types.LIBRARY, key, opts.merge(pulumi.ResourceOptions(aliases=aliases)))
+        if args.spec.renamed_from:
+            opts = opts.merge(pulumi.ResourceOptions(transformations=[_follow_rename(args.spec.renamed_from)]))
+        super().__init__(Types.LIBRARY, key, opts)
         self._key, self._args = key, args
 
         self.repository = Repository(key, self._repository_args(), self._child())
@@ -209,3 +210,20 @@ class Library(Component):
                 return self.staging.repositories[side].repository_url
             case text:
                 return text
+
+
+def _follow_rename(old_key: str) -> pulumi.ResourceTransformation:
+    """Give a component and each resource under it an alias of its own. Every name there starts with the repo's key.
+
+    A child inherits its parent's alias only while the parent is still saved under the old name. After an update
+    that stops halfway it is not, and the next one would delete the child's files or rules as those of another repo.
+    """
+
+    def add_aliases(resource: pulumi.ResourceTransformationArgs) -> pulumi.ResourceTransformationResult:
+        own = [alias for alias in resource.opts.aliases or () if isinstance(alias, pulumi.Alias)]
+        known_as = (resource.name, *(str(alias.name) for alias in own))
+        former = (old_key + name.removeprefix(names.repo_key_in(name)) for name in known_as)
+        aliases = pulumi.ResourceOptions(aliases=[pulumi.Alias(name=name) for name in former])
+        return pulumi.ResourceTransformationResult(resource.props, resource.opts.merge(aliases))
+
+    return add_aliases

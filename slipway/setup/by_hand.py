@@ -11,6 +11,9 @@ def steps_by_hand(stack: Stack) -> Iterator[str]:
     owner = stack.github.owner
     if teams := sorted({team for repo in stack.repos.values() for team in repo.teams}):
         yield f"Create the teams that you lack ({', '.join(teams)}): {web_url()}/orgs/{owner}/new-team"
+    if stack.previews:
+        home = f"{owner}/{stack.previews.repo}"
+        yield f"Push this project to {home}, and require a review there: {web_url()}/{home}/settings/rules"
     indexes = {"test-pypi": "test.pypi.org", **({"pypi": "pypi.org"} if stack.production else {})}
     for key, repo in stack.repos.items():
         for environment, host in indexes.items() if repo.release and repo.release.pypi == "trusted" else ():

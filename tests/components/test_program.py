@@ -122,3 +122,15 @@ repos: {{Big_Model: {{images: {{matrix: images.yaml}}}}}}"""
     staged = [each["name"] for key, each in declared.inputs("Repository").items() if "/staging/" in key]
     arns = [f"arn:aws:ecr:us-west-2:{ACCOUNT}:repository/{each}" for each in (*staged, "ci-staging/other/a/pr")]
     assert [iam_allows(policy, "ecr:DescribeRepositories", arn) for arn in arns] == [True, True, False]
+
+
+def test_in_a_rename_every_resource_of_the_repo_has_an_alias_of_its_own(tmp_path):
+    repo = "teams: {infra: admin}, quality: {}, release: {pypi: token}, tests: {a: {image: 'a:1', run: b}}"
+    before = declare_stack(load(tmp_path, HEAD + "repos: {old: {" + repo + "}}"))
+    after = declare_stack(load(tmp_path, HEAD + "repos: {new: {renamed_from: old, " + repo + "}}"))
+
+    def of_the_repo(declared):
+        return [each for each in declared.resources if "Library" in each.urn]
+
+    aliases = {(each.kind, alias.spec.name) for each in of_the_repo(after) for alias in each.request.aliases}
+    assert aliases == {(each.kind, each.name) for each in of_the_repo(before)}

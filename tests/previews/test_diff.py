@@ -11,8 +11,9 @@ from slipway.controller.ledger import config_item
 from slipway.previews.result import FileChange, Result
 from slipway.previews.summary import summarize
 from slipway.previews.terminal import summary
-from tests.platform.stacks import LEG, edit, stack
+from tests.platform.stacks import LEG, stack
 from tests.previews.test_report import SECRET, page, step
+from tests.sandbox.projects import write_stack
 
 GPU = Pool(4, (Option("g6.xlarge", "us-west-2a", "lt-1", 1),))
 CONFIG = Config(8000.0, {"gpu": GPU}, {"acme/model.js": Repo({"gpu": Limit(1, 60)})})
@@ -72,7 +73,7 @@ def test_a_terminal_gets_colour_and_a_files_text_cannot_control_it():
 @pytest.mark.slow
 def test_diff_shows_an_edit_as_its_files_diff_and_a_refusal_as_a_failure(new_sandbox):
     def diff(**repo):
-        edit(box, {"model": repo})
+        write_stack(box, stack({"model": repo}))
         return box.run("slipway", "diff", "--stack", "sandbox", check=False)
 
     box = new_sandbox(stack({"model": {"tests": {"cpu": {**LEG, "when": "pr"}}}}))
@@ -83,6 +84,6 @@ def test_diff_shows_an_edit_as_its_files_diff_and_a_refusal_as_a_failure(new_san
     assert [line for line in lines if line.startswith("+") and "pytest -x" in line]
     assert len(lines) < 25
 
-    done = diff(protect=["main/fix"])
+    done = diff(teams={"absent": "push"})
     assert (done.returncode, done.stdout.splitlines()[0]) == (1, "sandbox: failed")
-    assert "git cannot create a branch" in done.stdout
+    assert "absent" in done.stdout

@@ -11,6 +11,7 @@ from slipway.cli.init import init
 from slipway.doctor.permissions import DEPLOY, READ_ONLY, RUNNER
 from slipway.sandbox import environment
 from slipway.sandbox.sandbox import Sandbox
+from tests.platform.stacks import owner_api
 from tests.setup.admin import Admin, submit
 
 pytestmark = pytest.mark.slow
@@ -40,6 +41,7 @@ def box(tmp_path):
 def want_everything(box):
     with (box.project / "stacks/prod.yaml").open("a") as file:
         file.write(EVERYTHING)
+    owner_api(box).post("/orgs/acme/repos", json={"name": "infra", "auto_init": True}).raise_for_status()
 
 
 def private_files(box):
@@ -86,7 +88,7 @@ def test_over_ssh_all_three_apps_and_the_state_are_created_after_a_run_with_no_t
     apps = created_apps(box)
     assert [app["permissions"] for app in apps] == [DEPLOY, RUNNER, READ_ONLY]
     config = json.loads(box.pulumi("config", "--json", "--show-secrets").stdout)
-    assert config["slipway:RUNNER_APP_PRIVATE_KEY"] == {"value": apps[1]["pem"], "secret": True}
+    assert config["slipway:RUNNER_APP_PRIVATE_KEY"] == {"value": apps[1]["pem"].strip(), "secret": True}
     assert re.fullmatch("[0-9a-f]{64}", config["slipway:RUNNER_WEBHOOK_SECRET"]["value"])
     assert [file.name for file in private_files(box)] == [f"prod.deploy.{apps[0]['id']}.pem", "prod.env"]
     bucket = re.search(r"s3://([\w-]+)", (box.project / "Pulumi.yaml").read_text())[1]

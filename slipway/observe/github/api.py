@@ -92,6 +92,8 @@ class GitHubApp:
 
     def __init__(self, owner: str, app_id: str, private_key: str, *, key_name: str, url: str | None = None) -> None:
         """`key_name` tells the admin where the key came from, if it is not one."""
+        if not private_key.strip():
+            raise UserError(f"{key_name} is missing")
         now = int(time.time())
         claims = {"iss": app_id, "iat": now - 60, "exp": now + 300}
         try:
