@@ -1,50 +1,18 @@
-"""Simulated figures for the runner controller: wait to launch, idle GPU time, and GitHub requests.
+"""Simulated figures for the runner controller: its aims under load, then waits, idle time and GitHub requests.
 
-Usage: python -m benchmarks.runners [--hours 24]
+Usage: python -m benchmarks.runners [--hours 8]
 
 The controller is the real one. GitHub, AWS, the nodes and time are simulated, so the output depends on nothing else.
 """
 
 import argparse
 import logging
-import statistics
 
-from tests.controller.sim.simulation import Simulation, asking, config
+from tests.controller.sim import loads
+from tests.controller.sim.billing import PRICES
+from tests.controller.sim.loads import percentile, waits
 from tests.controller.sim.workload import STORM
 from tests.controller.sim.world import Faults
-
-STEPS = 10
-"""How often a job's record changes while it runs."""
-
-
-def simulate(repos, pushes_an_hour, hours, *, webhooks=True, faults=None):
-    """Each push starts a run of 5 hosted jobs, and a run of 1 or 2 pool jobs. The pools never fill."""
-    stack = config(repos=repos, gpu=1000, efa=1000)
-    sim = Simulation(stack, faults or Faults(), seed=1, webhooks=webhooks, steps=STEPS)
-    github, random = sim.github, sim.world.random
-
-    def push():
-        repo = random.choice(list(stack.repos))
-        hosted, pooled = github.start_run(repo), github.start_run(repo)
-        for _ in range(5):
-            github.queue(hosted, "ubuntu-24.04", random.uniform(60, 600))
-        for leg in range(random.randint(1, 2)):
-            label = asking("efa", 2, leg=leg) if random.random() < 0.15 else asking(leg=leg)
-            github.queue(pooled, label, random.uniform(300, 1500))
-        if random.random() < 0.1:
-            sim.world.after(random.uniform(0, 900), github.cancel, pooled)
-
-    moment = 0
-    while (moment := moment + random.expovariate(pushes_an_hour / 3600)) < hours * 3600:
-        sim.world.after(moment, push)
-    sim.run_for(hours * 3600)
-    requests = {kind: count / hours for kind, count in github.requests.items()}
-    assert sim.settle() == []
-    return sim, requests
-
-
-def waits(sim):
-    return [job.groups[0][0].started - job.queued_at for job in sim.github.jobs.values() if job.groups]
 
 
 def idle_share(sim):
@@ -58,25 +26,81 @@ def idle_share(sim):
     return 1 - working / paid
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hours", type=float, default=24)
-    hours = parser.parse_args().hours
-    logging.disable(logging.WARNING)
-    print("| simulated | pool jobs | wait p50 | wait p95 | idle | counted requests/h | all requests/h |")
+def print_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_aim(load, aim, result, is_met):
+    print_row(load, aim, result, "met" if is_met else "**missed**")
+
+
+def print_wait_aim(load, sim, seconds):
+    median, p95 = (percentile(waits(sim), percent) for percent in (50, 95))
+    is_met = p95 <= seconds and not sim.world.violations
+    print_aim(load, f"95% launched within {seconds} s", f"{p95:.1f} s (median {median:.1f} s)", is_met)
+
+
+def print_aims(at_200_repos):
+    print("| simulated load | aim | result | |\n|---|---|---|---|")
+    print_wait_aim("40 jobs at once, the first type sold out", loads.burst(), 60)
+    print_wait_aim("the same, with `spot: true`", loads.burst(spot=True), 60)
+    limits = loads.backlog().github.limits
+    worst = f"{limits.most_reads} in the worst minute ({limits.most_points} points)"
+    print_aim("600 runs waiting", "under 900 GitHub reads in every minute", worst, limits.most_points < 900)
+    print_wait_aim("200 repos, 50 pushes an hour", at_200_repos, 5)
+    launched = len(loads.refused_registration().machines.all)
+    print_aim("6 two-node jobs, registration refused", "no machine launched", f"{launched} launched", not launched)
+
+
+def print_steady_loads(hours, at_200_repos):
+    print("\n| simulated | pool jobs | wait p50 | wait p95 | idle | counted requests/h | all requests/h |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name, repos, pushes, options in [
         ("20 repos, 10 pushes/h", 20, 10, {}),
         ("20 repos, 10 pushes/h, no webhooks", 20, 10, {"webhooks": False}),
         ("20 repos, 10 pushes/h, every fault", 20, 10, {"faults": STORM}),
-        ("200 repos, 50 pushes/h", 200, 50, {}),
+        ("200 repos, 50 pushes/h", 200, 50, None),
         ("200 repos, 50 pushes/h, no webhooks", 200, 50, {"webhooks": False}),
         ("200 repos, 100 pushes/h", 200, 100, {}),
     ]:
-        sim, requests = simulate(repos, pushes, hours, **options)
-        cuts = statistics.quantiles(waits(sim), n=20)
-        figures = f"{cuts[9]:.1f} s | {cuts[18]:.1f} s | {idle_share(sim):.1%}"
-        print(f"| {name} | {len(waits(sim)):,} | {figures} | {requests['counted']:,.0f} | {requests['sent']:,.0f} |")
+        sim = at_200_repos if options is None else loads.steady(repos, pushes, hours, **options)
+        requests = [f"{sim.github.requests[kind] / hours:,.0f}" for kind in ("counted", "sent")]
+        assert sim.settle() == []
+        seconds = [f"{percentile(waits(sim), percent):.1f} s" for percent in (50, 95)]
+        print_row(name, f"{len(waits(sim)):,}", *seconds, f"{idle_share(sim):.1%}", *requests)
+
+
+def print_spot(hours):
+    print(
+        "\n| simulated, 20 repos on spot | nodes on spot | interrupted jobs | runs run again | cost against on-demand |"
+    )
+    print("|---|--:|--:|--:|--:|")
+    for chance in (0.02, 0.2):
+        sim = loads.steady(20, 10, hours, spot=True, faults=Faults(interruption=chance))
+        assert sim.settle() == []
+        machines = sim.machines.all
+        useful = [each for each in machines if each.group[0].job and not each.group[0].job.interrupted]
+        on_demand = (
+            sum(PRICES[each.launch.option.instance_type] * (each.ended - each.started) for each in useful) / 3600
+        )
+        print_row(
+            f"{chance:.0%} of spot nodes marked to be taken back",
+            f"{sum(each.launch.market == 'spot' for each in machines) / len(machines):.0%}",
+            str(sum(job.interrupted for job in sim.github.jobs.values())),
+            str(sim.world.seen["rerun"]),
+            f"{sum(sim.cost_by_month().values()) / on_demand:.0%}",
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hours", type=float, default=8)
+    hours = parser.parse_args().hours
+    logging.disable(logging.WARNING)
+    at_200_repos = loads.steady(200, 50, hours)
+    print_aims(at_200_repos)
+    print_steady_loads(hours, at_200_repos)
+    print_spot(hours)
 
 
 if __name__ == "__main__":

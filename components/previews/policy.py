@@ -70,6 +70,7 @@ def _resources(stack: Stack, region: str, account: str) -> Iterator[Statement]:
     yield _may("logs", "ListTagsForResource", *log_groups)
     yield _may("events", "DescribeRule ListTagsForResource ListTargetsByRule", arn("events", f"rule/{names.schedule}"))
     yield _may("cloudwatch", "DescribeAlarms ListTagsForResource", arn("cloudwatch", f"alarm:{names.alarm('*')}"))
+    yield _may("cloudwatch", "GetDashboard", iam.arn("cloudwatch", "", account, f"dashboard/{names.prefix}"))
     topic = arn("sns", names.alarm_topic)
     yield _may("sns", "GetSubscriptionAttributes GetTopicAttributes ListTagsForResource", topic, f"{topic}:*")
     yield _may("sqs", "GetQueueAttributes ListQueueTags", arn("sqs", names.queue))

@@ -18,6 +18,7 @@ from .. import iam
 from ..component import Component
 from .args import RunnersArgs
 from .controller_alarms import Alarms
+from .controller_dashboard import dashboard_body
 from .controller_function import ControllerFunction, FunctionArgs
 from .controller_package import write_package
 from .controller_policy import Policies
@@ -42,6 +43,12 @@ class Controller(Component):
         self._schedule(queue)
         url = self._webhooks(queue)
         self.alarm_topic = Alarms(name, names=self._names, email=args.alarm_email, opts=self._child()).topic
+        aws.cloudwatch.Dashboard(
+            name,
+            dashboard_name=self._names.prefix,
+            dashboard_body=dashboard_body(self._names, args.pools.aws.region, args.monthly_budget_usd),
+            opts=self._child(),
+        )
         self.register_outputs({"webhook": url})
 
     def _ledger(self) -> aws.dynamodb.Table:
@@ -127,11 +134,12 @@ class Controller(Component):
     def _reconciler(self, queue: aws.sqs.Queue, pools: Mapping[str, Launchable], stored: pulumi.Resource) -> None:
         private_key = self._secret("private-key", self._names.private_key, self._args.app_private_key)
         where = self._args.pools.aws
+        for_spot = self._policies.spot() if any(pool.spot for pool in self._args.pools.pools.values()) else []
         function = self._function(
             "controller",
             "on_queue",
             config.PASS_SECONDS,
-            self._policies.reconciler([pools[key].role_arn for key in sorted(pools)]),
+            [*self._policies.reconciler([pools[key].role_arn for key in sorted(pools)]), *for_spot],
             self._child(private_key),
             SLIPWAY_OWNER=self._args.owner,
             SLIPWAY_APP_ID=self._args.app_id,
@@ -211,6 +219,10 @@ def _config_of(args: RunnersArgs, launchables: Mapping[str, Launchable]) -> dict
         key: {
             "max_nodes": pool.max_nodes,
             "hourly_usd": pool.hourly_usd,
+            "spot": pool.spot,
+            "reserved": bool(pool.reservation),
+            "capacity_block": pool.capacity_block,
+            "placement_groups": {zone: list(names) for zone, names in launchables[key].placement_groups.items()},
             "options": [
                 {
                     "instance_type": option.instance_type,
@@ -227,6 +239,8 @@ def _config_of(args: RunnersArgs, launchables: Mapping[str, Launchable]) -> dict
         f"{args.owner}/{repo.name}".lower(): {
             "limits": {pool: asdict(limit) for pool, limit in repo.pools.items()},
             "has_reviewers": repo.has_reviewers,
+            "trusted_branch": repo.trusted_branch,
+            "staged_in": repo.staged_in,
         }
         for repo in args.repos.values()
     }

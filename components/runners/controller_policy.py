@@ -12,6 +12,8 @@ from slipway.spec.stack import Aws
 from .. import iam
 from ..iam import Condition, Statement, allow
 
+_SPOT = "spot.amazonaws.com"
+_ONLY_AT_LAUNCH = {"StringEquals": {"ec2:CreateAction": "RunInstances"}}
 _NAMED_BY_TEMPLATES = (
     "capacity-reservation",
     "image",
@@ -30,7 +32,8 @@ class Policies:
 
     def reconciler(self, node_roles: Sequence[pulumi.Input[str]]) -> list[Statement]:
         writes = ["dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:UpdateItem"]
-        not_the_config = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": ["launch", "queue", "spend#*"]}}
+        kinds = ["launch", "queue", "spend#*", "day#*", "leg#*"]
+        not_the_config = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": kinds}}
         store = self.names.store(self.where.account, self.where.region)
         return [
             *self.drain(),
@@ -38,10 +41,22 @@ class Policies:
             allow(["ssm:AddTagsToResource", "ssm:PutParameter"], self._node_parameters),
             allow("ssm:GetParameter", self._parameter(self.names.private_key)),
             allow(writes, self._table, not_the_config),
-            allow("pricing:GetProducts", "*"),
+            # None of these takes a resource. A pool can lose `spot` while a launch has yet to be priced.
+            allow(["ec2:DescribeCapacityReservations", "ec2:DescribeSpotPriceHistory", "pricing:GetProducts"], "*"),
             allow(["sts:AssumeRole", "sts:TagSession"], store.role),
             allow("s3:GetObject", f"arn:aws:s3:::{store.bucket}/{store.logs}*"),
             allow(["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"], self._queue),
+        ]
+
+    def spot(self) -> list[Statement]:
+        """Spot needs one role in the account, which stacks share. EC2 creates it at the first launch, as the caller."""
+        requests = self._arn("ec2", "spot-instances-request/*")
+        role = iam.arn("iam", "", self.where.account, f"role/aws-service-role/{_SPOT}/AWSServiceRoleForEC2Spot")
+        return [
+            # A spot request has no key for its template. The statement for its instance checks that.
+            allow("ec2:RunInstances", requests, self._ours("RequestTag")),
+            allow("ec2:CreateTags", requests, _ONLY_AT_LAUNCH),
+            allow("iam:CreateServiceLinkedRole", role, {"StringEquals": {"iam:AWSServiceName": _SPOT}}),
         ]
 
     def webhook(self) -> list[Statement]:
@@ -72,7 +87,7 @@ class Policies:
             allow("ec2:RunInstances", templates, self._ours("ResourceTag")),
             allow("ec2:RunInstances", created, {**by_template, **self._ours("RequestTag")}),
             allow("ec2:RunInstances", used, by_template),
-            allow("ec2:CreateTags", created, {"StringEquals": {"ec2:CreateAction": "RunInstances"}}),
+            allow("ec2:CreateTags", created, _ONLY_AT_LAUNCH),
             allow("iam:PassRole", list(node_roles), {"StringEquals": {"iam:PassedToService": "ec2.amazonaws.com"}}),
             # EC2 looks up a template's `resolve:ssm:` image as the caller.
             allow("ssm:GetParameters", f"arn:aws:ssm:{region}::parameter/aws/service/deeplearning/*"),

@@ -4,21 +4,34 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
 
-from .actions import Action, Cancel, Deregister, End, Explain, Forget, Record, SendConfig, Start, Terminate
-from .aws import Rejected
+from . import checks, launching
+from .actions import (
+    Action,
+    Cancel,
+    Deregister,
+    End,
+    Explain,
+    ExplainInterruption,
+    Forget,
+    Record,
+    Rerun,
+    SendConfig,
+    Start,
+    Terminate,
+)
 from .clients import Clients, Failures, log
 from .plan import Plan
-from .state import Launch, Waiting
+from .state import Waiting
 
 
 def act(clients: Clients, plan: Plan, until: float, failures: Failures) -> list[Waiting]:
-    """Returns the queue as it now stands."""
+    """Return the queue as it now stands."""
     done: list[Action] = []
     stuck: set[str] = set()
 
     def attempt(action: Action) -> None:
         with failures.noted(type(action).__name__):
-            if clients.clock() <= until and _perform(clients, action):
+            if clients.clock() <= until and _perform(clients, action, until):
                 done.append(action)
                 return
         if isinstance(action, End | Terminate):
@@ -34,12 +47,12 @@ def act(clients: Clients, plan: Plan, until: float, failures: Failures) -> list[
     return [_advance(entry, done, clients.clock()) for entry in plan.waiting if entry.job not in started]
 
 
-def _perform(clients: Clients, action: Action) -> bool:
+def _perform(clients: Clients, action: Action, until: float) -> bool:
     match action:
         case Start():
-            return _start(clients, action)
+            return launching.start(clients, action, until)
         case SendConfig():
-            _brief(clients, action)
+            launching.send_config(clients, action)
         case End():
             return _end(clients, action)
         case Record(launch):
@@ -49,71 +62,51 @@ def _perform(clients: Clients, action: Action) -> bool:
         case Terminate(_, instances):
             log.info("terminating %s, which no launch accounts for", instances)
             clients.machines.terminate(instances)
-        case Deregister(runner):
-            clients.github.remove(runner)
-        case Explain(run, jobs):
-            log.info("refusing jobs of %s run %d: %s", run.repo, run.id, jobs[0].reason)
-            clients.github.explain(run, jobs)
-        case Cancel(run, force):
-            clients.github.cancel(run, force=force)
         case _:
-            assert_never(action)
+            _tell_github(clients, action)
     return True
 
 
-def _start(clients: Clients, action: Start) -> bool:
-    rejections: list[Rejected] = []
-    for option, price in action.offers:
-        launch = replace(action.launch, option=option, hourly_usd=price)
-        clients.ledger.save(launch)
-        # Removing a pool changes the config and then waits for open launches, so one side always sees the other.
-        config = clients.ledger.config()
-        if config is None or launch.pool not in config.pools:
-            return False
-        try:
-            instances, addresses = zip(*clients.machines.start(launch), strict=True)
-        except Rejected as rejection:
-            log.warning("%s: %s (%s)", launch.id, rejection, rejection.__cause__)
-            rejections.append(rejection)
-            continue
-        log.info("%s: started %s, %s in %s", launch.id, instances, option.instance_type, option.zone)
-        launch = replace(launch, instances=instances, addresses=addresses)
-        if launch.nodes > 1 and not all(addresses):
-            return False  # EC2 gives the addresses when the next pass asks again.
-        clients.ledger.save(launch)
-        _brief(clients, SendConfig(launch))
-        return True
-    cause = next((rejection for rejection in rejections if rejection.no_capacity), rejections[-1])
-    clients.ledger.close(replace(launch, ended=clients.clock(), reason=str(cause), no_capacity=cause.no_capacity))
-    return False
+def _tell_github(clients: Clients, action: Deregister | Explain | ExplainInterruption | Rerun | Cancel) -> None:
+    match action:
+        case Deregister(runner):
+            clients.github.remove(runner)
+        case Explain():
+            _explain(clients, action)
+        case ExplainInterruption(run, launches):
+            clients.github.post_check(run, checks.interruption(run, launches))
+            for launch in launches:
+                clients.ledger.save(replace(launch, rerun="explained"))
+        case Rerun():
+            _rerun(clients, action)
+        case Cancel(run, force, interrupted):
+            for launch in interrupted:
+                clients.ledger.save(replace(launch, rerun="cancelled"))
+            clients.github.cancel(run, force=force)
+        case _:
+            assert_never(action)
 
 
-def _brief(clients: Clients, action: SendConfig) -> None:
-    """Rank 0 is told last, so a runner that is online shows that every rank was told."""
-    launch = action.launch
-    leader, *workers = launch.instances
-    if action.stale and not clients.github.remove(action.stale):
+def _explain(clients: Clients, action: Explain) -> None:
+    run, jobs, store = action.run, action.jobs, clients.store
+    log.info("refusing jobs of %s run %d: %s", run.repo, run.id, jobs[0].reason)
+    instances = [entry.instance for entry in jobs if entry.instance][: checks.MOST_LOGS]
+    tails = {store.log_address(instance): store.log_tail(instance) for instance in instances}
+    clients.github.post_check(run, checks.no_runner(run, jobs, tails))
+
+
+def _rerun(clients: Clients, action: Rerun) -> None:
+    """A re-run of an old commit would cancel the newer commit's run, or publish over what that has published."""
+    run = action.run
+    if clients.github.is_superseded(run):
+        log.info("not running %s run %d again: a newer commit has a run", run.repo, run.id)
+        for launch in action.launches:
+            clients.ledger.save(replace(launch, rerun=None))
         return
-    clients.parameters.delete([leader])  # An earlier try may have left the config of a runner that is gone.
-    shared = _shared_config(launch, clients.group_token(launch.id))
-    for rank, instance in enumerate(workers, start=1):
-        clients.parameters.put(instance, {**shared, "rank": rank})
-    url, sha256 = clients.github.download(launch.repo)
-    jit_config = clients.github.register(launch.repo, launch.id, launch.label)
-    runner = {"jit_config": jit_config, "runner_url": url, "runner_sha256": sha256}
-    clients.parameters.put(leader, {**shared, "rank": 0, **runner})
-    clients.ledger.save(replace(launch, briefed=True))
-
-
-def _shared_config(launch: Launch, token: str) -> dict[str, object]:
-    return {
-        "repository": launch.repo,
-        "run": launch.run,
-        "start_by": int(launch.start_by),
-        "deadline": int(launch.deadline),
-        "peers": launch.addresses,
-        "token": token,
-    }
+    for launch in action.launches:
+        clients.ledger.save(replace(launch, rerun="requested", rerun_requested_at=clients.clock()))
+    log.info("running the failed jobs of %s run %d again", run.repo, run.id)
+    clients.github.rerun_failed_jobs(run)
 
 
 def _end(clients: Clients, action: End) -> bool:
@@ -124,8 +117,8 @@ def _end(clients: Clients, action: End) -> bool:
         clients.machines.terminate(action.live)
     clients.parameters.delete(launch.instances)
     # Machines that went while the controller was not looking did so by their deadline.
-    now = clients.clock()
-    clients.ledger.close(replace(launch, ended=now if action.live else min(now, launch.deadline)))
+    ended = clients.clock() if action.live else min(clients.clock(), launch.deadline)
+    clients.ledger.close(replace(launching.with_spot_prices(clients, launch, ended), ended=ended))
     log.info("%s: ended: %s", launch.id, launch.reason)
     return True
 

@@ -1,18 +1,33 @@
 """What a plan can ask for. Each action is safe to repeat, and to abandon between any two of its calls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .config import Option
-from .state import Launch, Run, Runner, Waiting
+from .state import Launch, Market, Run, Runner, Waiting
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One way to ask EC2 for a job's machines."""
+
+    option: Option
+    market: Market
+    placement_group: str | None
+    hourly_usd: float
+    """The on-demand price, which is also the most that spot can cost."""
+
+    def applied_to(self, launch: Launch) -> Launch:
+        return replace(launch, option=self.option, market=self.market, placement_group=self.placement_group)
 
 
 @dataclass(frozen=True)
 class Start:
-    """Record the launch, ask EC2 for each offer in turn, and brief the machines."""
+    """Record the launch, register its runner, ask EC2 for each offer in turn, and give each machine its config."""
 
     launch: Launch
-    offers: tuple[tuple[Option, float], ...]
-    """Each option with its hourly price."""
+    offers: tuple[Offer, ...]
+    stale: Runner | None = None
+    """Registered by an earlier pass, whose config is lost."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +84,26 @@ class Explain:
 class Cancel:
     run: Run
     force: bool
+    interrupted: tuple[Launch, ...] = ()
+    """Marked first, so that their re-run is not dropped as it is when a person cancels."""
 
 
-Action = Start | SendConfig | Record | End | Terminate | Deregister | Forget | Explain | Cancel
+@dataclass(frozen=True)
+class ExplainInterruption:
+    """Post a check run that says that EC2 took back these launches' machines."""
+
+    run: Run
+    launches: tuple[Launch, ...]
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """Run the failed jobs again, unless a newer commit has a run."""
+
+    run: Run
+    launches: tuple[Launch, ...]
+
+
+Action = (
+    Start | SendConfig | Record | End | Terminate | Deregister | Forget | Explain | Cancel | ExplainInterruption | Rerun
+)

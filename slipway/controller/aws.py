@@ -1,4 +1,4 @@
-"""The few things that the controller asks of EC2, Parameter Store and the price list."""
+"""The few things that the controller asks of EC2 and Parameter Store."""
 
 import hashlib
 import json
@@ -10,13 +10,12 @@ import botocore.config
 import botocore.session
 from botocore.exceptions import ClientError
 
-from .config import STACK_TAG, Names
-from .state import HOUR, Launch, Node
+from .config import CONNECTIONS, STACK_TAG, Names
+from .state import Launch, Node
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client
     from mypy_boto3_ec2.type_defs import InstanceTypeDef, TagTypeDef
-    from mypy_boto3_pricing import PricingClient
     from mypy_boto3_ssm import SSMClient
 
 _NO_CAPACITY = (
@@ -26,6 +25,9 @@ _NO_CAPACITY = (
     "ReservationCapacityExceeded",
     "InvalidCapacityReservationState",
     "PendingVerification",
+    "MaxSpotInstanceCountExceeded",
+    "SpotMaxPriceTooLow",
+    "UnfulfillableCapacity",
 )
 _ASK_AGAIN = ("RequestLimitExceeded", "RequestExpired", "Throttling")
 
@@ -38,13 +40,19 @@ class Rejected(Exception):  # noqa: N818
         self.no_capacity = no_capacity
 
 
+class Throttled(Exception):  # noqa: N818
+    """EC2 has not looked at the request, which can be sent again."""
+
+
 def connector(region: str | None = None) -> Callable[..., Any]:
-    """Returns a function that makes clients. Credentials and endpoints come from the environment."""
+    """Return a function that makes clients. Credentials and endpoints come from the environment."""
     session = botocore.session.get_session()
 
     def connect(service: str, *, tries: int = 4) -> Any:
         retries: Any = {"mode": "standard", "total_max_attempts": tries}
-        config = botocore.config.Config(connect_timeout=3, read_timeout=20, retries=retries)
+        config = botocore.config.Config(
+            connect_timeout=3, read_timeout=20, retries=retries, max_pool_connections=CONNECTIONS
+        )
         # The price list is served from few regions, and covers them all.
         return session.create_client(service, "us-east-1" if service == "pricing" else region, config=config)
 
@@ -65,7 +73,20 @@ class Machines:
         return [_node(instance) for page in pages for group in page["Reservations"] for instance in group["Instances"]]
 
     def start(self, launch: Launch) -> list[tuple[str, str]]:
-        """Starts all of the machines or none, and gives each rank's id and address. Asking again starts no more."""
+        """Start all of the machines or none, and return each rank's id and address. Asking again starts no more."""
+        try:
+            reply = self._launcher.run_instances(**self._request(launch))
+        except ClientError as error:
+            code = error.response["Error"]["Code"]
+            no_capacity = code.startswith(_NO_CAPACITY)
+            if code in _ASK_AGAIN:
+                raise Throttled(code) from error
+            if not no_capacity and error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
+                raise
+            raise Rejected(f"{code} for {launch.description}", no_capacity=no_capacity) from error
+        return sorted((instance["InstanceId"], instance.get("PrivateIpAddress", "")) for instance in reply["Instances"])
+
+    def _request(self, launch: Launch) -> dict[str, Any]:
         option = launch.option
         tags: list[TagTypeDef] = [
             {"Key": "Name", "Value": launch.id},
@@ -75,28 +96,37 @@ class Machines:
             {"Key": "slipway:launch", "Value": launch.id},
             {"Key": "slipway:deadline", "Value": str(int(launch.deadline))},
         ]
+        request: dict[str, Any] = {
+            "LaunchTemplate": {"LaunchTemplateId": option.template, "Version": str(option.version)},
+            "InstanceType": option.instance_type,
+            "MinCount": launch.nodes,
+            "MaxCount": launch.nodes,
+            "TagSpecifications": [{"ResourceType": kind, "Tags": tags} for kind in ("instance", "volume")],
+        }
+        # EC2 refuses a token that it has seen with other parameters, so each offer has its own.
+        token = [launch.id, option.template, option.instance_type]
+        if launch.placement_group:
+            request["Placement"] = {"GroupName": launch.placement_group}
+            token.append(launch.placement_group)
+        if launch.market == "spot":
+            terms = {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate"}
+            if launch.max_spot_usd:
+                terms["MaxPrice"] = f"{launch.max_spot_usd:.4f}"
+            request["InstanceMarketOptions"] = {"MarketType": "spot", "SpotOptions": terms}
+            request["TagSpecifications"].append({"ResourceType": "spot-instances-request", "Tags": tags})
+            token.append("spot")
+        return request | {"ClientToken": hashlib.sha256(" ".join(token).encode()).hexdigest()}
+
+    def block_times(self, block: str) -> tuple[float, float] | None:
+        """Return when a Capacity Block starts and ends, or None if there is no such block. It can be extended."""
         try:
-            reply = self._launcher.run_instances(
-                LaunchTemplate={"LaunchTemplateId": option.template, "Version": str(option.version)},
-                InstanceType=option.instance_type,  # type: ignore[arg-type]
-                MinCount=launch.nodes,
-                MaxCount=launch.nodes,
-                ClientToken=hashlib.sha256(
-                    f"{launch.id} {option.template} {option.instance_type}".encode()
-                ).hexdigest(),
-                TagSpecifications=[
-                    {"ResourceType": "instance", "Tags": tags},
-                    {"ResourceType": "volume", "Tags": tags},
-                ],
-            )
+            found = self._ec2.describe_capacity_reservations(CapacityReservationIds=[block])["CapacityReservations"]
         except ClientError as error:
-            code = error.response["Error"]["Code"]
-            no_capacity = code.startswith(_NO_CAPACITY)
-            if not no_capacity and (code in _ASK_AGAIN or error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500):
+            if not error.response["Error"]["Code"].startswith("InvalidCapacityReservationId"):
                 raise
-            message = f"{code} for {option.instance_type} in {option.zone}"
-            raise Rejected(message, no_capacity=no_capacity) from error
-        return sorted((instance["InstanceId"], instance.get("PrivateIpAddress", "")) for instance in reply["Instances"])
+            return None
+        times = ((each["StartDate"].timestamp(), each["EndDate"].timestamp()) for each in found if "EndDate" in each)
+        return next(times, None)
 
     def terminate(self, instances: Sequence[str]) -> None:
         self._ec2.terminate_instances(InstanceIds=instances)
@@ -110,9 +140,17 @@ def _node(instance: "InstanceTypeDef") -> Node:
         state=instance["State"]["Name"],
         pool=tags.get("slipway:pool", ""),
         launch=tags.get("slipway:launch", ""),
+        state_reason=_state_reason(instance),
         deadline=int(deadline) if deadline.isdecimal() else 0,
         boot=tags.get("slipway:boot"),
     )
+
+
+def _state_reason(instance: "InstanceTypeDef") -> str:
+    """EC2's message usually starts with its code, but not always."""
+    reason = instance.get("StateReason", {})
+    code, message = reason.get("Code", ""), reason.get("Message", "")
+    return message if message.startswith(code) else f"{code}: {message}"
 
 
 class Parameters:
@@ -138,38 +176,3 @@ class Parameters:
         names = [self._names.node_parameter(instance) for instance in instances]
         for start in range(0, len(names), 10):
             self._ssm.delete_parameters(Names=names[start : start + 10])
-
-
-class Prices:
-    def __init__(self, connect: Callable[..., Any], region: str, clock: Callable[[], float]) -> None:
-        self._pricing: PricingClient = connect("pricing")
-        self._region, self._clock = region, clock
-        self._known: dict[str, tuple[float, float | None]] = {}
-
-    def hourly_usd(self, instance_type: str) -> float | None:
-        """The on-demand price for Linux, or None if the list has none."""
-        if self._clock() >= self._known.get(instance_type, (0, None))[0]:
-            self._known[instance_type] = (self._clock() + 6 * HOUR, self._look_up(instance_type))
-        return self._known[instance_type][1]
-
-    def _look_up(self, instance_type: str) -> float | None:
-        terms = {
-            "instanceType": instance_type,
-            "regionCode": self._region,
-            "operatingSystem": "Linux",
-            "tenancy": "Shared",
-            "preInstalledSw": "NA",
-            "capacitystatus": "Used",
-        }
-        pages = self._pricing.get_paginator("get_products").paginate(
-            ServiceCode="AmazonEC2",
-            Filters=[{"Type": "TERM_MATCH", "Field": field, "Value": value} for field, value in terms.items()],
-        )
-        prices = [
-            float(dimension["pricePerUnit"].get("USD", 0))
-            for page in pages
-            for product in page["PriceList"]
-            for term in json.loads(product)["terms"].get("OnDemand", {}).values()
-            for dimension in term["priceDimensions"].values()
-        ]
-        return max(prices, default=0) or None  # A Capacity Block is listed beside the real price, at zero.

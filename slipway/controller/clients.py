@@ -1,23 +1,24 @@
-"""Everything outside the controller that it touches."""
+"""Everything outside the controller that it touches, and the little that it remembers between passes."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from .aws import Machines, Parameters, Prices
+from .aws import Machines, Parameters
 from .config import Names
 from .github import GitHub
 from .ledger import Ledger
-
-CONNECTIONS = 32
-"""How many requests run at once. GitHub allows 100."""
+from .pacing import EmptyZones, TokenBucket, launch_bucket
+from .prices import Prices
+from .store import Store
+from .sweep import Sweep
 
 log = logging.getLogger("slipway")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Clients:
     names: Names
     github: GitHub
@@ -25,11 +26,20 @@ class Clients:
     parameters: Parameters
     prices: Prices
     ledger: Ledger
+    store: Store
     clock: Callable[[], float]
+    sleep: Callable[[float], None]
     group_token: Callable[[str], str]
     """The secret that one launch's nodes share. The same for every call with that launch's id."""
     each: Callable[[Callable[[Any], None], Iterable[Any]], Iterable[None]] = map
     """Like `map`, and free to run several at once."""
+    launch_bucket: TokenBucket = field(init=False)
+    empty_zones: EmptyZones = field(init=False)
+    sweep: Sweep = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.launch_bucket = launch_bucket(self.clock, self.sleep)
+        self.empty_zones, self.sweep = EmptyZones(self.clock), Sweep(self.clock)
 
 
 class Failures(list[Exception]):

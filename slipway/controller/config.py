@@ -1,7 +1,7 @@
 """What a stack tells its controller."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 STACK_TAG = "slipway:stack"
@@ -14,6 +14,8 @@ VISIBILITY_SECONDS = PASS_SECONDS + 10
 """How long a pass that dies holds up the queue. Any less, and the next could start beside one that is slow."""
 DRAIN_SECONDS = 900
 """The time-out for removing a pool, and Lambda's longest."""
+CONNECTIONS = 64
+"""How many requests run at once. GitHub allows 100."""
 AWS_SERVICES = ("dynamodb", "ec2", "pricing", "s3", "sqs", "ssm", "sts")
 """The package holds botocore's data for these alone."""
 
@@ -32,7 +34,7 @@ class Names:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Names":
-        return cls(*(environment[f"SLIPWAY_{field.name.upper()}"] for field in fields(cls)))
+        return cls(*(environment[f"SLIPWAY_{each.name.upper()}"] for each in fields(cls)))
 
     def as_environment(self) -> dict[str, str]:
         return {f"SLIPWAY_{name.upper()}": value for name, value in asdict(self).items()}
@@ -68,6 +70,18 @@ class Pool:
     options: tuple[Option, ...]
     """In the order to try."""
     hourly_usd: float | None = None
+    spot: bool = False
+    reserved: bool = False
+    """Whether it launches into a capacity reservation or a Capacity Block."""
+    capacity_block: str | None = None
+    placement_groups: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The names of each zone's cluster placement groups."""
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> "Pool":
+        options = tuple(Option(**option) for option in data["options"])
+        groups = {zone: tuple(names) for zone, names in data.get("placement_groups", {}).items()}
+        return cls(**{**data, "options": options, "placement_groups": groups})
 
 
 @dataclass(frozen=True)
@@ -83,6 +97,12 @@ class Repo:
     limits: Mapping[str, Limit]
     """By pool. The repo may use no other."""
     has_reviewers: bool = True
+    trusted_branch: str = ""
+    staged_in: str = ""
+
+    @classmethod
+    def of(cls, data: Mapping[str, Any]) -> "Repo":
+        return cls(**{**data, "limits": {pool: Limit(**limit) for pool, limit in data["limits"].items()}})
 
 
 @dataclass(frozen=True)
@@ -94,13 +114,7 @@ class Config:
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> "Config":
-        """The inverse of `dataclasses.asdict`."""
-        pools = {
-            name: Pool(pool["max_nodes"], tuple(Option(**option) for option in pool["options"]), pool["hourly_usd"])
-            for name, pool in data["pools"].items()
-        }
-        repos = {
-            name: Repo({pool: Limit(**limit) for pool, limit in repo["limits"].items()}, repo["has_reviewers"])
-            for name, repo in data["repos"].items()
-        }
+        """This is the inverse of `dataclasses.asdict`. What an earlier format lacks takes its default."""
+        pools = {name: Pool.of(pool) for name, pool in data["pools"].items()}
+        repos = {name: Repo.of(repo) for name, repo in data["repos"].items()}
         return cls(data["budget_usd"], pools, repos)

@@ -16,7 +16,7 @@ def drain(
     clock: Callable[[], float],
     sleep: Callable[[float], None],
 ) -> None:
-    """Returns once they are terminated: until then their subnet and security group cannot be deleted."""
+    """Return once they are terminated: until then their subnet and security group cannot be deleted."""
     give_up = clock() + DRAIN_SECONDS - MINUTE
     while True:
         launches = [launch for launch in ledger.launches() if launch.pool == pool and launch.ended is None]

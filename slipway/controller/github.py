@@ -1,16 +1,22 @@
 """The few things that the controller asks of GitHub."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
 
 from . import label
+from .checks import Check
 from .session import GitHubError, Session
-from .state import Job, Run, Runner, Waiting
+from .state import Job, Run, Runner
+from .store import origin_of
 
 INSIDE_EVENTS = frozenset({"push", "schedule", "workflow_dispatch", "merge_group", "release", "pull_request"})
 """The events whose record names the repository that the code comes from. Any other may be running a fork's."""
+
+
+class RegistrationRefused(GitHubError):  # noqa: N818
+    """GitHub will not register a runner for this repo, and asking again would not help."""
 
 
 class GitHub:
@@ -22,19 +28,28 @@ class GitHub:
         return self.session.pages(path, "workflow_runs", lambda run: int(run["id"]))
 
     def run(self, repo: str, run_id: int) -> Run:
-        """The run's latest attempt. It has no jobs if it is gone, or if none of them asks for a pool."""
+        """Return the run's latest attempt. It has no jobs if it is gone, or if none of them asks for a pool."""
         path = f"/repos/{repo}/actions/runs/{run_id}"
         try:
             jobs = tuple(self.session.pages(f"{path}/jobs", "jobs", _job))
             if not any(job.label for job in jobs):
                 return Run(run_id, repo, ())
-            run = self.session.get(path, _run)
+            is_queued = any(job.label and job.status == "queued" for job in jobs)
+            has_ended = all(job.status == "completed" for job in jobs)
+            run = self.session.get(path, _run, may_be_old=not (is_queued or has_ended))
         except GitHubError as error:
             if error.status != 404:
                 raise
             return Run(run_id, repo, ())
-        needs_approval = run.outside and any(job.label and job.status == "queued" for job in jobs)
-        return replace(run, jobs=jobs, approved=needs_approval and self._approved(repo, path))
+        # The two answers can be of different ages, and a re-run may have begun between them.
+        attempts = {run.attempt, max(job.attempt for job in jobs)}
+        return replace(
+            run,
+            jobs=jobs,
+            approved=run.outside and is_queued and self._approved(repo, path),
+            attempt=max(attempts),
+            conclusion=run.conclusion if has_ended and len(attempts) == 1 else None,
+        )
 
     def _approved(self, repo: str, run_path: str) -> bool:
         """A run never changes its commit, so an approval holds for later attempts too.
@@ -58,17 +73,25 @@ class GitHub:
             return {}
 
     def download(self, repo: str) -> tuple[str, str | None]:
-        """The address and SHA-256 of the current runner. GitHub refuses one that is 30 days behind."""
-        return self.session.get(f"/repos/{repo}/actions/runners/downloads", _linux_download)
+        """Return the address and SHA-256 of the current runner. GitHub refuses one that is 30 days behind."""
+        return self.session.get(f"/repos/{repo}/actions/runners/downloads", _linux_download, may_be_old=True)
 
     def register(self, repo: str, name: str, job_label: str) -> str:
-        """Returns the just-in-time config, which is good for one job."""
+        """Return the just-in-time config, which is good for one job."""
         body = {"name": name, "runner_group_id": 1, "labels": [job_label]}
-        reply = self.session.call("POST", f"/repos/{repo}/actions/runners/generate-jitconfig", body)
+        try:
+            reply = self.session.call("POST", f"/repos/{repo}/actions/runners/generate-jitconfig", body)
+        except GitHubError as error:
+            if error.status not in (403, 404, 422):
+                raise
+            raise RegistrationRefused(
+                f'GitHub refused to register a runner: {error.status} "{error.words[:300]}". '
+                "An admin can run slipway doctor to check the runner App and the organization's settings"
+            ) from error
         return str(reply["encoded_jit_config"])
 
     def remove(self, runner: Runner) -> bool:
-        """False if the runner is working on a job."""
+        """Return False if the runner is working on a job."""
         try:
             self.session.call("DELETE", f"/repos/{runner.repo}/actions/runners/{runner.id}")
         except GitHubError as error:
@@ -77,19 +100,35 @@ class GitHub:
             return error.status == 404
         return True
 
-    def explain(self, run: Run, jobs: Sequence[Waiting]) -> None:
-        """The check is neutral: the gate is what fails, and a re-run that passes must not leave the commit red."""
-        lines = [f"- {_code(entry.name)}: {_code(entry.reason)}" for entry in jobs[:50]]
-        closing = "The run is cancelled once its other jobs are done."
-        check = {
-            "name": f"No runner: {run.name}"[:100],
+    def post_check(self, run: Run, check: Check) -> None:
+        output = {"title": check.title[:250], "summary": check.summary}
+        body = {
+            "name": check.name[:100],
             "head_sha": run.sha,
             "external_id": str(run.id),
             "status": "completed",
             "conclusion": "neutral",
-            "output": {"title": f"{jobs[0].name}: {jobs[0].reason}"[:250], "summary": "\n".join([*lines, "", closing])},
+            "output": {**output, "text": check.text} if check.text else output,
         }
-        self.session.call("POST", f"/repos/{run.repo}/check-runs", check)
+        self.session.call("POST", f"/repos/{run.repo}/check-runs", body)
+
+    def is_superseded(self, run: Run) -> bool:
+        """Whether the same workflow has since been started for another commit of the same branch."""
+        if run.event not in ("push", "pull_request", "pull_request_target"):
+            return False
+        own = self.session.call("GET", f"/repos/{run.repo}/actions/runs/{run.id}")
+        query = urlencode({"branch": own["head_branch"] or "", "event": run.event, "per_page": 100})
+        newest = self.session.call("GET", f"/repos/{run.repo}/actions/runs?{query}")["workflow_runs"]
+        return any(
+            other["id"] > run.id
+            and other["head_sha"] != run.sha
+            and (other["workflow_id"], _head_repository(other)) == (own["workflow_id"], _head_repository(own))
+            for other in newest
+        )
+
+    def rerun_failed_jobs(self, run: Run) -> None:
+        """GitHub can run one job or every failed one again, and a run has only one next attempt."""
+        self.session.call("POST", f"/repos/{run.repo}/actions/runs/{run.id}/rerun-failed-jobs")
 
     def cancel(self, run: Run, *, force: bool) -> None:
         verb = "force-cancel" if force else "cancel"
@@ -101,9 +140,23 @@ class GitHub:
 
 
 def _run(run: Any) -> Run:
-    head = run.get("head_repository") or {}  # A fork can be deleted.
-    inside = run["event"] in INSIDE_EVENTS and head.get("id") == run["repository"]["id"]
-    return Run(run["id"], run["repository"]["full_name"], (), run.get("name") or "", run["head_sha"], not inside)
+    inside = run["event"] in INSIDE_EVENTS and _head_repository(run) == run["repository"]["id"]
+    return Run(
+        id=run["id"],
+        repo=run["repository"]["full_name"],
+        jobs=(),
+        name=run.get("name") or "",
+        sha=run["head_sha"],
+        outside=not inside,
+        event=run["event"],
+        origin=origin_of(run),
+        attempt=run.get("run_attempt", 1),
+        conclusion=run["conclusion"] if run["status"] == "completed" else None,
+    )
+
+
+def _head_repository(run: Any) -> int | None:
+    return (run.get("head_repository") or {}).get("id")  # A fork can be deleted.
 
 
 def _job(job: Any) -> Job:
@@ -117,6 +170,8 @@ def _job(job: Any) -> Job:
         runner=job["runner_name"],
         label=text,
         request=label.parse(text) if text else None,
+        conclusion=job["conclusion"],
+        attempt=job.get("run_attempt", 1),
     )
 
 
@@ -138,8 +193,3 @@ def _linux_download(downloads: Any) -> tuple[str, str | None]:
         if (download["os"], download["architecture"]) == ("linux", "x64"):
             return download["download_url"], download.get("sha256_checksum")
     raise GitHubError("GitHub offers no runner for linux on x64")
-
-
-def _code(text: str) -> str:
-    """A pull request chooses its jobs' names, so they are shown as code and never as Markdown."""
-    return "`" + " ".join(text.replace("`", "'").split()) + "`"

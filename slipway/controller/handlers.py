@@ -12,21 +12,23 @@ from functools import cache, lru_cache
 from typing import Any
 
 from . import aws, session
-from .clients import CONNECTIONS, Clients, log
-from .config import MESSAGE_GROUP, METRICS, Names
+from .clients import Clients, log
+from .config import CONNECTIONS, MESSAGE_GROUP, METRICS, Names, StoreNames
 from .drain import drain
 from .github import GitHub
 from .ledger import Ledger
+from .prices import Prices
 from .reconcile import reconcile
 from .signing import app_jwt
 from .state import MINUTE
+from .store import Store
 from .webhook import read_messages, receive
 
 log.setLevel("INFO")
 
 
 def on_queue(event: Mapping[str, Any], _context: object) -> dict[str, Any]:
-    """Never raises: a message that came back would hold up the queue, and the next tick does all that it asked."""
+    """This never raises: a message that came back would hold up the queue, and the next tick does all that it asked."""
     hints, tick = read_messages(record["body"] for record in event["Records"])
     report = reconcile(_clients(), hints, tick=tick)
     if tick:
@@ -63,7 +65,7 @@ def _names() -> Names:
 
 
 def _secret(name: str) -> str:
-    """Read again every five minutes, so that a rotation needs no restart."""
+    """It is read again every five minutes, so that a rotation needs no restart."""
     return _secret_during(name, int(time.time()) // (5 * MINUTE))
 
 
@@ -74,7 +76,10 @@ def _secret_during(name: str, _period: int) -> str:
 
 @cache
 def _clients() -> Clients:
-    """Kept between passes, for GitHub's token and ETags. No secret is read here: the reaper needs none."""
+    """They are kept between passes, for GitHub's token and ETags and for the pacing.
+
+    No secret is read here: the reaper needs none.
+    """
     names = _names()
 
     def jwt() -> str:
@@ -89,9 +94,11 @@ def _clients() -> Clients:
         github=GitHub(session.Session(send, os.environ["SLIPWAY_OWNER"], jwt, time.time)),
         machines=aws.Machines(_client, names),
         parameters=aws.Parameters(_client, names),
-        prices=aws.Prices(_client, os.environ["AWS_REGION"], time.time),
+        prices=Prices(_client, os.environ["AWS_REGION"], time.time),
         ledger=Ledger(_client, names),
+        store=Store(_client, StoreNames(**json.loads(os.environ["SLIPWAY_STORE"]))),
         clock=time.time,
+        sleep=time.sleep,
         group_token=group_token,
         each=ThreadPoolExecutor(CONNECTIONS).map,
     )

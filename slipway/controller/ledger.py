@@ -4,19 +4,21 @@ Users keep this for ever. A change to what is stored raises FORMAT, and must sti
 """
 
 import json
-from collections.abc import Callable, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from .config import Config, Names, Option
-from .state import Launch, Spend, Waiting, spend_of
+from .costs import Cost, Spend, cost_by_day, cost_by_month
+from .state import Launch, Waiting
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
-FORMAT = 1
+FORMAT = 2
 MAX_QUEUE_BYTES = 350_000
-"""An item holds 400 KB. Jobs past that are found again by the next tick."""
+"""An item holds 400 KB. Jobs past that are found again by later ticks."""
 
 Item = dict[str, Any]
 
@@ -42,23 +44,23 @@ class Ledger:
         self._table = names.table
 
     def config(self) -> Config | None:
-        """None while the stack is being destroyed."""
+        """Return None while the stack is being destroyed."""
         return next((Config.of(_body(row)) for row in self._rows("config")), None)
 
     def launches(self) -> list[Launch]:
         return [_launch(_body(row)) for row in self._rows("launch")]
 
     def save(self, launch: Launch) -> None:
-        self._db.put_item(TableName=self._table, Item=item("launch", launch.id, asdict(launch)))
+        self._db.put_item(TableName=self._table, Item=_launch_item(launch))
 
     def close(self, launch: Launch) -> None:
-        """Saves an ended launch and adds its cost to the month: both or neither, and only once."""
+        """Save an ended launch and add its cost to the totals: both or neither, and only once."""
         put: Any = {
             "TableName": self._table,
-            "Item": {**item("launch", launch.id, asdict(launch)), "charged": {"BOOL": True}},
+            "Item": _launch_item(launch),
             "ConditionExpression": "attribute_exists(kind) AND attribute_not_exists(charged)",
         }
-        charges: list[Any] = [{"Update": self._charge(spend)} for spend in spend_of(launch, launch.ended or 0)]
+        charges: list[Any] = [{"Update": update} for update in self._charges(launch)]
         try:
             self._db.transact_write_items(TransactItems=[{"Put": put}, *charges])
         except self._db.exceptions.TransactionCanceledException as error:
@@ -75,31 +77,47 @@ class Ledger:
             for row in self._rows(f"spend#{month}")
         ]
 
+    def days(self, month: str) -> dict[str, Cost]:
+        """Return the cost by date. Format 1 kept no days, so the month of an upgrade can have spent more."""
+        return {row["id"]["S"]: _cost(row) for row in self._rows(f"day#{month}")}
+
+    def legs(self, month: str) -> dict[tuple[str, str], Cost]:
+        """Return the cost by repo and leg."""
+        return {(row["repo"]["S"], row["leg"]["S"]): _cost(row) for row in self._rows(f"leg#{month}")}
+
     def queue(self) -> tuple[float | None, list[Waiting]]:
-        """When the last pass ended, and the jobs that it left waiting."""
+        """Return when the last pass ended, and the jobs that it left waiting."""
         for body in map(_body, self._rows("queue")):
-            return body["at"], [Waiting(**entry) for entry in body["waiting"]]
+            return body["at"], [_waiting(entry) for entry in body["waiting"]]
         return None, []
 
     def save_queue(self, at: float, waiting: Sequence[Waiting]) -> None:
-        entries = [asdict(entry) for entry in waiting]
-        while len(json.dumps(entries)) > MAX_QUEUE_BYTES:
+        """Every pass writes the whole queue. Compressed, some ten thousand jobs fit."""
+        entries = [vars(entry) for entry in waiting]
+        while len(body := zlib.compress(json.dumps({"at": at, "waiting": entries}).encode())) > MAX_QUEUE_BYTES:
             entries = entries[: len(entries) * 3 // 4]
-        self._db.put_item(TableName=self._table, Item=item("queue", "current", {"at": at, "waiting": entries}))
+        row = {**_key("queue", "current"), "format": {"N": str(FORMAT)}, "zlib_body": {"B": body}}
+        self._db.put_item(TableName=self._table, Item=row)
 
-    def _charge(self, spend: Spend) -> Item:
+    def _charges(self, launch: Launch) -> Iterator[Item]:
+        repo, ended = launch.repo, launch.ended or 0
+        for month, cost in cost_by_month(launch, ended).items():
+            yield self._add(f"spend#{month}", f"{repo}#{launch.pool}", cost, repo=repo, pool=launch.pool)
+            yield self._add(f"leg#{month}", f"{repo}#{launch.leg}", cost, repo=repo, leg=launch.leg)
+        for day, cost in cost_by_day(launch, ended).items():
+            yield self._add(f"day#{day[:7]}", day, cost)
+
+    def _add(self, kind: str, key: str, cost: Cost, **labels: str) -> Item:
+        assigned = {"format": {"N": str(FORMAT)}, **{name: {"S": text} for name, text in labels.items()}}
+        added = {name: {"N": f"{amount:.6f}"} for name, amount in asdict(cost).items()}
+        assignments = ", ".join(f"#{name} = :{name}" for name in assigned)
+        additions = ", ".join(f"#{name} :{name}" for name in added)
         return {
             "TableName": self._table,
-            "Key": _key(f"spend#{spend.month}", f"{spend.repo}#{spend.pool}"),
-            "UpdateExpression": "SET #format = :format, repo = :repo, #pool = :pool ADD usd :usd, node_seconds :time",
-            "ExpressionAttributeNames": {"#format": "format", "#pool": "pool"},
-            "ExpressionAttributeValues": {
-                ":format": {"N": str(FORMAT)},
-                ":repo": {"S": spend.repo},
-                ":pool": {"S": spend.pool},
-                ":usd": {"N": f"{spend.usd:.6f}"},
-                ":time": {"N": f"{spend.node_seconds:.0f}"},
-            },
+            "Key": _key(kind, key),
+            "UpdateExpression": f"SET {assignments} ADD {additions}",
+            "ExpressionAttributeNames": {f"#{name}": name for name in assigned | added},
+            "ExpressionAttributeValues": {f":{name}": value for name, value in (assigned | added).items()},
         }
 
     def _rows(self, kind: str) -> list[Item]:
@@ -120,9 +138,23 @@ def _key(kind: str, key: str) -> Item:
 
 
 def _body(row: Item) -> Any:
-    return json.loads(row["body"]["S"])
+    return json.loads(zlib.decompress(row["zlib_body"]["B"]) if "zlib_body" in row else row["body"]["S"])
+
+
+def _launch_item(launch: Launch) -> Item:
+    row = item("launch", launch.id, asdict(launch))
+    return row if launch.ended is None else {**row, "charged": {"BOOL": True}}
+
+
+def _cost(row: Item) -> Cost:
+    return Cost(*(float(row[name]["N"]) for name in ("usd", "node_seconds", "saved_usd")))
+
+
+def _waiting(data: Item) -> Waiting:
+    data.pop("for_budget", None)  # Format 1 stored what each pass now works out from `worst_usd`.
+    return Waiting(**data)
 
 
 def _launch(data: Item) -> Launch:
-    lists = {name: tuple(data[name]) for name in ("instances", "addresses")}
+    lists = {name: tuple(data.get(name, ())) for name in ("instances", "addresses", "spot_usd")}
     return Launch(**{**data, **lists, "option": Option(**data["option"])})

@@ -5,12 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from .actions import Action, Deregister, End, Forget, Record, SendConfig, Start
-from .state import ASKING, GITHUB_LAG, MINUTE, Job, Launch, Node, Run, Runner, State
+from .interruptions import still_matters
+from .offers import remaining_offers
+from .state import ASKING, GITHUB_LAG, HOUR, MINUTE, Job, Launch, Node, Run, Runner, State
 
 REAP_EARLY = 5 * MINUTE
 """Leaves several ticks in which to end a hung machine before its deadline."""
 TIME_TO_FAIL = 2 * MINUTE
 """After a node is lost, for rank 0 to fail the job with its logs."""
+_POWERED_OFF = "Client.InstanceInitiatedShutdown"
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,20 @@ class Group:
     run: Run | None
     job: Job | None
     runner: Runner | None
+    now: float
 
-    def end(self, reason: str, *, unless_busy: Runner | None = None) -> End:
-        instances = self.launch.instances or tuple(node.id for node in self.nodes)
-        launch = replace(self.launch, reason=reason, instances=instances, no_capacity=not instances)
-        return End(launch, tuple(node.id for node in self.nodes if node.live), unless_busy)
+    def end(self, reason: str, *, suspect: str | None = None, unless_busy: Runner | None = None) -> End:
+        launch, in_first_hour = self.launch, self.now < self.launch.billed_from + HOUR
+        instances = launch.instances or tuple(node.id for node in self.nodes)
+        ended = replace(
+            launch,
+            reason=launch.reason if launch.interrupted_at else reason,
+            suspect=suspect or launch.suspect or next(iter(instances), None),
+            instances=instances,
+            no_capacity=not instances or any(node.found_no_capacity for node in self.nodes),
+            unbilled_nodes=sum(node.found_no_capacity or (node.interrupted and in_first_hour) for node in self.nodes),
+        )
+        return End(ended, tuple(node.id for node in self.nodes if node.live), unless_busy)
 
 
 def upkeep(state: State, jobs: Mapping[str, Job], now: float) -> Iterator[Action]:
@@ -38,11 +50,11 @@ def upkeep(state: State, jobs: Mapping[str, Job], now: float) -> Iterator[Action
             runners = state.runners.get(launch.repo)
             # Without the runners, the jobs alone could show a launch as idle just as it starts work.
             run = None if runners is None else state.runs.get(launch.run)
-            group = Group(launch, nodes[launch.id], run, jobs.get(launch.id), (runners or {}).get(launch.id))
+            group = Group(launch, nodes[launch.id], run, jobs.get(launch.id), (runners or {}).get(launch.id), now)
             if action := _next_step(group, state, now):
                 yield action
     yield from _stale_runners(state)
-    yield from (Forget(launch) for launch in state.launches if _is_history(launch, state, now))
+    yield from (Forget(launch) for launch in state.launches if _is_history(launch, nodes[launch.id], state, now))
 
 
 def _next_step(group: Group, state: State, now: float) -> Action | None:
@@ -52,7 +64,9 @@ def _next_step(group: Group, state: State, now: float) -> Action | None:
     if not launch.instances:
         if wanted and now < launch.created + ASKING:
             # The same client token again: EC2 answers with the same machines if it did start them.
-            return Start(launch, ((launch.option, launch.hourly_usd),))
+            return Start(launch, remaining_offers(state, launch), stale=group.runner)
+        if not launch.may_have_machines and now >= launch.created + ASKING:
+            return group.end("GitHub did not register its runner in time")
         return group.end("EC2 did not confirm the launch") if settled else None
     if settled and (action := _for_machines(group, state, now) or _for_job(group, now)):
         return action
@@ -71,14 +85,26 @@ def _for_machines(group: Group, state: State, now: float) -> End | Record | None
     if launch.pool not in state.config.pools:
         return group.end(f"pool {launch.pool} was removed")
     if bad := next((node for node in group.nodes if node.boot not in (None, "ok")), None):
-        return group.end(f"{bad.id} failed its checks: {bad.boot}")
+        return group.end(f"{bad.id} failed its checks: {bad.boot}", suspect=bad.id)
     live = {node.id for node in group.nodes if node.live}
     gone = [instance for instance in launch.instances if instance not in live]
     if not gone:
         return None
-    if launch.instances[0] in gone or (launch.lost_at and now >= launch.lost_at + TIME_TO_FAIL):
-        return group.end(launch.reason or f"{gone[0]} powered off or was lost")
-    return None if launch.lost_at else Record(replace(launch, lost_at=now, reason=f"{gone[0]} was lost"))
+    suspect, reason = _cause_of_loss(group, gone)
+    has_nothing_to_report = launch.instances[0] in gone or any(node.found_no_capacity for node in group.nodes)
+    if has_nothing_to_report or (launch.lost_at and now >= launch.lost_at + TIME_TO_FAIL):
+        return group.end(reason, suspect=suspect)
+    return None if launch.lost_at else Record(replace(launch, lost_at=now, suspect=suspect))
+
+
+def _cause_of_loss(group: Group, gone: Sequence[str]) -> tuple[str, str]:
+    """Return an instance and what became of it. The others power off once one is lost, which explains nothing."""
+    for node in group.nodes:
+        if node.id in gone and node.state_reason and not node.state_reason.startswith(_POWERED_OFF):
+            return node.id, f"EC2 ended {node.id}: {node.state_reason[:300]}"
+    first = group.launch.suspect or gone[0]
+    is_listed = any(node.id == first for node in group.nodes)
+    return first, f"{first} powered itself off" if is_listed else f"EC2 no longer lists {first}"
 
 
 def _for_job(group: Group, now: float) -> End | None:
@@ -104,16 +130,19 @@ def _stale_runners(state: State) -> Iterator[Deregister]:
                 yield Deregister(runner)
 
 
-def _is_history(launch: Launch, state: State, now: float) -> bool:
+def _is_history(launch: Launch, nodes: Sequence[Node], state: State, now: float) -> bool:
     """An ended launch is kept while its runner is registered, and while it counts against a job's tries."""
-    if launch.ended is None or now < launch.ended + GITHUB_LAG:
+    if launch.ended is None or now < launch.ended + GITHUB_LAG or still_matters(launch, now):
         return False
-    run, runners = state.runs.get(launch.run), state.runners.get(launch.repo)
+    if launch.market == "spot" and any(node.live for node in nodes):
+        return False  # EC2 may yet show that it took the machine back.
+    # Where GitHub refuses to register runners, it may refuse to list them too.
+    run, runners = state.runs.get(launch.run), {} if launch.unregistered else state.runners.get(launch.repo)
     if run is None or runners is None or launch.id in runners:
         return False
     unfinished = (job for job in run.jobs if job.status != "completed")
     if not any(job.runner == launch.id or (job.id, job.status) == (launch.job, "queued") for job in unfinished):
         return True
-    # Of a job's tries that found no capacity, only the first and the last tell anything.
+    # Of a job's tries that EC2 turned down for lack of capacity, only the first and the last tell anything.
     tries = [other.created for other in state.launches if other.job == launch.job and other.no_capacity]
-    return launch.no_capacity and min(tries) < launch.created < max(tries)
+    return launch.no_capacity and not launch.instances and min(tries) < launch.created < max(tries)

@@ -1,73 +1,105 @@
-"""Reads the ledger, GitHub and the price list. What does not answer is left out, and the plan knows it."""
+"""Reads the ledger, GitHub and the prices. What does not answer is left out, and the plan knows it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from .clients import Clients, Failures
-from .config import Config
-from .state import MINUTE, Node, Run, Runner, State, month_of
+from .config import Config, Pool
+from .costs import month_of
+from .state import Node, Run, Runner, State
+from .sweep import Listing, Target
+
+ALWAYS_SWEPT = 30
+"""A tick reads this much even with no requests to spare, so that a flood of webhooks cannot starve it."""
 
 
-def observe(
-    clients: Clients, config: Config, nodes: Sequence[Node], hints: Mapping[int, str], tick: bool, failures: Failures
-) -> State:
-    """Reads the hinted runs (each id with its repo) and those in the queue. A tick reads every active run."""
-    launches = clients.ledger.launches()
-    spent = sum(row.usd for row in clients.ledger.spend(month_of(clients.clock())))
-    _, waiting = clients.ledger.queue()
+class Observer:
+    """Gathers what one pass knows. It asks for each run at most once."""
 
-    watched = {run: repo for run, repo in hints.items() if repo.lower() in config.repos}
-    watched |= {entry.run: entry.repo for entry in waiting}
-    concerned = [launch for launch in launches if tick or launch.run in watched]
-    watched |= {launch.run: launch.repo for launch in concerned}
-    runs = _runs(clients, watched, failures)
-    runners = _runners(clients, sorted({launch.repo for launch in concerned}), failures)
-    if tick:
-        found = _active_runs(clients, config, failures)
-        runs |= _runs(clients, {run: repo for run, repo in found.items() if run not in runs}, failures)
-    prices = _prices(clients, config, runs.values(), failures)
-    return State(clients.names.prefix, config, nodes, launches, spent, waiting, runs, runners, prices)
+    def __init__(self, clients: Clients, config: Config, nodes: Sequence[Node], failures: Failures) -> None:
+        self._clients, self._config, self._nodes, self._failures = clients, config, nodes, failures
+        self._launches = clients.ledger.launches()
+        self._spent_usd = sum(row.usd for row in clients.ledger.spend(month_of(clients.clock())))
+        _, self._waiting = clients.ledger.queue()
+        self._launched = {launch.run: launch.repo for launch in self._launches}
+        self._runs: dict[int, Run] = {}
+        self._runners: dict[str, dict[str, Runner]] = {}
+        self._prices: dict[str, float | None] = {}
+        self._blocks: dict[str, tuple[float, float] | None] = {}
+        self._asked: set[Target | str] = set()
+        """The runs, the listings, and the repos whose runners were asked for."""
 
+    def read_hinted(self, hints: Mapping[int, str]) -> None:
+        """Read the runs that webhooks name, and those whose launch an earlier pass left half done."""
+        hinted = {run: repo for run, repo in hints.items() if repo.lower() in self._config.repos}
+        half_done = {launch.run: launch.repo for launch in self._launches if not (launch.ended or launch.briefed)}
+        self.read(hinted | half_done)
 
-def _active_runs(clients: Clients, config: Config, failures: Failures) -> dict[int, str]:
-    found: dict[int, str] = {}
+    def read(self, runs: Mapping[int, str], most: int | None = None) -> bool:
+        """Read runs, each given with its repo. Return False if all had been asked for already."""
+        wanted = self._clients.sweep.longest_unread_first(run for run in runs if run not in self._asked)[:most]
+        list(self._clients.each(lambda run: self._read_run(run, runs[run]), wanted))
+        return bool(wanted)
 
-    def read(listing: tuple[str, str]) -> None:
-        with failures.noted("listing runs"):
-            found.update(dict.fromkeys(clients.github.run_ids(*listing), listing[0]))
+    def sweep(self) -> None:
+        sweep = self._clients.sweep
+        known = sweep.listed_runs(self._config) | {entry.run: entry.repo for entry in self._waiting} | self._launched
 
-    # A run that waits for a review seldom has a queued job too, and GitHub allows 900 reads a minute.
-    statuses = ["queued", "in_progress", *(["waiting"] if clients.clock() // MINUTE % 5 == 0 else [])]
-    list(clients.each(read, [(repo, status) for status in statuses for repo in config.repos]))
-    return found
+        def read(target: Target) -> None:
+            if isinstance(target, Listing):
+                self._read_listing(target)
+            else:
+                self._read_run(target, known[target])
 
+        self._while_affordable(read, sweep.most_overdue_first(self._config, self._launches, self._waiting))
+        found = {run: repo for run, repo in sweep.listed_runs(self._config).items() if run not in known}
+        known |= found
+        self._while_affordable(read, sorted(found))
 
-def _runs(clients: Clients, wanted: Mapping[int, str], failures: Failures) -> dict[int, Run]:
-    runs: dict[int, Run] = {}
+    def state(self) -> State:
+        asked = {job.request.pool for run in self._runs.values() for job in run.queued_jobs if job.request}
+        for name in sorted(asked & self._config.pools.keys()):
+            self._read_terms(self._config.pools[name])
+        return State(
+            prefix=self._clients.names.prefix,
+            config=self._config,
+            nodes=self._nodes,
+            launches=self._launches,
+            spent_usd=self._spent_usd,
+            waiting=self._waiting,
+            runs=dict(self._runs),
+            runners=dict(self._runners),
+            prices=dict(self._prices),
+            blocks=dict(self._blocks),
+        )
 
-    def read(run: int) -> None:
-        with failures.noted("reading a run"):
-            runs[run] = clients.github.run(wanted[run], run)
+    def _while_affordable(self, read: Callable[[Target], None], targets: Iterable[Target]) -> None:
+        def attempt(item: tuple[int, Target]) -> None:
+            if item[0] < ALWAYS_SWEPT or self._clients.github.session.has_requests_to_spare:
+                read(item[1])
 
-    list(clients.each(read, wanted))
-    return runs
+        list(self._clients.each(attempt, enumerate(target for target in targets if target not in self._asked)))
 
+    def _read_listing(self, listing: Listing) -> None:
+        self._clients.sweep.note_read(listing)  # Also if it fails, or it would come first for ever.
+        with self._failures.noted("listing runs"):
+            self._clients.sweep.note_listed(listing, self._clients.github.run_ids(listing.repo, listing.status))
 
-def _runners(clients: Clients, repos: Iterable[str], failures: Failures) -> dict[str, dict[str, Runner]]:
-    runners: dict[str, dict[str, Runner]] = {}
+    def _read_run(self, run: int, repo: str) -> None:
+        self._asked.add(run)
+        self._clients.sweep.note_read(run)
+        with self._failures.noted("reading a run"):
+            self._runs[run] = self._clients.github.run(repo, run)
+        if (home := self._launched.get(run)) and home not in self._asked:
+            self._asked.add(home)
+            with self._failures.noted("listing runners"):
+                self._runners[home] = self._clients.github.runners(home)
 
-    def read(repo: str) -> None:
-        with failures.noted("listing runners"):
-            runners[repo] = clients.github.runners(repo)
-
-    list(clients.each(read, repos))
-    return runners
-
-
-def _prices(clients: Clients, config: Config, runs: Iterable[Run], failures: Failures) -> dict[str, float | None]:
-    asked = {job.request.pool for run in runs for job in run.jobs if job.request and job.status == "queued"}
-    pools = [pool for name, pool in config.pools.items() if name in asked and not pool.hourly_usd]
-    prices: dict[str, float | None] = {}
-    with failures.noted("reading the price list"):
-        for instance_type in sorted({option.instance_type for pool in pools for option in pool.options}):
-            prices[instance_type] = clients.prices.hourly_usd(instance_type)
-    return prices
+    def _read_terms(self, pool: Pool) -> None:
+        """Read the pool's prices, and the times of its Capacity Block."""
+        types = set() if pool.hourly_usd else {option.instance_type for option in pool.options}
+        with self._failures.noted("reading the price list"):
+            for instance_type in sorted(types - self._prices.keys()):
+                self._prices[instance_type] = self._clients.prices.hourly_usd(instance_type)
+        if pool.capacity_block and pool.capacity_block not in self._blocks:
+            with self._failures.noted("reading a Capacity Block"):
+                self._blocks[pool.capacity_block] = self._clients.machines.block_times(pool.capacity_block)

@@ -1,11 +1,12 @@
 """Decides what to do from what is there. Pure: it acts on current totals, and never counts events."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from . import admission, lifecycle
-from .actions import Action, Cancel, End, Explain, Terminate
+from . import interruptions, lifecycle
+from .actions import Action, Cancel, End, Explain, Record, Terminate
+from .admission import Admission
 from .state import GITHUB_LAG, MINUTE, Job, Launch, Node, Run, State, Waiting
 
 FORCE_AFTER = 2 * MINUTE
@@ -16,23 +17,28 @@ FORCE_AFTER = 2 * MINUTE
 class Plan:
     actions: Sequence[Action]
     waiting: Sequence[Waiting]
+    to_read: Mapping[int, str]
+    """The unread runs in which a job could start or be refused now, each with its repo."""
 
 
 def plan(state: State, now: float) -> Plan:
+    noticed = interruptions.noticed(state, now)
+    state = replace(state, launches=[noticed.get(launch.id, launch) for launch in state.launches])
     jobs = match(state)
-    upkeep = [*_strays(state), *lifecycle.upkeep(state, jobs, now)]
+    upkeep = [*map(Record, noticed.values()), *_strays(state), *lifecycle.upkeep(state, jobs, now)]
     ending = {action.launch.id for action in upkeep if isinstance(action, End)}
-    starts, waiting = admission.admit(state, {job.id for job in jobs.values()}, ending, now)
-    return Plan([*upkeep, *starts, *_refusals(state, waiting, now)], waiting)
+    queue = Admission(state, {job.id for job in jobs.values()}, ending, now)
+    actions = [*upkeep, *interruptions.follow_up(state, now), *queue.starts, *_refusals(state, queue.waiting, now)]
+    return Plan(actions, queue.waiting, queue.to_read)
 
 
 def overdue(nodes: Iterable[Node], now: float) -> list[Node]:
-    """The reaper's whole decision. It needs neither GitHub nor the ledger."""
+    """Return the nodes to reap. This needs neither GitHub nor the ledger."""
     return [node for node in nodes if node.live and now >= node.deadline - lifecycle.REAP_EARLY]
 
 
 def match(state: State) -> dict[str, Job]:
-    """For each open launch, the job that it runs or is about to.
+    """Return, for each open launch, the job that it runs or is about to.
 
     Jobs of one run that share a label take each other's runners, so a launch need not serve the job that caused it.
     """
@@ -40,7 +46,7 @@ def match(state: State) -> dict[str, Job]:
     free: list[tuple[Launch, Run]] = []
     for launch in state.launches:
         if launch.ended is None and (run := state.runs.get(launch.run)):
-            if job := next((job for job in run.jobs if job.runner == launch.id and job.status != "queued"), None):
+            if job := run.job_on(launch):
                 matched[launch.id] = job
             else:
                 free.append((launch, run))
@@ -70,12 +76,15 @@ def _refusals(state: State, waiting: Iterable[Waiting], now: float) -> Iterator[
             refused[entry.run].append(entry)
     for run_id, entries in refused.items():
         run = state.runs[run_id]
+        if interruptions.may_have_restarted(state, run):
+            continue
         if any(entry.stage == "refused" for entry in entries):
             yield Explain(run, tuple(entries))
         elif _others_are_done(run, {entry.job for entry in entries}, now):
             asked = [entry.cancelled_at for entry in entries if entry.cancelled_at]
             if not asked or now >= max(asked) + FORCE_AFTER:
-                yield Cancel(run, force=bool(asked))
+                interrupted = (each for each in state.launches if each.run == run_id and each.rerun == "explained")
+                yield Cancel(run, bool(asked), tuple(interrupted))
 
 
 def _others_are_done(run: Run, refused: set[int], now: float) -> bool:

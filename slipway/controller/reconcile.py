@@ -1,13 +1,18 @@
 """One pass: reap, observe, plan, act."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .act import act
 from .clients import Clients, Failures, log
 from .config import PASS_SECONDS
-from .observe import observe
+from .interruptions import spot_paused_until
+from .observe import Observer
 from .plan import overdue, plan
+from .state import State, Waiting
+
+REPLANS, RUNS_A_REPLAN = 3, 40
+"""A plan names the unread runs whose turn has come. Some will be gone, and then it is the turn of the next."""
 
 
 @dataclass
@@ -35,15 +40,33 @@ def _pass(clients: Clients, hints: Mapping[int, str], tick: bool, report: Report
         return
 
     clients.github.session.until = began + PASS_SECONDS / 3
-    state = observe(clients, config, nodes, hints, tick, report.failures)
-    clients.github.session.until = until = began + PASS_SECONDS * 2 / 3
-    waiting = act(clients, plan(state, clients.clock()), until, report.failures)
+    observer = Observer(clients, config, nodes, report.failures)
+    observer.read_hinted(hints)
+    if tick:
+        observer.sweep()
+    planned = plan(state := observer.state(), clients.clock())
+    for _ in range(REPLANS):
+        if observer.read(planned.to_read, most=RUNS_A_REPLAN):
+            planned = plan(state := observer.state(), clients.clock())
 
-    now = clients.clock()
-    clients.ledger.save_queue(now, waiting)
-    report.metrics = {
-        "Nodes": sum(node.live for node in nodes),
-        "QueuedJobs": sum(entry.stage == "queued" for entry in waiting),
-        "QueueSeconds": max((now - entry.since for entry in waiting if entry.stage == "queued"), default=0),
-        "BudgetPercent": 100 * state.spent_usd / config.budget_usd,
+    clients.github.session.until = until = began + PASS_SECONDS * 2 / 3
+    waiting = act(clients, planned, until, report.failures)
+    clients.ledger.save_queue(clients.clock(), waiting)
+    if tick:
+        report.metrics = _metrics(state, waiting, clients.clock())
+        if (left := clients.github.session.requests_left) is not None:
+            report.metrics["GitHubRequestsLeft"] = left
+
+
+def _metrics(state: State, waiting: Sequence[Waiting], now: float) -> dict[str, float]:
+    queued = [entry for entry in waiting if entry.stage == "queued"]
+    on_spot = {launch.id for launch in state.launches if launch.market == "spot"}
+    return {
+        "Nodes": sum(node.live for node in state.nodes),
+        "SpotNodes": sum(node.live and node.launch in on_spot for node in state.nodes),
+        "PausedSpotPools": sum(now < spot_paused_until(state.launches, pool) for pool in state.config.pools),
+        "QueuedJobs": len(queued),
+        "QueueSeconds": max((now - entry.since for entry in queued), default=0),
+        "SpentUsd": state.spent_usd,
+        "BudgetPercent": 100 * state.spent_usd / state.config.budget_usd,
     }

@@ -2,24 +2,30 @@
 
 import json
 import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import urllib3
 
+from .pacing import github_bucket
 from .state import MINUTE
 
 T = TypeVar("T")
 PAGE = 100
 TOKEN_USE = 55 * MINUTE
 """A token lasts an hour."""
+POINTS = {"GET": 1, "POST": 5, "DELETE": 5}
+"""What a request counts towards GitHub's limit for a minute, even if the answer is 304."""
+RESERVED_POINTS, RESERVED_REQUESTS = 100, 300
+"""Of the limits for a minute and for an hour, what ticks leave for webhooks and launches."""
 
 
 class GitHubError(Exception):
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int = 0, words: str = "") -> None:
         super().__init__(message)
-        self.status = status
+        self.status, self.words = status, words
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Response:
 
 
 Send = Callable[[str, str, Mapping[str, str], object], Response]
-"""Takes a method, a path, headers and a JSON body. Raises GitHubError if no answer comes."""
+"""It takes a method, a path, headers and a JSON body, and raises GitHubError if no answer comes."""
 
 
 def http(base_url: str, connections: int) -> Send:
@@ -57,22 +63,42 @@ def http(base_url: str, connections: int) -> Send:
 class Session:
     """Safe to share between threads."""
 
-    def __init__(self, send: Send, owner: str, jwt: Callable[[], str], clock: Callable[[], float]) -> None:
+    def __init__(
+        self,
+        send: Send,
+        owner: str,
+        jwt: Callable[[], str],
+        clock: Callable[[], float],
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
         self._send, self._owner, self._jwt, self._clock = send, owner, jwt, clock
         self._lock = threading.Lock()
         self._token, self._token_until = "", 0.0
         self._paused = (0.0, "")
+        self._bucket = github_bucket(clock, sleep)
+        self.requests_left: int | None = None
+        """Of this hour's limit, as GitHub last said."""
         self._cache: dict[str, tuple[str, object]] = {}
         self.until = float("inf")
         """No request starts after this, so that a GitHub that hangs cannot use up a whole pass."""
 
+    @property
+    def has_requests_to_spare(self) -> bool:
+        is_hour_used_up = self.requests_left is not None and self.requests_left < RESERVED_REQUESTS
+        return self._bucket.tokens > RESERVED_POINTS and not is_hour_used_up
+
     def call(self, method: str, path: str, body: object = None) -> Any:
         return self._request(method, path, self._authorization(), body).body
 
-    def get(self, path: str, parse: Callable[[Any], T]) -> T:
-        """An answer that has not changed costs no rate limit. Only what `parse` returns is kept."""
+    def get(self, path: str, parse: Callable[[Any], T], *, may_be_old: bool = False) -> T:
+        """An answer that has not changed is free of the hourly limit. Only what `parse` returns is kept.
+
+        With `may_be_old`, an answer that this token has had before is returned with no request.
+        """
         headers = self._authorization()
         if known := self._cache.get(path):
+            if may_be_old:
+                return cast(T, known[1])
             headers["If-None-Match"] = known[0]
         reply = self._request("GET", path, headers, None)
         if known and reply.status == 304:
@@ -121,19 +147,24 @@ class Session:
             self._token_until = 0
         if reply.status in (403, 429) and (seconds := self._asked_to_wait(reply.headers, message)):
             self._pause(seconds, "GitHub's rate limit is used up")
-        raise GitHubError(f"{method} {path}: {reply.status} {message}", reply.status)
+            raise GitHubError(f"{method} {path}: {reply.status} {message}", 429)  # This 403 is not a refusal.
+        raise GitHubError(f"{method} {path}: {reply.status} {message}", reply.status, message)
 
     def _once(self, method: str, path: str, headers: Mapping[str, str], body: object) -> Response:
         self._require_unpaused()
-        if self._clock() > self.until:
-            raise GitHubError("GitHub answered too slowly for this pass")
-        return self._send(method, path, headers, body)
+        if not self._bucket.take(POINTS[method], self.until):
+            raise GitHubError("this pass has no time left for GitHub")
+        self._require_unpaused()  # The wait for the bucket can be long.
+        reply = self._send(method, path, headers, body)
+        if path.startswith("/repos/") and "x-ratelimit-remaining" in reply.headers:
+            self.requests_left = int(reply.headers["x-ratelimit-remaining"])
+        return reply
 
     def _asked_to_wait(self, headers: Mapping[str, str], message: str) -> float:
         if "retry-after" in headers:
             return float(headers["retry-after"])
         if headers.get("x-ratelimit-remaining") == "0":
-            return float(headers["x-ratelimit-reset"]) - self._clock()
+            return max(float(headers["x-ratelimit-reset"]) - self._clock(), 1)
         return MINUTE if "rate limit" in message else 0
 
     def _pause(self, seconds: float, reason: str) -> None:

@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Literal
 
 from .config import Config, Option
 from .label import Request
+from .store import FORK
 
 MINUTE = 60
 HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 
 BOOT = 20 * MINUTE
 """A runner that has no job this long after its launch powers off."""
@@ -21,6 +22,8 @@ EC2_LAG = 3 * MINUTE
 """How long a new instance may be missing from EC2's listing."""
 GITHUB_LAG = MINUTE
 """How old an answer from GitHub may be."""
+
+Market = Literal["on-demand", "spot", "reserved"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Job:
     """Set when the job asks for a pool, however badly."""
     request: Request | None = None
     """Set when the label is well formed."""
+    conclusion: str | None = None
+    attempt: int = 1
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,20 @@ class Run:
     outside: bool = True
     """Whether it may run code from someone who cannot push to the repo."""
     approved: bool = False
+    event: str = ""
+    origin: str = FORK
+    """Where its commit comes from, in the terms of `store.origin_of`."""
+    attempt: int = 1
+    conclusion: str | None = None
+    """Set once its latest attempt has ended."""
+
+    @property
+    def queued_jobs(self) -> list[Job]:
+        return [job for job in self.jobs if job.label and job.status == "queued"]
+
+    def job_on(self, launch: "Launch") -> Job | None:
+        """Return the job that the launch's runner has taken."""
+        return next((job for job in self.jobs if job.runner == launch.id and job.status != "queued"), None)
 
 
 @dataclass(frozen=True)
@@ -66,6 +85,17 @@ class Node:
     deadline: float
     boot: str | None = None
     """The node's own verdict: "ok", or what is wrong with it."""
+    state_reason: str = ""
+    """EC2's code and message for why it has stopped."""
+
+    @property
+    def interrupted(self) -> bool:
+        return self.state_reason.startswith("Server.SpotInstanceTermination")
+
+    @property
+    def found_no_capacity(self) -> bool:
+        """Whether EC2 accepted its launch and then had no machine for it."""
+        return self.state_reason.startswith("Server.InsufficientInstanceCapacity")
 
     @property
     def live(self) -> bool:
@@ -87,16 +117,57 @@ class Launch:
     nodes: int
     option: Option
     hourly_usd: float
+    """One node's on-demand price. Until EC2 has granted an offer, it is that of the dearest."""
     created: float
     deadline: float
     instances: tuple[str, ...] = ()
     """By rank."""
     addresses: tuple[str, ...] = ()
     briefed: bool = False
+    """Whether every node has been sent its config."""
     lost_at: float | None = None
     ended: float | None = None
     reason: str = ""
     no_capacity: bool = False
+    unregistered: bool = False
+    """Whether GitHub refused to register its runner."""
+    suspect: str | None = None
+    """The instance whose log is most likely to say why the launch failed."""
+    trust: str = FORK
+    staged_in: str = ""
+    queued_at: float | None = None
+    launched_at: float | None = None
+    """Just before EC2 was first asked for the current offer."""
+    placement_group: str | None = None
+    market: Market = "on-demand"
+    max_spot_usd: float | None = None
+    """The pool's own price. Without it, EC2 holds spot to the on-demand price."""
+    spot_usd: tuple[float, ...] = ()
+    """One node's price in each hour of the launch, as far as it is known."""
+    unbilled_nodes: int = 0
+    """EC2 charges nothing for a machine that it never started, or that it took back within the first hour."""
+    interrupted_at: float | None = None
+    rerun: Literal["due", "explained", "cancelled", "requested"] | None = None
+    """How far an interrupted job's re-run has come. Cancelled means that the controller has ended the first attempt."""
+    rerun_requested_at: float | None = None
+
+    @property
+    def leg(self) -> str:
+        return self.label.rpartition("/leg=")[2][:100]
+
+    @property
+    def description(self) -> str:
+        prefix = "spot " if self.market == "spot" else ""
+        return f"{prefix}{self.option.instance_type} in {self.option.zone}"
+
+    @property
+    def may_have_machines(self) -> bool:
+        """Whether EC2 may have been asked. Format 1 recorded neither time, so its launches always may."""
+        return self.launched_at is not None or self.queued_at is None
+
+    @property
+    def billed_from(self) -> float:
+        return self.launched_at or self.created
 
     @property
     def start_by(self) -> float:
@@ -127,17 +198,11 @@ class Waiting:
     stage: Literal["queued", "refused", "explained"] = "queued"
     """A refused job will never run. It is explained once a check run says so."""
     cancelled_at: float | None = None
-    for_budget: bool = False
-    """Whether it, or a job ahead of it, waits for the budget."""
-
-
-@dataclass(frozen=True)
-class Spend:
-    month: str
-    repo: str
-    pool: str
-    usd: float
-    node_seconds: float
+    in_line: bool = True
+    """Whether it holds a place. A job that waits for an approval, for one, holds up nobody."""
+    worst_usd: float = 0
+    instance: str | None = None
+    """The node whose log goes into its check."""
 
 
 @dataclass(frozen=True)
@@ -149,29 +214,16 @@ class State:
     spent_usd: float = 0
     """This month, by launches that have ended."""
     waiting: Sequence[Waiting] = ()
-    """As the last pass left it."""
+    """As the last pass left it, oldest first."""
     runs: Mapping[int, Run] = field(default_factory=dict)
     """A run that was not read, or that GitHub did not answer for, is absent. One that is gone has no jobs."""
     runners: Mapping[str, Mapping[str, Runner]] = field(default_factory=dict)
     """By repo, then name. Likewise, a repo can be absent."""
     prices: Mapping[str, float | None] = field(default_factory=dict)
     """By instance type. None: not in the price list. Absent: the price list did not answer."""
+    blocks: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
+    """Each Capacity Block's start and end. None: there is no such block. Absent: EC2 did not answer."""
 
-
-def month_of(moment: float) -> str:
-    day = datetime.fromtimestamp(moment, UTC)
-    return f"{day.year}-{day.month:02}"
-
-
-def spend_of(launch: Launch, until: float) -> list[Spend]:
-    """What a launch has cost, split at the turn of the month."""
-    if not launch.instances:
-        return []
-    until = max(until, launch.created + MINUTE)  # EC2 bills for a minute at least.
-    turn = datetime.fromtimestamp(until, UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0).timestamp()
-    spans = [(launch.created, turn), (turn, until)] if launch.created < turn else [(launch.created, until)]
-    node_seconds = [(month_of(start), launch.nodes * (end - start)) for start, end in spans]
-    return [
-        Spend(month, launch.repo, launch.pool, seconds * launch.hourly_usd / HOUR, seconds)
-        for month, seconds in node_seconds
-    ]
+    @property
+    def unspent_usd(self) -> float:
+        return self.config.budget_usd - self.spent_usd

@@ -11,7 +11,7 @@ from .label import asks_for_pool
 
 
 def receive(request: Mapping[str, Any], secret: str, wake: Callable[[str], None]) -> int:
-    """Takes a function URL's request, and returns the HTTP status."""
+    """Take a function URL's request, and return the HTTP status."""
     text, headers = request.get("body") or "", request.get("headers") or {}
     body = base64.b64decode(text) if request.get("isBase64Encoded") else text.encode()
     expected = "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
@@ -33,7 +33,7 @@ def receive(request: Mapping[str, Any], secret: str, wake: Callable[[str], None]
 
 
 def read_messages(bodies: Iterable[str]) -> tuple[dict[int, str], bool]:
-    """The runs that a batch of messages hints at, and whether it holds a tick. Anything but a hint is a tick."""
+    """Return the runs that a batch of messages names, and whether it holds a tick, which is any other message."""
     hints, tick = {}, False
     for body in bodies:
         try:

@@ -9,7 +9,7 @@ from slipway.observe.github.api import APP_VARIABLES, GitHubApi, GitHubApp, GitH
 from slipway.spec import Stack
 
 from .finding import Result, failure, ok, warning
-from .permissions import DEPLOY, READ_ONLY, RUNNER, label, missing
+from .permissions import DEPLOY, OPTIONAL, READ_ONLY, RUNNER, label, missing
 
 _GRANT = "Grant that in the App's settings, then accept the change on the organization's installation"
 
@@ -30,7 +30,7 @@ def check_deploy_app(stack: Stack, api: GitHubApi) -> Iterator[Result]:
     if number != wanted:
         yield failure(f"the credentials are App {number}'s, and only App {wanted} bypasses the rules", sign_in)
         return
-    unused = {"organization_plan", *(() if stack.pools else ("repository_hooks",))}
+    unused = {*OPTIONAL, *(() if stack.pools else ("repository_hooks",))}
     if lacking := missing({name: level for name, level in DEPLOY.items() if name not in unused}, granted):
         yield failure(f"the deploy App lacks {lacking}", _GRANT)
     else:

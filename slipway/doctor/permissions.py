@@ -10,6 +10,7 @@ DEPLOY = {
     "environments": "write",
     "members": "read",
     "metadata": "read",
+    "organization_administration": "read",
     "organization_plan": "read",
     "repository_hooks": "write",
     "secrets": "write",
@@ -17,7 +18,10 @@ DEPLOY = {
 }
 """The App that `pulumi up` acts as."""
 
-READ_ONLY = {name: "read" for name in DEPLOY if name not in ("organization_plan", "workflows")}
+OPTIONAL = ("organization_administration", "organization_plan")
+"""Only `slipway doctor` uses these of the deploy App's."""
+
+READ_ONLY = {name: "read" for name in DEPLOY if name not in (*OPTIONAL, "workflows")}
 """The App that previews and the drift report act as."""
 
 RUNNER = {"actions": "write", "administration": "write", "checks": "write", "metadata": "read"}

@@ -19,6 +19,7 @@ from .finding import Finding, Result, failure, warning
 from .images import check_images
 from .organization import check_admin_guard, check_plan, check_teams
 from .repos import check_previews, check_repo
+from .runner_setting import check_runner_setting
 from .state import State, check_state
 
 _SIGN_IN = f"Check {', '.join(APP_VARIABLES)}, or GITHUB_TOKEN if you use that: it lasts an hour"
@@ -56,6 +57,7 @@ def _github_checks(project: Path, stack: Stack, api: GitHubApi, state: State) ->
     yield check_other_apps(stack, api, state.config)
     yield check_plan(stack, api)
     yield check_teams(stack, api)
+    yield check_runner_setting(stack, api)
     if state.resources is None:
         yield [warning("the repos were not checked, since the stack's state could not be read", "See under Pulumi")]
     else:

@@ -15,7 +15,7 @@ class Requests:
 
     def of(self, call, params):
         match call:
-            case "ec2:DescribeInstances" | "pricing:GetProducts":
+            case _ if call.startswith(("ec2:Describe", "pricing:")):
                 return [(call, "*", {})]
             case "ec2:RunInstances":
                 return list(self._launch(params))
@@ -25,6 +25,10 @@ class Requests:
                 actions = [call, *(["ssm:AddTagsToResource"] if "Tags" in params else [])]
                 names = params["Names"] if "Names" in params else [params["Name"]]
                 return [(action, self.arn("ssm", f"parameter{name}"), {}) for action in actions for name in names]
+            case "sts:AssumeRole":
+                return [(action, params["RoleArn"], {}) for action in (call, "sts:TagSession")]
+            case "s3:GetObject":
+                return [(call, f"arn:aws:s3:::{params['Bucket']}/{params['Key']}", {})]
             case "sqs:SendMessage":
                 return [(call, self.arn("sqs", params["QueueUrl"].rpartition("/")[2]), {})]
             case "dynamodb:TransactWriteItems":
@@ -54,14 +58,19 @@ class Requests:
         tagged = {each["ResourceType"]: _tags("RequestTag", each["Tags"]) for each in params["TagSpecifications"]}
         for kind in ("instance", "volume", "network-interface"):
             yield "ec2:RunInstances", self.arn("ec2", f"{kind}/*"), context | tagged.get(kind, {})
+        if "InstanceMarketOptions" in params:
+            request = self.arn("ec2", "spot-instances-request/*")  # It has no ec2:LaunchTemplate key.
+            yield "ec2:RunInstances", request, tagged.get("spot-instances-request", {})
+            role = (
+                f"arn:aws:iam::{self.where.account}:role/aws-service-role/spot.amazonaws.com/AWSServiceRoleForEC2Spot"
+            )
+            yield "iam:CreateServiceLinkedRole", role, {"iam:AWSServiceName": "spot.amazonaws.com"}
         for kind in tagged:
             yield "ec2:CreateTags", self.arn("ec2", f"{kind}/*"), {"ec2:CreateAction": "RunInstances"}
 
         used = [f"subnet/{interface['SubnetId']}" for interface in data["NetworkInterfaces"]]
         used += [f"security-group/{group}" for interface in data["NetworkInterfaces"] for group in interface["Groups"]]
-        used += (
-            [f"placement-group/{data['Placement']['GroupName']}"] if "GroupName" in data.get("Placement", {}) else []
-        )
+        used += [f"placement-group/{params['Placement']['GroupName']}"] if "Placement" in params else []
         yield from (("ec2:RunInstances", self.arn("ec2", resource), context) for resource in used)
         yield "ec2:RunInstances", f"arn:aws:ec2:{self.where.region}::image/ami-0123", context
         if data["ImageId"].startswith("resolve:ssm:"):

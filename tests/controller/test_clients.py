@@ -1,17 +1,26 @@
 """What the real clients make of answers that the sandbox's services do not give."""
 
+import hashlib
+import random
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import botocore.session
 import jwt
 import pytest
 from botocore.exceptions import ClientError
+from botocore.stub import Stubber
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from slipway.controller import aws, ledger
 from slipway.controller.config import Config, Limit, Option, Pool, Repo
+from slipway.controller.costs import Spend
 from slipway.controller.github import GitHub
+from slipway.controller.prices import Prices
 from slipway.controller.session import GitHubError, Response, Session
 from slipway.controller.signing import app_jwt
-from slipway.controller.state import Launch, Spend, Waiting
+from slipway.controller.state import Launch, Waiting
 from slipway.names import AwsNames
 from tests.controller.sim.simulation import REPO, Simulation, asking, config
 
@@ -76,6 +85,9 @@ def test_nothing_is_sent_until_the_rate_limit_resets_nor_after_the_time_limit():
         ("InsufficientInstanceCapacity", 500, True),
         ("VcpuLimitExceeded", 400, True),
         ("ReservationCapacityExceeded", 400, True),
+        ("MaxSpotInstanceCountExceeded", 400, True),
+        ("SpotMaxPriceTooLow", 400, True),
+        ("UnfulfillableCapacity", 400, True),
         ("UnauthorizedOperation", 403, False),
         ("InvalidAMIID.NotFound", 400, False),
         ("RequestLimitExceeded", 503, None),
@@ -88,9 +100,76 @@ def test_only_a_definite_no_from_ec2_moves_on_to_the_next_zone(code, status, no_
             assert request["MinCount"] == request["MaxCount"]
             raise ClientError({"Error": {"Code": code}, "ResponseMetadata": {"HTTPStatusCode": status}}, "RunInstances")
 
-    with pytest.raises(ClientError if no_capacity is None else aws.Rejected, match=code) as raised:
+    with pytest.raises((ClientError, aws.Throttled) if no_capacity is None else aws.Rejected, match=code) as raised:
         aws.Machines(lambda service, tries=1: Ec2(), NAMES).start(LAUNCH)
     assert getattr(raised.value, "no_capacity", None) == no_capacity
+    assert isinstance(raised.value, aws.Throttled) == (code == "RequestLimitExceeded")
+
+
+@pytest.fixture(scope="module")
+def ec2_client():
+    keys = {"aws_access_key_id": "dummy", "aws_secret_access_key": "dummy"}
+    return botocore.session.Session().create_client("ec2", "us-west-2", endpoint_url="http://127.0.0.1:9", **keys)
+
+
+@pytest.fixture
+def ec2(ec2_client):
+    """The stubber holds each request and answer to botocore's description of EC2, and sends nothing."""
+    with Stubber(ec2_client) as stubber:
+        yield stubber
+
+
+def at(seconds):
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def test_each_offer_has_its_own_client_token_and_the_first_releases_is_kept():
+    request = aws.Machines(lambda service, tries=1: None, NAMES)._request
+    others = [replace(LAUNCH, market="spot"), replace(LAUNCH, placement_group="one")]
+    tokens = [request(launch)["ClientToken"] for launch in (LAUNCH, *others)]
+    assert len(set(tokens)) == 3
+    assert tokens[0] == hashlib.sha256(b"slipway-prod.2.100 lt-1 g5.12xlarge").hexdigest()
+
+
+def test_spot_has_a_highest_price_only_where_the_pool_names_its_own():
+    def terms(**changes):
+        request = aws.Machines(lambda service, tries=1: None, NAMES)._request(replace(LAUNCH, market="spot", **changes))
+        return request["InstanceMarketOptions"]["SpotOptions"]
+
+    assert terms() == {"SpotInstanceType": "one-time", "InstanceInterruptionBehavior": "terminate"}
+    assert terms(max_spot_usd=3.5)["MaxPrice"] == "3.5000"
+
+
+def test_each_hour_has_the_spot_price_of_its_start(ec2):
+    history = [{"Timestamp": at(moment), "SpotPrice": price} for moment, price in ((5000, "1"), (900, "3"), (5, "2"))]
+    prices = Prices(lambda service: ec2.client, "us-west-2", float)
+    for rows in (history, history[:2], []):
+        ec2.add_response("describe_spot_price_history", {"SpotPriceHistory": rows})
+    assert [prices.spot_usd(OPTION, [100, 3700, 7300]) for _ in range(3)] == [(2, 3, 1), (), ()]
+
+
+def test_a_capacity_blocks_times_are_read_and_a_missing_one_is_told_from_an_error(ec2):
+    machines = aws.Machines(lambda service, tries=1: ec2.client, NAMES)
+    found = {"CapacityReservations": [{"StartDate": at(100), "EndDate": at(900)}]}
+    ec2.add_response("describe_capacity_reservations", found, {"CapacityReservationIds": ["cr-1"]})
+    ec2.add_client_error("describe_capacity_reservations", "InvalidCapacityReservationId.NotFound")
+    ec2.add_client_error("describe_capacity_reservations", "RequestLimitExceeded")
+    assert [machines.block_times("cr-1") for _ in range(2)] == [(100, 900), None]
+    with pytest.raises(ClientError):
+        machines.block_times("cr-1")
+
+
+def test_ec2s_reason_for_ending_an_instance_is_read_with_its_code(ec2):
+    reasons = [
+        {"Code": "Server.SpotInstanceTermination", "Message": "Server.SpotInstanceTermination: Spot termination"},
+        {"Code": "Client.InvalidKMSKey.InvalidState", "Message": "The KMS key is in an incorrect state"},
+        {},
+    ]
+    instances = [{"InstanceId": "i-1", "State": {"Name": "terminated"}, "StateReason": each} for each in reasons]
+    ec2.add_response("describe_instances", {"Reservations": [{"Instances": instances}]})
+    nodes = aws.Machines(lambda service, tries=1: ec2.client, NAMES).nodes()
+    assert [node.interrupted for node in nodes] == [True, False, False]
+    assert nodes[1].state_reason == "Client.InvalidKMSKey.InvalidState: The KMS key is in an incorrect state"
 
 
 class Table:
@@ -132,18 +211,20 @@ def test_format_1_is_read_for_ever():
     assert book.launches() == [LAUNCH]
     assert book.queue() == (9, [Waiting("a/b", 1, 2, "n", "gpu", 1, 5, "why")])
     assert book.spend("2027-01") == [Spend("2027-01", "a/b", "gpu", 5.5, 3600)]
+    assert (book.days("2027-01"), book.legs("2027-01")) == ({}, {})
 
 
 def test_a_newer_format_is_refused_and_not_misread():
-    with pytest.raises(ledger.FormatError, match="format 2, and this Slipway reads 1"):
-        ledger_of({"launch": [{"format": {"N": "2"}}]}).launches()
+    with pytest.raises(ledger.FormatError, match="format 3, and this Slipway reads 2"):
+        ledger_of({"launch": [{"format": {"N": "3"}}]}).launches()
 
 
 def test_a_queue_too_long_for_one_item_keeps_its_head():
-    rows, queue = {}, [Waiting("a/b", 1, job, "é" * 100, "gpu", 1, job, "why") for job in range(1000)]
+    rows, noise = {}, random.Random(1)
+    queue = [Waiting("a/b", 1, job, noise.randbytes(50).hex(), "gpu", 1, job, "why") for job in range(8000)]
     book = ledger_of(rows)
     book.save_queue(0, queue)
     kept = book.queue()[1]
-    assert len(rows["queue"][0]["body"]["S"].encode()) < 400_000
-    assert len(kept) > 300
+    assert len(rows["queue"][0]["zlib_body"]["B"]) < 400_000
+    assert 3000 < len(kept) < len(queue)
     assert kept == queue[: len(kept)]

@@ -1,21 +1,25 @@
 """The same promises, asked of the simulation's fakes and of the real clients against the sandbox's GitHub and AWS."""
 
 import json
+import secrets
 import time
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from slipway.controller import aws, ledger, session
+from slipway.controller import aws, checks, ledger, session
 from slipway.controller.config import Option
-from slipway.controller.github import GitHub
+from slipway.controller.costs import Cost
+from slipway.controller.github import GitHub, RegistrationRefused
 from slipway.controller.label import APPROVAL_ENVIRONMENT
+from slipway.controller.prices import Prices
 from slipway.controller.signing import app_jwt
 from slipway.controller.state import Launch, Waiting
 from slipway.names import AwsNames
+from tests.controller.sim.billing import NEW_MONTH
 from tests.controller.sim.github import MAINTAINER, READER
-from tests.controller.sim.simulation import NEW_MONTH, REPO, Simulation, asking, config
+from tests.controller.sim.simulation import REPO, Simulation, asking, config
 
 pytestmark = pytest.mark.slow
 
@@ -42,8 +46,17 @@ class Simulated:
         self.sim.github.connect(jit_config, machine)
         self.sim.world.advance(5)
 
-    def finish(self, job):
-        self.sim.github.finish(self.sim.github.jobs[job], "success")
+    def finish(self, job, conclusion="success"):
+        self.sim.github.finish(self.sim.github.jobs[job], conclusion)
+
+    def push(self, branch):
+        return self.queue(asking(), branch=branch)
+
+    def interrupt(self, instance):
+        self.sim.machines.interrupt(self.sim.machines.listed[instance])
+
+    def forbid_runners(self, forbidden):
+        self.sim.github.refuses_runners = "Forbidden" if forbidden else None
 
     def wait(self):
         self.sim.world.advance(5)
@@ -76,7 +89,7 @@ class Real:
             ),
             machines=aws.Machines(connect, NAMES),
             parameters=aws.Parameters(connect, NAMES),
-            prices=aws.Prices(connect, "us-west-2", time.time),
+            prices=Prices(connect, "us-west-2", time.time),
             ledger=ledger.Ledger(connect, NAMES),
         )
         self.option = self._option("g5.12xlarge", "us-west-2a")
@@ -108,8 +121,20 @@ class Real:
     def connect(self, jit_config):
         self._control("runners/connect", {"config": jit_config})
 
-    def finish(self, job):
-        self._control(f"jobs/{job}/finish", {})
+    def finish(self, job, conclusion="success"):
+        self._control(f"jobs/{job}/finish", {"conclusion": conclusion})
+
+    def push(self, branch):
+        return self.queue(asking(), branch=branch, sha=secrets.token_hex(20))
+
+    def interrupt(self, instance):
+        self.box.aws("ec2").create_tags(Resources=[instance], Tags=[{"Key": "sandbox:interrupt", "Value": ""}])
+        self.box.aws("ec2").terminate_instances(InstanceIds=[instance])
+
+    def forbid_runners(self, forbidden):
+        owner = self.box.github.api(self.box.github.user_token("olive", owner_of="acme"))
+        setting = {"enabled_repositories": "none" if forbidden else "all"}
+        owner.put("/orgs/acme/actions/permissions/self-hosted-runners", json=setting).raise_for_status()
 
     def wait(self):
         pass
@@ -167,6 +192,32 @@ def test_a_runners_name_is_registered_once_and_can_be_removed_twice(side):
     assert [github.remove(runner), github.remove(runner), "idle" in github.runners(REPO)] == [True, True, False]
 
 
+def test_an_organization_that_forbids_runners_refuses_the_registration(side):
+    side.forbid_runners(True)
+    with pytest.raises(RegistrationRefused, match='403 "Forbidden"'):
+        side.clients.github.register(REPO, "forbidden", "label")
+    side.forbid_runners(False)
+
+
+def test_a_failed_job_is_run_again_only_once_its_run_has_ended(side):
+    github = side.clients.github
+    run = github.run(REPO, side.queue(asking()))
+    with pytest.raises(session.GitHubError, match="403"):
+        github.rerun_failed_jobs(run)
+    side.finish(run.jobs[0].id, "failure")
+    ended = github.run(REPO, run.id)
+    github.rerun_failed_jobs(run)
+    again = github.run(REPO, run.id)
+    assert [(each.attempt, each.conclusion) for each in (run, ended, again)] == [(1, None), (1, "failure"), (2, None)]
+    assert [(job.status, job.id == run.jobs[0].id) for job in again.jobs] == [("queued", False)]
+
+
+def test_only_a_newer_commit_of_the_same_branch_supersedes_a_run(side):
+    github = side.clients.github
+    runs = [github.run(REPO, side.push(branch)) for branch in ("fix/a&b", "other", "fix/a&b")]
+    assert [github.is_superseded(run) for run in runs] == [True, False, False]
+
+
 def test_the_runner_to_download_is_githubs_current_one_for_linux_x64(side):
     assert side.clients.github.download(REPO)[0].endswith("/actions-runner-linux-x64-2.330.0.tar.gz")
 
@@ -190,7 +241,8 @@ def test_a_run_is_explained_and_cancelled_and_one_that_is_gone_has_no_jobs(side)
     github = side.clients.github
     run = github.run(REPO, side.queue(asking()))
     (job,) = run.jobs
-    github.explain(run, [Waiting(REPO, run.id, job.id, job.name, "gpu", 1, 0, "no `way`\n# @all")])
+    refused = Waiting(REPO, run.id, job.id, job.name, "gpu", 1, 0, "no `way`\n# @all")
+    github.post_check(run, checks.no_runner(run, [refused], {"s3://bucket/i-1": "its last line"}))
     assert f"- `{job.name}`: `no 'way' # @all`" in side.explanation(run)
     for force in (False, True):
         github.cancel(run, force=force)
@@ -213,6 +265,20 @@ def test_asking_for_a_launch_twice_starts_one_group(side):
     for _ in range(2):
         machines.terminate([instance for instance, _ in started])
     assert listed() == {(instance, "gpu", group.deadline, False) for instance, _ in started}
+
+
+def test_a_spot_launch_costs_less_and_shows_which_machine_ec2_took_back(side):
+    machines, prices = side.clients.machines, side.clients.prices
+    (job,) = side.clients.github.run(REPO, side.queue(asking())).jobs
+    (first, _), (second, _) = machines.start(launch(side, "spot", job=job.id, market="spot"))
+    side.interrupt(second)
+    machines.terminate([first, second])
+    assert {node.id: node.interrupted for node in machines.nodes() if node.launch == "spot"} == {
+        first: False,
+        second: True,
+    }
+    (price,) = prices.spot_usd(side.option, [NEW_MONTH])
+    assert 0.3 < price / prices.hourly_usd("g5.12xlarge") < 0.6
 
 
 def test_a_rejected_launch_starts_nothing(side):
@@ -250,6 +316,23 @@ def test_a_launch_is_charged_once_to_the_months_in_which_it_ran(side):
     assert book.launches() == []
     spend = [(row.repo, row.pool, row.usd, row.node_seconds) for m in ("2027-01", "2027-02") for row in book.spend(m)]
     assert spend == [(REPO, "gpu", 2, 1200), (REPO, "gpu", 6, 3600)]
+    assert (book.days("2027-01"), book.days("2027-02")) == (
+        {"2027-01-31": Cost(2, 1200)},
+        {"2027-02-01": Cost(6, 3600)},
+    )
+    assert book.legs("2027-02") == {(REPO, "label"): Cost(6, 3600)}
+
+
+def test_what_spot_saved_is_kept_and_a_later_note_on_an_ended_launch_charges_nothing(side):
+    book, began = side.clients.ledger, NEW_MONTH + 40 * 86400
+    opened = launch(side, "saved", created=began, instances=("i-1", "i-2"), market="spot", spot_usd=(2.0, 4.0))
+    book.save(opened)
+    book.close(ended := replace(opened, ended=began + 5400))
+    book.save(noted := replace(ended, interrupted_at=began, rerun="due"))
+    book.close(noted)
+    assert book.launches() == [noted]
+    book.forget(noted)
+    assert book.days("2027-03") == {"2027-03-13": Cost(usd=8, node_seconds=10800, saved_usd=10)}
 
 
 def test_the_config_and_the_queue_are_read_back(side):

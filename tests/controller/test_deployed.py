@@ -10,6 +10,7 @@ import sys
 
 import pytest
 
+from slipway.names import AwsNames
 from tests.controller import iam
 from tests.controller.sim.simulation import asking
 from tests.judges import iam_allows
@@ -28,7 +29,13 @@ STACK = {
         "alarm_email": "infra@example.com",
         "pools": {
             "gpu": {"instance_types": ["g5.12xlarge"], "max_nodes": 1, "zone": "us-west-2a", "hourly_usd": 6},
-            "efa": {"instance_types": ["p4d.24xlarge"], "efa": True, "max_nodes": 2, "zone": "us-west-2a"},
+            "efa": {
+                "instance_types": ["p4d.24xlarge"],
+                "efa": True,
+                "spot": True,
+                "max_nodes": 2,
+                "zone": "us-west-2a",
+            },
         },
     },
     "repos": {
@@ -122,10 +129,19 @@ def checked_calls(box, function):
     return {call["aws_call"] for call in calls}
 
 
+def finish(box, job, conclusion):
+    box.github.call("POST", f"/repos/{REPO}/jobs/{job['id']}/finish", json={"conclusion": conclusion})
+
+
+def slipway_runners(box, *flags):
+    command = (sys.executable, "-c", "from slipway.cli import main; main()", "runners", "-s", "sandbox", *flags)
+    return box.run(*command, env={"COLUMNS": "200"}).stdout
+
+
 @pytest.fixture(scope="module")
 def story(box):
-    """One two-node job from its webhook to its end, with what was to be seen while it ran."""
-    run = queue(box, first=asking("efa", 2, leg="first"), second=asking("efa", 2, leg="second"))
+    """One two-node job on spot: its webhook, its interruption, and its second attempt, with what was to be seen."""
+    run = queue(box, **{leg: asking("efa", 2, leg=leg, attempt="{attempt}") for leg in ("first", "second")})
     first, second = run["jobs"]
     deliver(box, "queued", first)
     seen = {"run": run, "instances": running(box), "configs": node_configs(box)}
@@ -133,12 +149,19 @@ def story(box):
     seen["took"] = box.github.call("POST", f"/repos/{REPO}/runners/connect", json={"config": seen["jit"]})["job"]
     tick(box)
     seen["busy"] = running(box)
-    seen["status"] = box.run(
-        sys.executable, "-c", "from slipway.cli import main; main()", "runners", "-s", "sandbox", env={"COLUMNS": "200"}
-    ).stdout
-    for job in (first, second):
-        box.github.call("POST", f"/repos/{REPO}/jobs/{job['id']}/finish")
-    deliver(box, "completed", first)
+    seen["status"] = slipway_runners(box)
+
+    seen["taken"] = taken = seen["instances"][1]["InstanceId"]
+    box.aws("ec2").create_tags(Resources=[taken], Tags=[{"Key": "sandbox:interrupt", "Value": ""}])
+    box.aws("ec2").terminate_instances(InstanceIds=[taken])
+    finish(box, first, "failure")
+    finish(box, second, "success")
+    for _ in ("end", "explain", "run again", "launch"):
+        tick(box)
+    seen["again"] = running(box)
+    again, _ = box.api.get(f"/repos/{REPO}/actions/runs/{run['id']}/jobs").json()["jobs"]
+    finish(box, again, "success")
+    deliver(box, "completed", again)
     return seen
 
 
@@ -159,34 +182,60 @@ def test_a_queued_job_goes_through_launch_registration_and_termination(box, stor
     assert box.api.get(f"/repos/{REPO}/actions/runners").json()["runners"] == []
 
 
+def test_an_interrupted_job_is_run_again_on_on_demand_and_a_check_says_why(box, story):
+    markets = [instance.get("InstanceLifecycle") for instance in (*story["instances"], *story["again"])]
+    assert markets == ["spot", "spot", None, None]
+    app = box.github.api(box.github.app_token(int(box.setting("RUNNER_APP_ID"))))
+    (check,) = app.get(f"/repos/{REPO}/commits/{story['run']['sha']}/check-runs").json()["check_runs"]
+    assert check["output"]["title"] == f"first: EC2 took back the spot instance {story['taken']}"
+
+
 def test_the_node_program_reads_what_the_controller_wrote(story):
     from slipway.node.config import Config
 
     ranks = [Config.parse(json.dumps(config)) for config in story["configs"].values()]
     assert sorted(each.rank for each in ranks) == [0, 1]
     assert len({each.token for each in ranks}) == 1
+    assert {(each.leg, each.market, each.hourly_usd, each.trust) for each in ranks} == {
+        ("first", "spot", 5.12, "branch")
+    }
+    assert all(each.queued_at <= each.launched_at and each.store_keys["Token"] for each in ranks)
 
 
 def test_slipway_runners_shows_the_queue_the_nodes_and_the_cost(story):
     lines = [" ".join(line.split()) for line in story["status"].splitlines()]
     assert any("second efa 2" in line and line.endswith("pool efa has room for 0 of its 2 nodes") for line in lines)
     for instance in story["instances"]:
-        assert any(line.startswith(f"{instance['InstanceId']} efa p4d.24xlarge {REPO}") for line in lines)
+        assert any(line.startswith(f"{instance['InstanceId']} efa p4d.24xlarge spot {REPO}") for line in lines)
     assert any(line.startswith(f"{REPO} efa 0.") for line in lines)
     # The sandbox's price is $12.80 an hour, and the deadline is an hour after the launch.
     assert lines[-1].endswith("of the $500.00 budget is spent, and $25.60 if every running job reaches its deadline.")
+
+
+def test_slipway_runners_prints_json_with_what_both_attempts_cost(box, story):
+    summary = json.loads(slipway_runners(box, "--json"))
+    assert (summary["queue"], summary["nodes"]) == ([], [])
+    (leg,) = summary["cost"]["by_leg"]
+    # A minute is the least: of one spot node, since the other was taken back, and of two on-demand.
+    assert (leg["leg"], leg["usd"] >= (5.12 + 2 * 12.8) / 60 - 0.01) == ("first", True)
 
 
 def test_every_call_is_allowed_by_the_deployed_policy(box, story):
     assert checked_calls(box, "webhook") == {"ssm:GetParameter", "sqs:SendMessage"}
     assert checked_calls(box, "controller") >= {
         *("ec2:DescribeInstances", "ec2:RunInstances", "ec2:TerminateInstances", "pricing:GetProducts"),
+        *("ec2:DescribeSpotPriceHistory", "sts:AssumeRole"),
         *("ssm:GetParameter", "ssm:PutParameter", "ssm:DeleteParameters"),
         *("dynamodb:Query", "dynamodb:PutItem", "dynamodb:TransactWriteItems"),
     }
-    # Forgetting a launch comes a minute after its end, which this story does not wait for.
-    forget = {"TableName": LEDGER, "Key": {"kind": {"S": "launch"}}}
-    assert iam_allows(policy_of(box, "controller"), *iam.Requests(box).of("dynamodb:DeleteItem", forget)[0])
+    # The story has no Capacity Block, and does not wait the minute before a launch is forgotten or a log is shown.
+    store = AwsNames("sandbox").store("123456789012", "us-west-2")
+    for call, params in {
+        "dynamodb:DeleteItem": {"TableName": LEDGER, "Key": {"kind": {"S": "launch"}}},
+        "ec2:DescribeCapacityReservations": {},
+        "s3:GetObject": {"Bucket": store.bucket, "Key": f"{store.logs}i-1"},
+    }.items():
+        assert iam_allows(policy_of(box, "controller"), *iam.Requests(box).of(call, params)[0]), call
 
 
 def test_the_role_reaches_nothing_of_another_stack_nor_its_own_config(box):
@@ -200,6 +249,12 @@ def test_the_role_reaches_nothing_of_another_stack_nor_its_own_config(box):
         ("ec2:RunInstances", arn("ec2", "launch-template/lt-1"), theirs | template),
         ("ec2:RunInstances", arn("ec2", "instance/*"), theirs | template),
         ("ec2:RunInstances", arn("ec2", "instance/*"), {"aws:RequestTag/slipway:stack": "sandbox"}),
+        ("ec2:RunInstances", arn("ec2", "spot-instances-request/*"), theirs),
+        (
+            "iam:CreateServiceLinkedRole",
+            "arn:aws:iam::123456789012:role/aws-service-role/ecs.amazonaws.com/AWSServiceRoleForECS",
+            {"iam:AWSServiceName": "ecs.amazonaws.com"},
+        ),
         ("iam:PassRole", "arn:aws:iam::123456789012:role/admin", {"iam:PassedToService": "ec2.amazonaws.com"}),
         ("ssm:PutParameter", arn("ssm", f"parameter/{PREFIX}-2/nodes/i-1"), {}),
         ("ssm:GetParameter", arn("ssm", f"parameter/{PREFIX}/nodes/i-1"), {}),
@@ -247,6 +302,17 @@ def test_each_alarm_watches_a_metric_that_a_tick_publishes(box, story):
         assert alarm["Namespace"] == directive["Namespace"]
         assert alarm["Dimensions"] == [{"Name": "Stack", "Value": published["Stack"]}]
     assert (published["Healthy"], published["Nodes"], published["QueuedJobs"]) == (1, 2, 1)
+
+
+def test_the_dashboard_shows_only_what_a_tick_publishes(box, story):
+    published = log_records(box, "controller", "_aws")[0]
+    body = json.loads(box.aws("cloudwatch").get_dashboard(DashboardName=PREFIX)["DashboardBody"])
+    *charts, warnings = (widget["properties"] for widget in body["widgets"])
+    shown = {tuple(line) for chart in charts for line in chart["metrics"]}
+    names = {metric["Name"] for metric in published["_aws"]["CloudWatchMetrics"][0]["Metrics"]} - {"BudgetPercent"}
+    assert shown == {("Slipway/Runners", name, "Stack", "sandbox") for name in names}
+    assert charts[0]["annotations"]["horizontal"][0]["value"] == 500
+    assert warnings["query"].startswith(f"SOURCE '/aws/lambda/{PREFIX}-controller' ")
 
 
 def test_a_type_that_aws_lacks_is_reported_with_its_line_and_other_mistakes_before_any_write(box):

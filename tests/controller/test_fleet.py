@@ -7,8 +7,9 @@ import pytest
 from slipway.controller.drain import drain
 from slipway.controller.label import APPROVAL_ENVIRONMENT
 from slipway.controller.session import Response
+from tests.controller.sim.billing import NEW_MONTH
 from tests.controller.sim.github import MAINTAINER, READER
-from tests.controller.sim.simulation import NEW_MONTH, REPO, Simulation, asking, config
+from tests.controller.sim.simulation import REPO, Simulation, asking, config
 from tests.controller.sim.workload import APPROVED
 from tests.controller.sim.world import Faults
 
@@ -185,9 +186,9 @@ def test_a_runner_that_is_not_ours_is_left_registered():
 
 def test_throttled_calls_are_tried_again_and_githubs_wait_is_kept():
     sim = Simulation(config(), Faults(throttle=0.4), seed=1)
-    jobs = [sim.job() for _ in range(4)]
+    jobs = [sim.job() for _ in range(8)]
     assert sim.settle() == []
-    assert [job.conclusion for job in jobs] == ["success"] * 4
+    assert [job.conclusion for job in jobs] == ["success"] * 8
     assert sim.world.seen["throttle"] > 3
     assert sim.world.seen["asked while rate-limited"] == 0
 

@@ -1,30 +1,130 @@
 """`slipway runners` with nothing deployed, and its report of odd states. test_deployed.py runs it on a live stack."""
 
 import io
+import json
 import sys
+from dataclasses import replace
 
 import pytest
 from rich.console import Console
 
-from slipway.cli.fleet import Fleet, report
-from slipway.controller.state import Node, Spend, Waiting
-from tests.controller.sim.simulation import NEW_MONTH, config
+from slipway.cli.fleet import Fleet
+from slipway.cli.fleet_report import report
+from slipway.cli.fleet_summary import summarize
+from slipway.controller.costs import Cost, Spend
+from slipway.controller.state import Node, Waiting
+from tests.controller.sim.billing import NEW_MONTH, PRICES
+from tests.controller.sim.simulation import Simulation, asking, config
 from tests.controller.test_deployed import STACK
 from tests.sandbox.projects import write_stack
+
+HOUR, DAY = 3600, 86400
+EMPTY = Fleet(NEW_MONTH, config(budget=5000), None, [], [], [], [], {}, {})
+
+
+def lines_of(fleet):
+    console = Console(file=io.StringIO(), width=120, markup=False)
+    for part in report(summarize(fleet)):
+        console.print(part)
+    return [line.rstrip() for line in console.file.getvalue().splitlines()]
+
+
+def words_of(fleet):
+    return [" ".join(line.split()) for line in lines_of(fleet)]
+
+
+def fleet_of(sim):
+    return Fleet.read(sim.config, sim.ledger, sim.machines, sim.world.now)
+
+
+def with_days(usd_by_day, today, **changes):
+    """February 2027 has 28 days. It is midnight at the start of `today`."""
+    spent = sum(usd for day, usd in usd_by_day.items() if day.startswith("02"))
+    days = {f"2027-{day}": Cost(usd) for day, usd in usd_by_day.items()}
+    spend = [Spend("2027-02", "a/b", "gpu", spent, 0)]
+    return replace(EMPTY, now=NEW_MONTH + (today - 1) * DAY, days=days, spend=spend, **changes)
 
 
 def test_the_report_warns_of_a_silent_controller_and_shows_names_as_plain_text():
     waiting = [Waiting("a/b", 1, 2, "[red]x\x1b[2J", "gpu", 1, NEW_MONTH - 4000, "too big", "explained")]
     nodes = [Node("i-1", "running", "gpu", "unknown", NEW_MONTH - 5, "no GPU")]
-    spend = [Spend("2027-02", "a/b", "gpu", 1234.5, 7200)]
-    console = Console(file=io.StringIO(), width=120, markup=False)
-    for part in report(Fleet(NEW_MONTH, config(budget=5000), NEW_MONTH - 600, waiting, [], nodes, spend)):
-        console.print(part)
-    lines = [" ".join(line.split()) for line in console.file.getvalue().splitlines()]
+    lines = words_of(replace(EMPTY, last_pass=NEW_MONTH - 600, waiting=waiting, nodes=nodes))
     assert lines[0] == "The controller last ran 10 min ago. It should run every minute."
     assert "a/b 1 [red]x [2J gpu 1 1 h 6 min refused: too big" in lines
     assert "i-1 gpu no launch bad: no GPU passed" in lines
-    assert lines[-2:] == ["a/b gpu 2.0 1,234.50", "$1,234.50 of the $5,000.00 budget is spent."]
+
+
+def test_a_new_stack_has_no_chart_and_no_forecast():
+    assert words_of(EMPTY)[-4:] == ["Cost in 2027-02", "Nothing yet.", "", "$0.00 of the $5,000.00 budget is spent."]
+
+
+def test_the_chart_has_a_bar_for_each_day_and_hides_no_small_one():
+    lines = lines_of(with_days({"01-31": 999, "02-01": 80, "02-02": 40, "02-04": 0.01, "02-08": 50}, today=9))
+    start = lines.index("Cost by day (UTC)") + 1
+    assert lines[start : start + 5] == [
+        "$80.00 █",
+        "       █             ▄",
+        "       █ █           █",
+        "    $0 █ █   ▁       █",
+        "       1             8",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("days", "today", "daily", "forecast", "runs_out"),
+    [
+        ({"02-01": 3000, **{f"02-{day:02}": 100 for day in range(4, 11)}}, 11, 100, 3700 + 18 * 100, "2027-02-24"),
+        ({"01-20": 1, "01-28": 350, "02-01": 350}, 2, 100, 350 + 27 * 100, None),
+        ({"02-19": 10, "02-20": 30}, 21, 20, 40 + 8 * 20, None),
+        ({"02-01": 5200}, 20, 0, 5200, None),
+    ],
+    ids=["a week's pace", "a young month", "a young stack", "spent already"],
+)
+def test_the_forecast_carries_the_last_week_on_to_the_months_end(days, today, daily, forecast, runs_out):
+    fleet = with_days(days, today)
+    cost = summarize(fleet)["cost"]
+    assert (cost["daily_usd"], cost["forecast_usd"], cost["budget_runs_out"]) == (daily, forecast, runs_out)
+    assert any(line.endswith(f"The budget runs out around {runs_out}.") for line in words_of(fleet)) == bool(runs_out)
+
+
+def test_what_an_earlier_release_recorded_counts_and_is_named():
+    lines = words_of(replace(EMPTY, now=NEW_MONTH + 14 * DAY, spend=[Spend("2027-02", "a/b", "gpu", 1400, 7200)]))
+    assert "An earlier release of Slipway recorded $1,400.00 with no day or leg." in lines
+    assert lines[-4:] == [
+        "a/b gpu 2.0 1,400.00",
+        "",
+        "At the recent $100.00 a day, the month would cost $2,800.00.",
+        "$1,400.00 of the $5,000.00 budget is spent.",
+    ]
+
+
+def test_the_figures_agree_with_the_bill_for_ended_and_running_jobs():
+    sim = Simulation(config(spot=True))
+    sim.job(asking(leg="unit"), seconds=600)
+    sim.job(asking("efa", 2, minutes=120, leg="allreduce"), seconds=2 * HOUR)
+    sim.run_for(HOUR - 60)
+    summary = json.loads(json.dumps(summarize(fleet_of(sim))))
+    cost, bill = summary["cost"], sim.cost_by_month()["2027-01"]
+    hours = {machine: ((machine.ended or sim.world.now) - machine.started) / HOUR for machine in sim.machines.all}
+    on_demand = sum(PRICES[machine.launch.option.instance_type] * time for machine, time in hours.items())
+    assert cost["spent_usd"] == pytest.approx(bill, rel=0.01)
+    assert cost["spot_saved_usd"] == pytest.approx(on_demand - bill, rel=0.01)
+    assert sum(cost["by_day"].values()) == cost["spent_usd"]
+    assert [entry["leg"] for entry in cost["by_leg"]] == ["allreduce", "unit"]
+    assert [(node["type"], node["market"]) for node in summary["nodes"]] == [("p4d.24xlarge", "spot")] * 2
+    assert f"Spot has saved ${cost['spot_saved_usd']:,.2f} against on-demand." in words_of(fleet_of(sim))
+
+
+def test_a_pause_of_spot_and_a_loss_by_it_are_shown():
+    sim = Simulation(config(spot=True, efa=4))
+    jobs = [sim.job(asking("efa", 2), seconds=1500) for _ in range(2)]
+    sim.run_for(600)
+    for job in jobs:
+        sim.machines.interrupt(job.machines[1])
+    sim.run_for(200)
+    lines = words_of(fleet_of(sim))
+    assert lines[1] == "Pool efa uses no spot for 27 min more, after repeated interruptions."
+    assert any(line.endswith("more than on-demand, because of interruptions.") for line in lines)
 
 
 @pytest.mark.slow

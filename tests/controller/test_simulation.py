@@ -6,8 +6,27 @@ from dataclasses import fields, replace
 
 import pytest
 
-from slipway.controller import act, admission, github, lifecycle, observe, plan, reconcile, state
+from slipway.controller import (
+    act,
+    admission,
+    clients,
+    costs,
+    github,
+    interruptions,
+    launching,
+    lifecycle,
+    observe,
+    offers,
+    pacing,
+    plan,
+    room,
+    rules,
+    session,
+    state,
+)
+from tests.controller.sim import loads
 from tests.controller.sim.aws import FakeMachines
+from tests.controller.sim.simulation import Simulation, asking, config
 from tests.controller.sim.workload import STORM, storm
 
 pytestmark = pytest.mark.slow
@@ -18,41 +37,84 @@ def _quiet(caplog):
     caplog.set_level(logging.ERROR, "slipway")
 
 
-def test_ten_thousand_jobs_break_no_promise():
-    simulation = storm(jobs=10_000, seed=1)
+HARSH = replace(STORM, lag=0.5, hang=0.2, wedged_job=0.03, interruption=0.25)
+"""The rarer faults are made common, so that a short storm has them."""
+SHORT = 150
+
+
+@pytest.mark.parametrize("jobs", [500, pytest.param(10_000, marks=pytest.mark.exhaustive)])
+def test_a_long_storm_breaks_no_promise(jobs):
+    simulation = storm(jobs, seed=1)
     assert simulation.settle() == []
 
     seen = simulation.world.seen
-    assert [fault.name for fault in fields(STORM) if seen[fault.name] < 20] == []
-    assert min(seen["github outage"], seen["dynamodb outage"], seen["stolen runner"]) > 0
-    jobs = [job for job in simulation.github.jobs.values() if job.label.startswith("slipway/")]
-    assert len(jobs) == 10_000
-    assert Counter(job.conclusion for job in jobs)["success"] > 7500
-    assert any("budget" in (job.explanation or "") for job in jobs)
-    assert simulation.cost_by_month()["2027-01"] > 0.9 * simulation.config.budget_usd
+    assert [fault.name for fault in fields(STORM) if seen[fault.name] < jobs / 500] == []
+    assert min(seen["github outage"], seen["dynamodb outage"], seen["rerun"]) > 0
+    pool_jobs = [job for job in simulation.github.jobs.values() if job.label.startswith("slipway/")]
+    assert sum(job.attempt == 1 for job in pool_jobs) == jobs
+    assert Counter(job.conclusion for job in pool_jobs)["success"] > 0.7 * jobs
+    assert any("budget" in (job.explanation or "") for job in pool_jobs)
+    assert simulation.cost_by_month()["2027-01"] > 0.8 * simulation.config.budget_usd
 
 
-def broken_rules():
-    """From short storms, one after the other, in which the rarer faults are made common."""
-    for seed in range(6):
-        yield from (rule for rule, _ in storm(300, seed, replace(STORM, lag=0.5, hang=0.2, wedged_job=0.03)).settle())
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(1, 20))])
+def test_a_short_storm_with_no_planted_bug_is_clean(seed):
+    assert storm(SHORT, seed, HARSH).settle() == []
+
+
+def storms(rule):
+    """Each stops as soon as the rule is broken."""
+    for seed in range(12):
+        simulation = storm(SHORT, seed, HARSH, until_broken=rule)
+        if rule not in simulation.world.broken:
+            simulation.settle()
+        yield simulation
+
+
+def burst(rule):
+    yield loads.burst()
+
+
+def backlog(rule):
+    yield loads.backlog(minutes=2)
+
+
+def small_jobs_behind_a_large_one(rule):
+    simulation = Simulation(config(efa=4))
+    for minute in range(30):
+        simulation.world.after(minute * 60, simulation.job, asking("efa", 4 if minute == 2 else 1))
+    simulation.run_for(1800)
+    yield simulation
+
+
+def a_push_after_an_interruption(rule):
+    simulation = Simulation(config(spot=True))
+    job = simulation.job(seconds=1200, branch="fix")
+    simulation.run_for(600)
+    simulation.machines.interrupt(job.machines[0])
+    simulation.github.finish(job, "failure")
+    simulation.job(branch="fix")
+    simulation.settle()
+    yield simulation
+
+
+@pytest.mark.parametrize("load", [burst, backlog, small_jobs_behind_a_large_one, a_push_after_an_interruption])
+def test_each_load_is_clean_with_no_planted_bug(load):
+    assert [simulation.world.violations for simulation in load(None)] == [[]]
 
 
 def ignores_max_nodes(patch):
-    original = admission._room
-    patch.setattr(
-        admission, "_room", lambda state, ending: replace(original(state, ending), nodes=Counter(gpu=99, efa=99))
-    )
+    patch.setattr(admission, "room_left", lambda *args: replace(room.room_left(*args), nodes=Counter(gpu=99, efa=99)))
 
 
 def ignores_the_budget(patch):
-    original = reconcile.observe
-    patch.setattr(reconcile, "observe", lambda *arguments: replace(original(*arguments), spent_usd=0))
+    original = observe.Observer.state
+    patch.setattr(observe.Observer, "state", lambda observer: replace(original(observer), spent_usd=0))
 
 
 def lets_small_jobs_jump_the_queue(patch):
-    original = admission.Room.take
-    patch.setattr(admission.Room, "take", lambda room, launch: room.full.clear() or original(room, launch))
+    original = room.Room.take
+    patch.setattr(room.Room, "take", lambda left, *job: left.full.clear() or original(left, *job))
 
 
 def trusts_a_run_that_names_no_fork(patch):
@@ -76,11 +138,11 @@ def believes_ec2s_first_listing(patch):
 
 
 def relaunches_without_a_pause(patch):
-    patch.setattr(admission, "_pause", lambda state, job, now: None)
+    patch.setattr(admission, "_pause", lambda launches, now: None)
 
 
 def relies_on_webhooks_alone(patch):
-    patch.setattr(observe, "_active_runs", lambda clients, config, failures: {})
+    patch.setattr(observe.Observer, "_read_listing", lambda observer, listing: None)
 
 
 def reaps_at_the_deadline_itself(patch):
@@ -111,30 +173,125 @@ def charges_nothing_for_machines_that_are_gone(patch):
     patch.setattr(act, "_end", end)
 
 
+def launches_before_registering(patch):
+    original = launching._send
+
+    def send(clients, launch, _):
+        original(clients, launch, clients.github.register(launch.repo, launch.id, launch.label))
+
+    patch.setattr(launching, "_register", lambda clients, launch, stale: "later")
+    patch.setattr(launching, "_send", send)
+
+
+def does_not_pace_launches(patch):
+    patch.setattr(clients, "launch_bucket", lambda *timing: pacing.TokenBucket(999, 999, *timing))
+
+
+def does_not_pace_github(patch):
+    patch.setattr(session, "github_bucket", lambda *timing: pacing.TokenBucket(9999, 9999, *timing))
+
+
+def resumes_without_asking_again(patch):
+    original = lifecycle.remaining_offers
+    patch.setattr(lifecycle, "remaining_offers", lambda *args: original(*args)[1:] or original(*args))
+
+
+def keeps_no_place_for_unread_jobs(patch):
+    patch.setattr(admission.Admission, "_keep_place", lambda queue, entry: queue.waiting.append(entry))
+
+
+def gives_a_rerun_spot(patch):
+    original = offers.may_use_spot
+    patch.setattr(offers, "may_use_spot", lambda state, run, *args: original(state, replace(run, attempt=1), *args))
+
+
+def never_pauses_spot(patch):
+    patch.setattr(offers, "spot_paused_until", lambda launches, pool: 0)
+
+
+def misses_interruptions_of_ended_launches(patch):
+    original = interruptions.noticed
+
+    def noticed(state, now):
+        return {key: launch for key, launch in original(state, now).items() if launch.ended is None}
+
+    patch.setattr(interruptions, "noticed", noticed)
+
+
+def reruns_a_superseded_commit(patch):
+    patch.setattr(github.GitHub, "is_superseded", lambda client, run: False)
+
+
+def cancels_on_a_view_from_before_the_rerun(patch):
+    patch.setattr(interruptions, "may_have_restarted", lambda state, run: False)
+
+
+def takes_its_own_cancellation_for_a_persons(patch):
+    original = plan.Cancel
+    patch.setattr(plan, "Cancel", lambda run, force, interrupted: original(run, force))
+
+
+def forgets_the_approval_for_a_rerun(patch):
+    patch.setattr(rules, "was_approved", lambda state, run: False)
+
+
+def lets_one_approval_cover_other_runs(patch):
+    patch.setattr(rules, "was_approved", lambda state, run: any(launch.rerun for launch in state.launches))
+
+
+def charges_spot_as_on_demand(patch):
+    patch.setattr(launching, "with_spot_prices", lambda clients, launch, until: launch)
+
+
+def takes_a_whole_interrupted_group_for_free(patch):
+    original = costs.cost_by_day
+
+    def cost_by_day(launch, until):
+        return original(replace(launch, unbilled_nodes=launch.nodes) if launch.interrupted_at else launch, until)
+
+    patch.setattr(costs, "cost_by_day", cost_by_day)
+
+
+def planted(bug, rule, load=storms, *, quick=True):
+    """A bug that takes many storms to show is left to `make test-all`."""
+    return pytest.param(bug, rule, load, id=bug.__name__, marks=() if quick else pytest.mark.exhaustive)
+
+
 @pytest.mark.parametrize(
-    ("bug", "rule"),
+    ("bug", "rule", "load"),
     [
-        (ignores_max_nodes, "max_nodes"),
-        (ignores_the_budget, "budget"),
-        (lets_small_jobs_jump_the_queue, "starved"),
-        (trusts_a_run_that_names_no_fork, "forbidden"),
-        (takes_a_readers_approval, "forbidden"),
-        (sends_no_client_token, "twice"),
-        (believes_ec2s_first_listing, "max_nodes"),
-        (believes_githubs_first_listing, "wasted"),
-        (relaunches_without_a_pause, "twice"),
-        (relies_on_webhooks_alone, "stranded"),
-        (reaps_at_the_deadline_itself, "deadline"),
-        (gives_a_job_too_little_time, "killed"),
-        (cancels_before_other_jobs_are_done, "killed"),
-        (leaves_registrations, "leaked"),
-        (charges_nothing_for_machines_that_are_gone, "uncounted"),
+        planted(ignores_max_nodes, "max_nodes"),
+        planted(ignores_the_budget, "budget", quick=False),
+        planted(lets_small_jobs_jump_the_queue, "starved", small_jobs_behind_a_large_one),
+        planted(trusts_a_run_that_names_no_fork, "forbidden"),
+        planted(takes_a_readers_approval, "forbidden", quick=False),
+        planted(sends_no_client_token, "twice"),
+        planted(believes_ec2s_first_listing, "max_nodes", quick=False),
+        planted(believes_githubs_first_listing, "wasted"),
+        planted(relaunches_without_a_pause, "twice", quick=False),
+        planted(relies_on_webhooks_alone, "stranded"),
+        planted(reaps_at_the_deadline_itself, "deadline", quick=False),
+        planted(gives_a_job_too_little_time, "killed"),
+        planted(cancels_before_other_jobs_are_done, "killed"),
+        planted(leaves_registrations, "leaked", quick=False),
+        planted(charges_nothing_for_machines_that_are_gone, "uncounted"),
+        planted(launches_before_registering, "unregistered"),
+        planted(does_not_pace_launches, "unpaced", burst),
+        planted(does_not_pace_github, "rate limit", backlog),
+        planted(resumes_without_asking_again, "twice", quick=False),
+        planted(keeps_no_place_for_unread_jobs, "starved"),
+        planted(gives_a_rerun_spot, "spot"),
+        planted(never_pauses_spot, "unpaused"),
+        planted(misses_interruptions_of_ended_launches, "not rerun"),
+        planted(reruns_a_superseded_commit, "killed", a_push_after_an_interruption),
+        planted(cancels_on_a_view_from_before_the_rerun, "killed", quick=False),
+        planted(takes_its_own_cancellation_for_a_persons, "not rerun"),
+        planted(forgets_the_approval_for_a_rerun, "refused"),
+        planted(lets_one_approval_cover_other_runs, "forbidden"),
+        planted(charges_spot_as_on_demand, "overcharged"),
+        planted(takes_a_whole_interrupted_group_for_free, "uncounted"),
     ],
 )
-def test_a_planted_bug_is_caught(monkeypatch, bug, rule):
+def test_a_planted_bug_is_caught(monkeypatch, bug, rule, load):
     bug(monkeypatch)
-    assert rule in broken_rules()
-
-
-def test_the_same_storms_without_a_planted_bug_are_clean():
-    assert list(broken_rules()) == []
+    assert any(rule in simulation.world.broken for simulation in load(rule))

@@ -15,7 +15,7 @@ def _log_call(params: dict[str, Any], event_name: str, **_: object) -> None:
     """So that a test can hold each call against the function's policy."""
     _event, service, operation = event_name.split(".")
     shown = {key: value for key, value in params.items() if key != "Value"}
-    print(json.dumps({"aws_call": f"{service}:{operation}", "params": shown}))
+    print(json.dumps({"aws_call": f"{service}:{operation}", "params": shown}, default=str))
 
 
 def main(package: str, handler: str, result: str) -> None:

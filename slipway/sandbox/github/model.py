@@ -39,7 +39,7 @@ class Team:
 
 
 @dataclass
-class Account:
+class Account(HasParts):
     """A person, a bot or an organization."""
 
     id: int

@@ -1,13 +1,15 @@
 """Fakes of the controller's AWS clients. test_contract.py holds them to what the real ones do."""
 
 import itertools
+import math
 from collections import defaultdict
-from dataclasses import replace
 
-from slipway.controller.aws import Rejected
-from slipway.controller.state import spend_of
+from slipway.controller.aws import Rejected, Throttled
+from slipway.controller.costs import Cost, Spend, cost_by_day, cost_by_month
 
-from .machine import Machine
+from .billing import NO_CAPACITY, spot_price
+from .limits import LaunchLimit
+from .machine import TERMINATED, Machine
 from .world import ServiceError
 
 LAG = 45
@@ -19,7 +21,15 @@ class FakeMachines:
         self.world, self.github, self.parameters, self.on_start = world, github, parameters, on_start
         self.all, self.listed = [], {}
         self.refusals = {}
-        """By (instance type, zone): the error code that EC2 gives there."""
+        """By (instance type, zone): the error code that EC2 gives there. A third part narrows it to one market."""
+        self.capacity = {}
+        """By (instance type, zone): how many machines EC2 has there. Elsewhere it has enough."""
+        self.late_failures = {}
+        """By (instance type, zone): the reason for which EC2 ends each launch that it has accepted there."""
+        self.blocks, self.requests, self.fills_placement_groups = {}, [], True
+        self.interruptions = defaultdict(list)
+        """By pool: when each machine was taken back, with its group."""
+        self.limit = LaunchLimit(world)
         self._by_token, self._ids = {}, itertools.count(1)
 
     def live(self):
@@ -29,10 +39,21 @@ class FakeMachines:
         return self.world.call("ec2", 0.3, self._describe)
 
     def start(self, launch):
+        if not self.limit.allows() or self.world.strikes("throttle"):
+            self.world.sleep(0.2)
+            raise Throttled("RequestLimitExceeded")
         return self.world.call("ec2", 1.5, lambda: self._start(launch))
 
     def terminate(self, instances):
         self.world.call("ec2", 0.4, lambda: self._terminate(instances))
+
+    def block_times(self, block):
+        return self.world.call("ec2", 0.2, lambda: self.blocks.get(block))
+
+    def interrupt(self, machine):
+        if machine.ended is None:
+            self.interruptions[machine.launch.pool].append((self.world.now, machine.group))
+            machine.interrupt()
 
     def _describe(self):
         long_ago = self.world.now - LISTED_AFTER_END
@@ -42,27 +63,34 @@ class FakeMachines:
 
     def _start(self, launch):
         option, token = launch.option, self.token(launch)
-        if self.world.strikes("throttle"):
-            raise ServiceError("RequestLimitExceeded")
+        place = option.instance_type, option.zone
+        self.requests.append(launch)
         if token not in self._by_token:
-            code = self.refusals.get((option.instance_type, option.zone))
-            if code := code or (self.world.strikes("no_capacity") and "InsufficientInstanceCapacity"):
-                message = f"{code} for {option.instance_type} in {option.zone}"
-                raise Rejected(message, no_capacity=code.startswith("Insufficient"))
+            there = sum(machine.launch.option == option for machine in self.live())
+            full = there + launch.nodes > self.capacity.get(place, math.inf) or self.world.strikes("no_capacity")
+            full |= bool(launch.placement_group) and not self.fills_placement_groups
+            code = self.refusals.get(place) or self.refusals.get((*place, launch.market))
+            if code := code or (full and "InsufficientInstanceCapacity"):
+                raise Rejected(f"{code} for {launch.description}", no_capacity=code.startswith("Insufficient"))
             group = self._by_token[token] = []
             for number in itertools.islice(self._ids, launch.nodes):
                 group.append(Machine(f"i-{number:08}", launch, group, self.world, self.github, self.parameters))
             self.all += group
             self.listed |= {machine.id: machine for machine in group}
             self.on_start(group)
+            if reason := self.late_failures.get(place) or (self.world.strikes("late_failure") and NO_CAPACITY):
+                self.world.after(self.world.random.uniform(5, 30), group[-1].lose, reason)
+            for machine in group if launch.market == "spot" else ():
+                if self.world.strikes("interruption"):
+                    self.world.after(self.world.random.uniform(0, 900), self.interrupt, machine)
         return [(machine.id, f"10.0.0.{rank}") for rank, machine in enumerate(self._by_token[token])]
 
     def token(self, launch):
-        return launch.id, launch.option
+        return launch.id, launch.option, launch.market, launch.placement_group
 
     def _terminate(self, instances):
         for instance in instances:
-            self.listed[instance].terminate()
+            self.listed[instance].terminate(TERMINATED)
 
 
 class FakeParameters:
@@ -84,14 +112,34 @@ class FakeParameters:
 
 
 class FakePrices:
-    def __init__(self, prices):
-        self.hourly_usd = prices.get
+    def __init__(self, world, prices):
+        self.world, self.hourly_usd = world, prices.get
+
+    def spot_usd(self, option, moments):
+        return self.world.call("prices", 0.2, lambda: tuple(spot_price(option.instance_type, at) for at in moments))
+
+
+class FakeStore:
+    def __init__(self, machines):
+        self.machines = machines
+
+    def keys(self, repo, trust, launch):
+        return {"Token": f"{repo} {trust}"}
+
+    def log_address(self, instance):
+        return f"s3://bucket/logs/{instance}"
+
+    def log_tail(self, instance):
+        return next(machine.log for machine in reversed(self.machines.all) if machine.id == instance)
 
 
 class FakeLedger:
     def __init__(self, world, config):
         self.world, self.current = world, config
         self.rows, self.months, self.waiting = {}, defaultdict(dict), (None, [])
+        self.charged = defaultdict(float)
+        """By launch."""
+        self._days, self._legs = defaultdict(Cost), defaultdict(Cost)
 
     def _call(self, effect):
         return self.world.call("dynamodb", 0.01, effect)
@@ -114,6 +162,12 @@ class FakeLedger:
     def spend(self, month):
         return self._call(lambda: list(self.months[month].values()))
 
+    def days(self, month):
+        return {day: cost for day, cost in self._days.items() if day.startswith(month)}
+
+    def legs(self, month):
+        return {(repo, leg): cost for (of, repo, leg), cost in self._legs.items() if of == month}
+
     def queue(self):
         return self._call(lambda: self.waiting)
 
@@ -124,7 +178,11 @@ class FakeLedger:
         if launch.id not in self.rows or self.rows[launch.id].ended:
             return
         self.rows[launch.id] = launch
-        for new in spend_of(launch, launch.ended):
-            month, key = self.months[new.month], (new.repo, new.pool)
-            old = month.get(key, replace(new, usd=0, node_seconds=0))
-            month[key] = replace(new, usd=old.usd + new.usd, node_seconds=old.node_seconds + new.node_seconds)
+        for month, cost in cost_by_month(launch, launch.ended).items():
+            rows, key = self.months[month], (launch.repo, launch.pool)
+            old = rows.get(key, Cost())
+            rows[key] = Spend(month, *key, old.usd + cost.usd, old.node_seconds + cost.node_seconds)
+            self.charged[launch.id] += cost.usd
+            self._legs[month, launch.repo, launch.leg] += cost
+        for day, cost in cost_by_day(launch, launch.ended).items():
+            self._days[day] += cost

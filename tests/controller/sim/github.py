@@ -4,13 +4,16 @@ import itertools
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from urllib.parse import parse_qs
 
 from slipway.controller.session import GitHubError, Response
 
+from .limits import GitHubLimits
 from .world import History, ServiceError
 
 LAG = 20
 NOTICES_LOST_RUNNER = 600
+MOST_LISTED = 1000
 MAINTAINER, READER = "maintainer", "reader"
 
 
@@ -35,12 +38,20 @@ class Job:
     explanation: str | None = None
     groups: list = field(default_factory=list)
     overtaken_in: set = field(default_factory=set)
+    attempt: int = 1
+    machines: list = field(default_factory=list)
+    """Those of the runner that took it."""
+    interrupted: bool = False
+    interruption: str | None = None
+    """What a check says of that."""
 
     def json(self):
         return {
             "id": self.id,
             "name": f"job-{self.id}",
             "status": self.status,
+            "conclusion": self.conclusion,
+            "run_attempt": self.attempt,
             "labels": [self.label],
             "created_at": _stamp(self.queued_at),
             "completed_at": _stamp(self.ended_at) if self.ended_at else None,
@@ -59,6 +70,15 @@ class Run:
     history: History = field(default_factory=lambda: History([]))
     changes: int = 0
     cancelled: bool = False
+    given_up: bool = False
+    """Whether a person has cancelled it."""
+    branch: str | None = None
+    superseded: bool = False
+    attempt: int = 1
+    every_job: list = field(default_factory=list)
+    """Of every attempt. `jobs` holds the latest one's."""
+    checks: list = field(default_factory=list)
+    record: History = field(default_factory=lambda: History(None))
 
     @property
     def status(self):
@@ -82,20 +102,31 @@ class FakeGitHub:
         self.runs, self.jobs, self.configs = {}, {}, {}
         self.active, self.runners = defaultdict(dict), defaultdict(dict)
         self.listings = defaultdict(lambda: History(()))
-        self.requests = Counter()
-        self._ids, self._tokens, self._limited_until = itertools.count(1000), {}, 0
+        self.requests, self.ever_registered = Counter(), set()
+        self.branches = defaultdict(list)
+        self.limits = GitHubLimits(world)
+        self.refuses_runners = None
+        """GitHub's words, while the organization forbids repo-level runners."""
+        self._ids, self._tokens = itertools.count(1000), {}
 
     # What people, workflows and runners do.
 
     def start_run(self, repo, **facts):
         run = Run(next(self._ids), repo, **facts)
         self.runs[run.id] = run
+        run.branch = run.branch or f"branch-{run.id}"
+        for older in self.branches[repo, run.branch]:  # The pipelines' concurrency groups do this.
+            older.superseded = True
+            self.cancel(older)
+        self.branches[repo, run.branch].append(run)
         return run
 
     def queue(self, run, label, seconds=300, **facts):
         job = Job(run, next(self._ids), label.replace("{run}", str(run.id)), seconds, self.world.now, **facts)
         self.jobs[job.id] = job
+        job.attempt = run.attempt
         run.jobs.append(job)
+        run.every_job.append(job)
         self._changed(run)
         self.deliver(job, "queued")
         if label.startswith("slipway/"):
@@ -119,8 +150,12 @@ class FakeGitHub:
         self._changed(job.run)
         self.deliver(job, "completed")
 
+    def give_up(self, run):
+        run.given_up = True
+        self.cancel(run)
+
     def cancel(self, run, force=False):
-        run.cancelled = True
+        run.cancelled |= run.status != "completed"
         for job in run.jobs:
             if job.status != "completed" and (force or not job.survives_cancel):
                 job.healthy = False
@@ -176,6 +211,7 @@ class FakeGitHub:
     def _changed(self, run):
         run.changes += 1
         self._publish(run)
+        run.record.set(self.world.now, _run_json(run))
         active = self.active[run.repo]
         active[run.id] = run
         if run.status == "completed":
@@ -200,13 +236,10 @@ class FakeGitHub:
             raise GitHubError(str(error)) from error
 
     def _answer(self, method, path, headers, body):
+        return self.limits.refusal(method) or self.limits.counted(self._route(method, path, headers, body))
+
+    def _route(self, method, path, headers, body):
         now, token = self.world.now, headers["Authorization"].removeprefix("Bearer ")
-        if now < self._limited_until:
-            self.world.seen["asked while rate-limited"] += 1
-        elif method != "GET" and self.world.strikes("throttle"):
-            self._limited_until = now + 60
-        if now < self._limited_until:
-            return Response(403, {"retry-after": str(self._limited_until - now)}, {"message": "secondary rate limit"})
         if not path.startswith("/repos/"):
             return self._sign_in(path)
         if now > self._tokens.get(token, 0):
@@ -238,16 +271,22 @@ class FakeGitHub:
                 version, jobs = self.runs[int(number)].history.at(self.world.as_of(LAG))
                 return version, {"jobs": _page(jobs, query)}
             case ["actions", "runs", number]:
-                return self.runs[int(number)].changes, _run_json(self.runs[int(number)])
+                run = self.runs[int(number)]
+                version, record = run.record.at(self.world.as_of(LAG))
+                return version, record or _run_json(run)
+            case ["actions", "runs"] if query.startswith("branch="):
+                runs = self.branches[repo, parse_qs(query)["branch"][0]]
+                return len(runs), {"workflow_runs": [_run_json(run) for run in reversed(runs)]}
             case ["actions", "runs"]:
                 _, runs = self.listings[repo].at(self.world.as_of(LAG))
-                runs = [run for run in runs if query.startswith(f"status={run[1]}&")]
+                runs = [run for run in reversed(runs) if query.startswith(f"status={run[1]}&")][:MOST_LISTED]
                 return runs, {"workflow_runs": [{"id": run[0]} for run in _page(runs, query)]}
             case ["actions", "runners"]:
                 version, runners = self.listings[repo, "runners"].at(self.world.as_of(LAG))
                 return version, {"runners": _page(runners, query)}
             case ["actions", "runs", number, "approvals"]:
-                reviews = self.runs[int(number)].approvals
+                run = self.runs[int(number)]
+                reviews = run.approvals if run.attempt == 1 else []  # GitHub does not say, so assume the worst.
                 return len(reviews), [_review_json(*review) for review in reviews]
             case ["actions", "runners", "downloads"]:
                 url = "https://example.invalid/actions-runner-linux-x64-2.330.0.tar.gz"
@@ -268,22 +307,49 @@ class FakeGitHub:
                 if runner.machine:
                     runner.machine.job_ended()
                 return Response(204, {})
+            case ["actions", "runs", number, "rerun-failed-jobs"]:
+                return self._rerun(self.runs[int(number)])
             case ["actions", "runs", number, verb]:
                 return self._cancel(self.runs[int(number)], force=verb == "force-cancel")
             case ["check-runs"]:
-                for job in self.runs[int(body["external_id"])].jobs:
-                    for line in body["output"]["summary"].splitlines():
-                        job.explanation = line if f"`job-{job.id}`" in line else job.explanation
-                return Response(201, {}, {})
+                return self._post_check(self.runs[int(body["external_id"])], body)
         raise AssertionError(f"no such route: {route}")
 
     def _register(self, repo, body):
+        if self.refuses_runners:
+            self.world.seen["refused registration"] += 1
+            return Response(403, {}, {"message": self.refuses_runners})
         if any(runner.name == body["name"] for runner in self.runners[repo].values()):
             return Response(409, {}, {"message": "Already exists"})
         runner = Runner(next(self._ids), repo, body["name"], *body["labels"])
         self.runners[repo][runner.id] = self.configs[f"config-{runner.id}"] = runner
+        self.ever_registered.add(runner.name)
         self._runners_changed(repo)
         return Response(201, {}, {"encoded_jit_config": f"config-{runner.id}"})
+
+    def _post_check(self, run, check):
+        run.checks.append(check)
+        about = "interruption" if check["name"].startswith("Spot interruption") else "explanation"
+        for job in run.every_job:
+            for line in check["output"]["summary"].splitlines():
+                if f"`job-{job.id}`" in line:
+                    setattr(job, about, line)
+        return Response(201, {}, {})
+
+    def _rerun(self, run):
+        if run.status != "completed":
+            return Response(403, {}, {"message": "This workflow is already running"})
+        newer = [other for other in self.branches[run.repo, run.branch] if other.id > run.id]
+        if any(other.jobs and other.jobs[0].queued_at < self.world.now - 5 for other in newer):
+            self.world.violated("killed", f"the re-run of run {run.id} cancelled a newer commit's")
+        failed = [job for job in run.jobs if job.conclusion != "success"]
+        run.jobs = [job for job in run.jobs if job.conclusion == "success"]
+        run.attempt, run.cancelled = run.attempt + 1, False
+        self.world.seen["rerun"] += 1
+        for job in failed:
+            label = job.label.replace(f"-{job.attempt}/leg=", f"-{run.attempt}/leg=")
+            self.queue(run, label, job.seconds, doomed=job.doomed, survives_cancel=job.survives_cancel)
+        return Response(201, {}, {})
 
     def _cancel(self, run, force):
         if run.status == "completed":
@@ -319,10 +385,21 @@ def _run_json(run):
         "id": run.id,
         "name": "pr-gpu",
         "event": run.event,
+        "status": run.status,
+        "conclusion": _conclusion(run) if run.status == "completed" else None,
+        "run_attempt": run.attempt,
+        "workflow_id": 1,
+        "head_branch": run.branch,
         "head_sha": f"{run.id:040}",
         "repository": {"id": 1, "full_name": run.repo},
         "head_repository": {"same": {"id": 1}, "fork": {"id": 2}, "deleted": None}[run.head],
     }
+
+
+def _conclusion(run):
+    if run.cancelled:
+        return "cancelled"
+    return "success" if all(job.conclusion == "success" for job in run.jobs) else "failure"
 
 
 def _review_json(login, environment, state):

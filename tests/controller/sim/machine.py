@@ -2,9 +2,14 @@
 
 from slipway.controller.state import Node
 
+from .billing import INTERRUPTED
+
 BOOT_SECONDS = (120, 300)
 WAITS_FOR_CONFIG = 600
 POWER_OFF_SECONDS = 5
+POWERED_OFF = "Client.InstanceInitiatedShutdown: Instance initiated shutdown"
+TERMINATED = "Client.UserInitiatedShutdown: User initiated shutdown"
+BROKEN = "Server.InternalError: Internal error on launch"
 
 
 class Machine:
@@ -13,6 +18,7 @@ class Machine:
         self.world, self.github, self.parameters = world, github, parameters
         self.started, self.booted, self.ended = world.now, None, None
         self.verdict = self.config = self.runner = self.job = None
+        self.reason = self.log = ""
         self.hung = world.strikes("hang")
         """It never powers itself off, so only the controller can end it."""
         if world.strikes("dead_boot"):
@@ -24,16 +30,26 @@ class Machine:
 
     def as_node(self, moment):
         state = "terminated" if self.ended and self.ended <= moment else "running"
+        reason = self.reason if state == "terminated" else ""
         verdict = self.verdict if self.booted and self.booted <= moment else None
-        return Node(self.id, state, self.launch.pool, self.launch.id, self.launch.deadline, verdict)
+        return Node(self.id, state, self.launch.pool, self.launch.id, self.launch.deadline, verdict, reason)
 
-    def terminate(self):
+    def terminate(self, reason):
         job = self.group[0].job
         if self.ended is None and job and job.status == "in_progress" and job.healthy:
             self.world.violated("killed", f"{self.id} was terminated while it ran job {job.id}")
         elif self._is_about_to_serve():
             self.world.violated("wasted", f"{self.id} was terminated on its way to job {self.launch.job}")
-        self.lose()
+        self.lose(reason)
+
+    def interrupt(self):
+        """A runner that gets to see the shutdown fails its job at once. Otherwise GitHub just stops hearing from it."""
+        job = self.group[0].job
+        if job and job.status == "in_progress" and job.healthy:
+            job.interrupted = True
+            if self is self.group[0] and self.world.random.random() < 0.5:
+                self.world.after(2, self.github.finish, job, "failure")
+        self.lose(INTERRUPTED)
 
     def _is_about_to_serve(self):
         leader, job = self.group[0], self.github.jobs[self.launch.job]
@@ -43,10 +59,10 @@ class Machine:
         waits = job.status == "queued" and job.healthy and self.world.now < self.launch.start_by
         return sound and briefed and alone and waits and not leader.job
 
-    def lose(self):
+    def lose(self, reason=BROKEN):
         if self.ended is not None:
             return
-        self.ended = self.world.now
+        self.ended, self.reason = self.world.now, reason
         if self.runner:
             self.github.disconnect(self.runner)
         leader = self.group[0]
@@ -60,7 +76,7 @@ class Machine:
             self.world.after(POWER_OFF_SECONDS, worker._power_off)
 
     def take(self, job):
-        self.job = job
+        self.job, job.machines = job, self.group
         if job.run.id != self.config["run"]:
             self.world.seen["stolen runner"] += 1
             job.healthy = False
@@ -82,17 +98,18 @@ class Machine:
 
     def _power_off(self):
         if not self.hung:
-            self.lose()
+            self.lose(POWERED_OFF)
 
     def _at_deadline(self):
         if not self.hung:
-            self.terminate()
+            self.terminate(POWERED_OFF)
 
     def _boot(self):
         if self.ended is not None:
             return
         self.booted = self.world.now
         self.verdict = "nvidia-smi sees 7 of 8 GPUs" if self.world.strikes("bad_boot") else "ok"
+        self.log = f"checking GPUs\n{self.verdict}"
         if self.verdict == "ok":
             self.world.after(WAITS_FOR_CONFIG, lambda: self.config or self._power_off())
             self._read_config()

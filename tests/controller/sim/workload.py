@@ -4,8 +4,9 @@ from functools import partial
 
 from slipway.controller.label import APPROVAL_ENVIRONMENT
 
+from .billing import NEW_MONTH
 from .github import MAINTAINER, READER
-from .simulation import NEW_MONTH, Simulation, asking, config
+from .simulation import Simulation, asking, config
 from .world import Faults
 
 STORM = Faults(
@@ -17,13 +18,15 @@ STORM = Faults(
     doubled_event=0.2,
     late_event=0.2,
     no_capacity=0.25,
+    late_failure=0.02,
+    interruption=0.06,
     bad_boot=0.03,
     dead_boot=0.005,
     hang=0.02,
     lost_node=0.02,
     wedged_job=0.005,
 )
-JOBS_AN_HOUR, JOBS_A_RUN = 50, 2.2
+JOBS_AN_HOUR, JOBS_A_RUN, BUDGET_A_JOB = 50, 2.2, 1.0
 APPROVED = (MAINTAINER, APPROVAL_ENVIRONMENT, "approved")
 NOT_APPROVED = (
     [],
@@ -34,17 +37,18 @@ NOT_APPROVED = (
 BAD_LABELS = (asking(pool="tpu"), asking(nodes=99), asking(minutes=9999), asking(run=1), "slipway/pool=gpu")
 
 
-def storm(jobs, seed, faults=STORM):
+def storm(jobs, seed, faults=STORM, until_broken=None):
     """Every fault at once. The budget runs out shortly before the month turns, four fifths of the way through."""
     seconds = jobs / JOBS_AN_HOUR * 3600
-    stack = config(repos=4, gpu=16, efa=6, budget=jobs * 1.3)
+    stack = config(repos=4, gpu=16, efa=6, budget=jobs * BUDGET_A_JOB, spot=True, placement_groups=2)
     simulation = Simulation(stack, faults, seed=seed, start=NEW_MONTH - 0.8 * seconds)
+    simulation.machines.capacity = {("g6.12xlarge", "a"): 3, ("g6.12xlarge", "b"): 3, ("p4d.24xlarge", "a"): 2}
     world, workload = simulation.world, Workload(simulation, jobs)
     for service, every, minutes in (("github", 15, 50), ("dynamodb", 25, 10)):
         for _ in range(1 + int(seconds / 3600 / every)):
             world.after(world.random.uniform(0, seconds), _outage, world, service, minutes)
     workload.arrive()
-    simulation.run_for(10 * seconds, until=lambda: workload.left <= 0)
+    simulation.run_for(10 * seconds, until=lambda: workload.left <= 0 or until_broken in world.broken)
     return simulation
 
 
@@ -66,6 +70,7 @@ class Workload:
             self._unapproved(count)
         else:
             facts = {"head": "fork", "approvals": [APPROVED]} if draw < 0.14 else {}
+            facts = {"event": "merge_group"} if draw > 0.95 else facts
             self._ordinary(self.github.start_run(self.random.choice(self.repos), **facts), count)
         # One hour in four is a rush, in which the pools fill up.
         rate = JOBS_AN_HOUR * (2.2 if self.world.now // 3600 % 4 == 0 else 0.6)
@@ -80,8 +85,14 @@ class Workload:
             hosted.then.append(partial(self._queue, run, self._label("later")))
         if self.random.random() < 0.03:
             self._queue(run, self.random.choice(BAD_LABELS), doomed=True)
-        if self.random.random() < 0.1:
-            self.world.after(self.random.uniform(0, 700), self.github.cancel, run)
+        if self.random.random() < 0.05:
+            self.world.after(self.random.uniform(0, 700), self.github.give_up, run)
+        elif self.random.random() < 0.2 and run.event == "pull_request":
+            self.world.after(self.random.uniform(0, 1200), self._push_again, run)
+
+    def _push_again(self, run):
+        facts = {"head": run.head, "approvals": run.approvals, "branch": run.branch}
+        self._ordinary(self.github.start_run(run.repo, **facts), 1)
 
     def _unapproved(self, count):
         """A fork that has rewritten its workflow to skip the approval, and may ask for another run's runner."""

@@ -3,10 +3,12 @@
 import heapq
 import itertools
 import random
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 
-from slipway.controller.clients import CONNECTIONS
+import greenlet
+
+from slipway.controller.config import CONNECTIONS
 
 
 class Crash(BaseException):
@@ -29,11 +31,13 @@ class Faults:
     doubled_event: float = 0
     late_event: float = 0
     no_capacity: float = 0
+    late_failure: float = 0
     bad_boot: float = 0
     dead_boot: float = 0
     hang: float = 0
     lost_node: float = 0
     wedged_job: float = 0
+    interruption: float = 0
 
 
 class History:
@@ -58,10 +62,10 @@ class World:
         self.random, self.faults, self.now = random.Random(seed), faults, start
         self.seen = Counter()
         """How often each fault struck, and other things that a test wants to know happened."""
-        self.violations = []
+        self.violations, self.broken = [], set()
         self.down = {}
         """For a service, when its outage ends."""
-        self._overlap = 0
+        self._threads = {}
         self.calls, self.crash_at = 0, None
         self._events, self._order = [], itertools.count()
 
@@ -93,12 +97,20 @@ class World:
 
     def violated(self, rule, detail):
         self.violations.append((rule, detail))
+        self.broken.add(rule)
+
+    def sleep(self, seconds):
+        """One of the controller's threads waits, while the world and the other threads go on."""
+        thread = greenlet.getcurrent()
+        if thread in self._threads:
+            self.after(seconds, thread.switch)
+            thread.parent.switch()
+        else:
+            self.advance(seconds)
 
     def call(self, service, seconds, effect):
         """The world moves on during a call, and the call can fail either before or after it takes effect."""
-        shared = min(seconds, self._overlap)
-        self._overlap -= shared
-        self.advance(seconds - shared)
+        self.sleep(seconds)
         if self.now < self.down.get(service, 0):
             raise ServiceError(f"{service} is down")
         self.calls += 1
@@ -111,13 +123,38 @@ class World:
         return effect()
 
     def each(self, function, items):
-        """Takes the time that threads would: in each wave, that of its slowest item."""
-        began = self.now
+        """A thread pool whose threads interleave at every call, in an order that the seed fixes."""
+        left = deque(items)
+
+        def work():
+            while left:
+                function(left.popleft())
+
+        assert not self._threads, "a thread that waits for its own pool can wait for ever"
+        self._threads = {greenlet.greenlet(work): None for _ in range(min(len(left), CONNECTIONS))}
         try:
-            for number, item in enumerate(items):
-                began = began if number % CONNECTIONS else self.now
-                self._overlap = self.now - began
-                function(item)
+            for thread in self._threads:
+                thread.switch()
+            for thread in self._threads:
+                while not thread.dead:
+                    self.next_event()
         finally:
-            self._overlap = 0
+            for thread in self._threads:  # A crash takes every thread with it.
+                thread.throw()
+            self._threads = {}
         return []
+
+
+class Lock:
+    """In place of a threading.Lock that is held during a call, which would block the simulation's one real thread."""
+
+    def __init__(self, world):
+        self.world, self.held = world, False
+
+    def __enter__(self):
+        while self.held:
+            self.world.sleep(0.05)
+        self.held = True
+
+    def __exit__(self, *error):
+        self.held = False

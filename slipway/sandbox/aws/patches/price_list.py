@@ -11,11 +11,16 @@ from werkzeug import Request, Response
 from ..patching import Function, replaces
 
 
-def _products(instance_type: str) -> list[str]:
+def hourly_usd(instance_type: str) -> float | None:
     if not (facts := INSTANCE_TYPES.get(instance_type)):
-        return []
+        return None
     gpus = sum(gpu["Count"] for gpu in facts.get("GpuInfo", {}).get("Gpus", []))
-    hourly = gpus + 0.05 * facts["VCpuInfo"]["DefaultVCpus"]
+    return float(gpus + 0.05 * facts["VCpuInfo"]["DefaultVCpus"])
+
+
+def _products(instance_type: str) -> list[str]:
+    if (hourly := hourly_usd(instance_type)) is None:
+        return []
     return [_product(instance_type, "CapacityBlock", 0), _product(instance_type, "OnDemand", hourly)]
 
 

@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 
 from flask import Blueprint, Response
 
+from .. import access, views
 from ..errors import Refusal, invalid
 from ..model import Json, Repo, timestamp
-from ..web import NO_CONTENT, Empty, R, body, current_repo, lookup, paginate, world
+from ..web import NO_CONTENT, Empty, R, actor, body, current_org, current_repo, lookup, paginate, world
 from .runs import controlled_repo, jobs_of
 
 blueprint = Blueprint("runners", __name__)
 
+_SETTING = "/orgs/<login>/actions/permissions/self-hosted-runners"
 _VERSION = "2.330.0"
 _CONFIG_BYTES = 3300
 """Encoded, this passes the 4 KB of a standard SSM parameter, as a real config can."""
@@ -21,6 +23,43 @@ _CONFIG_BYTES = 3300
 class Runners:
     by_id: dict[int, Json] = field(default_factory=dict)
     configs: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class RunnerSetting:
+    """Which of an organization's repos may have runners of their own."""
+
+    enabled: str = "all"
+    selected: set[int] = field(default_factory=set)
+
+
+def _setting(login: str, level: str) -> RunnerSetting:
+    org = current_org(login)
+    access.require_in_org(actor(), org, "organization_administration", level)
+    return org.part(RunnerSetting)
+
+
+@blueprint.get(_SETTING)
+def get_setting(login: str) -> Json:
+    return {"enabled_repositories": _setting(login, "read").enabled}
+
+
+@blueprint.put(_SETTING)
+def change_setting(login: str) -> Empty:
+    _setting(login, "write").enabled = body("enabled_repositories")["enabled_repositories"]
+    return NO_CONTENT
+
+
+@blueprint.get(f"{_SETTING}/repositories")
+def list_selected(login: str) -> Response:
+    selected = _setting(login, "read").selected
+    return paginate((views.repository(repo) for repo in world().repos.values() if repo.id in selected), "repositories")
+
+
+@blueprint.put(f"{_SETTING}/repositories/<int:number>")
+def select(login: str, number: int) -> Empty:
+    _setting(login, "write").selected.add(number)
+    return NO_CONTENT
 
 
 def _registered(repo: Repo) -> dict[int, Json]:
@@ -54,6 +93,9 @@ def downloads() -> list[Json]:
 @blueprint.post(f"{R}/actions/runners/generate-jitconfig")
 def register() -> tuple[Json, int]:
     repo, given = current_repo("administration", "write"), body("name", "runner_group_id", "labels")
+    setting = repo.owner.part(RunnerSetting)
+    if setting.enabled == "none" or (setting.enabled == "selected" and repo.id not in setting.selected):
+        raise Refusal(403, "Forbidden")
     if len(given["name"]) > 64 or not 1 <= len(given["labels"]) <= 100:
         raise invalid("A runner needs a name of at most 64 characters, and 1 to 100 labels")
     if any(runner["name"] == given["name"] for runner in _registered(repo).values()):

@@ -22,6 +22,10 @@ class Run:
     jobs: list[Json] = field(default_factory=list)
     approvals: list[Json] = field(default_factory=list)
     created_at: str = field(default_factory=timestamp)
+    branch: str | None = None
+    attempt: int = 1
+    labels: dict[str, list[str]] = field(default_factory=dict)
+    """By job, with "{run}" and "{attempt}" still in them."""
 
     @property
     def status(self) -> str:
@@ -57,9 +61,11 @@ def _view(repo: Repo, run: Run) -> Json:
         **views.identity(run.id, url, views.html_url(repo, f"/actions/runs/{run.id}")),
         **views.links(url, "jobs logs check_suite artifacts cancel rerun workflow"),
         **dict.fromkeys(("created_at", "updated_at"), run.created_at),
-        **dict.fromkeys(("run_number", "run_attempt", "workflow_id"), 1),
+        **dict.fromkeys(("run_number", "workflow_id"), 1),
+        "run_attempt": run.attempt,
         **dict.fromkeys(("name", "display_title"), run.name),
-        **dict.fromkeys(("head_branch", "head_commit")),
+        "head_branch": run.branch,
+        "head_commit": None,
         "path": f".github/workflows/{run.name}.yaml",
         "head_sha": run.sha,
         "event": run.event,
@@ -73,8 +79,12 @@ def _view(repo: Repo, run: Run) -> Json:
 
 @blueprint.get(f"{R}/actions/runs")
 def list_runs() -> Response:
-    repo, status = current_repo("actions"), request.args.get("status")
-    runs = (run for run in reversed(repo.part(Runs).by_id.values()) if status in (None, run.status))
+    repo, wanted = current_repo("actions"), request.args
+    runs = (
+        run
+        for run in reversed(repo.part(Runs).by_id.values())
+        if all(wanted.get(key) in (None, getattr(run, key)) for key in ("status", "branch", "event"))
+    )
     return paginate((_view(repo, run) for run in runs), "workflow_runs")
 
 
@@ -106,22 +116,37 @@ def cancel(number: int) -> tuple[Json, int]:
     return {}, 202
 
 
+@blueprint.post(f"{R}/actions/runs/<int:number>/rerun-failed-jobs")
+def rerun_failed_jobs(number: int) -> tuple[Json, int]:
+    repo = current_repo("actions", "write")
+    run = lookup(repo.part(Runs).by_id, number)
+    if run.status != "completed":
+        raise Refusal(403, "This workflow is already running")
+    run.attempt += 1
+    run.jobs = [job if job["conclusion"] == "success" else _new_job(repo, run, job["name"]) for job in run.jobs]
+    return {}, 201
+
+
 @blueprint.post(f"/_control{R}/runs")
 def create_run() -> Json:
-    """Takes {jobs: {name: [label]}, event, head: "same" | "fork" | "deleted"}. "{run}" in a label becomes the id."""
+    """Takes {jobs: {name: [label]}, event, branch, sha, head: "same" | "fork" | "deleted"}.
+
+    In a label, "{run}" becomes the run's id, and "{attempt}" the number of its attempt.
+    """
     repo, given = controlled_repo(), body("jobs")
     head = None if given.get("head") == "deleted" else repo
     if given.get("head") == "fork":
         fork = world().find_repo(f"outsider/{repo.name}")
         head = fork or world().add_repo(world().account("outsider"), repo.name, repo.visibility, parent=repo)
-    sha = repo.git.branches[repo.default_branch]
+    sha = given.get("sha") or repo.git.branches[repo.default_branch]
     run = Run(world().next_id(), given.get("name", "pr-gpu"), given.get("event", "pull_request"), sha, head)
-    run.jobs = [_new_job(repo, run, name, labels) for name, labels in given["jobs"].items()]
+    run.branch, run.labels = given.get("branch", f"branch-{run.id}"), given["jobs"]
+    run.jobs = [_new_job(repo, run, name) for name in run.labels]
     repo.part(Runs).by_id[run.id] = run
     return {"id": run.id, "sha": sha, "jobs": run.jobs}
 
 
-def _new_job(repo: Repo, run: Run, name: str, labels: list[str]) -> Json:
+def _new_job(repo: Repo, run: Run, name: str) -> Json:
     number = world().next_id()
     return {
         **views.identity(number, views.repo_url(repo, f"/actions/jobs/{number}"), views.html_url(repo, "/actions")),
@@ -129,13 +154,16 @@ def _new_job(repo: Repo, run: Run, name: str, labels: list[str]) -> Json:
         **dict.fromkeys(("runner_id", "runner_name", "runner_group_id", "runner_group_name")),
         **dict.fromkeys(("created_at", "started_at"), run.created_at),
         "run_id": run.id,
+        "run_attempt": run.attempt,
         "run_url": views.repo_url(repo, f"/actions/runs/{run.id}"),
         "check_run_url": views.repo_url(repo, f"/check-runs/{number}"),
         "head_sha": run.sha,
         "workflow_name": run.name,
         "name": name,
         "status": "queued",
-        "labels": [label.replace("{run}", str(run.id)) for label in labels],
+        "labels": [
+            text.replace("{run}", str(run.id)).replace("{attempt}", str(run.attempt)) for text in run.labels[name]
+        ],
     }
 
 

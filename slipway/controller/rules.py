@@ -1,0 +1,94 @@
+"""The reasons for which a job may not have machines, whatever room there is. Pure."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from .config import Config
+from .interruptions import was_approved
+from .label import APPROVAL_ENVIRONMENT, Request
+from .state import BOOT, HOUR, MINUTE, Job, Launch, Run, State
+
+MAX_TRIES = 3
+MAX_MINUTES = 1440
+APPROVAL_WAIT = 10 * MINUTE
+CAPACITY_WAIT = 2 * HOUR
+BLOCK_CLOSES_EARLY = 30 * MINUTE
+"""EC2 starts to end a Capacity Block's instances this long before the block itself ends."""
+
+
+class Never(str):
+    """The reason that a job will never run. Plain text is the reason that it waits."""
+
+
+def objection(state: State, run: Run, job: Job, request: Request, tries: Sequence[Launch], now: float) -> str | None:
+    """`tries` holds the job's launches that have ended, oldest first."""
+    if problem := next(_forbidden(state.config, run, request), None):
+        return Never(problem)
+    if run.outside and not (run.approved or was_approved(state, run)):
+        text = f"no maintainer has approved the {APPROVAL_ENVIRONMENT} environment on this run"
+        return Never(text) if now >= job.queued_at + APPROVAL_WAIT else text
+    if problem := _given_up(tries):
+        return Never(problem)
+    return _outside_its_block(state, request, now) or _unpriced(state, request.pool)
+
+
+def _forbidden(config: Config, run: Run, request: Request) -> Iterator[str]:
+    repo = config.repos[run.repo.lower()]
+    if request.run != run.id:
+        yield "its label names another run"
+    if request.pool not in repo.limits or request.pool not in config.pools:
+        yield f"the stack gives this repo no pool {request.pool[:24]}"
+        return
+    limit, most = repo.limits[request.pool], config.pools[request.pool].max_nodes
+    if request.nodes > most:
+        yield f"it asks for {request.nodes} nodes, and pool {request.pool} has max_nodes: {most}"
+    if request.minutes > MAX_MINUTES:
+        yield f"it asks for {request.minutes} minutes, and the most is {MAX_MINUTES}"
+    if run.outside and not repo.has_reviewers:
+        yield "a fork needs an approval, which GitHub's plan does not offer this repo. Push the branch to the repo"
+    if run.outside and (request.nodes > limit.nodes or request.minutes > limit.minutes):
+        yield f"a fork may have no more than the stack's legs: {limit.nodes} nodes for {limit.minutes} minutes"
+
+
+def _given_up(tries: Sequence[Launch]) -> str | None:
+    if tries and tries[-1].unregistered:
+        return tries[-1].reason
+    failed = [launch for launch in tries if not launch.no_capacity and launch.interrupted_at is None]
+    if len(failed) >= MAX_TRIES:
+        return f"{len(failed)} launches failed. The last: {failed[-1].reason}"
+    empty = [launch for launch in tries if not failed or launch.created > failed[-1].created]
+    if empty and empty[-1].no_capacity and empty[-1].created >= empty[0].created + CAPACITY_WAIT:
+        return f"EC2 gave no machines for {CAPACITY_WAIT // HOUR} hours: {empty[-1].reason}"
+    return None
+
+
+def _outside_its_block(state: State, request: Request, now: float) -> str | None:
+    if not (block := state.config.pools[request.pool].capacity_block):
+        return None
+    if block not in state.blocks:
+        return f"EC2 did not say when the Capacity Block {block} ends"
+    if not (times := state.blocks[block]):
+        return Never(f"EC2 has no Capacity Block {block}. Correct pool {request.pool}'s capacity_block")
+    opens, closes = times[0], times[1] - BLOCK_CLOSES_EARLY
+    if max(now, opens) + BOOT + request.minutes * MINUTE > closes:
+        return Never(
+            f"EC2 ends the machines of Capacity Block {block} at {_time(closes)}, which does not leave "
+            f"{BOOT // MINUTE} minutes to boot and {request.minutes} to run. "
+            "Lower the leg's timeout_minutes, or extend or replace the block"
+        )
+    return f"the Capacity Block {block} starts at {_time(opens)}" if now < opens else None
+
+
+def _unpriced(state: State, name: str) -> str | None:
+    pool = state.config.pools[name]
+    if pool.hourly_usd:
+        return None
+    if any(option.instance_type not in state.prices for option in pool.options):
+        return "AWS's price list did not answer"
+    if not any(state.prices[option.instance_type] for option in pool.options):
+        return Never(f"AWS's price list has none of pool {name}'s instance types. Set its hourly_usd")
+    return None
+
+
+def _time(moment: float) -> str:
+    return f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC"
