@@ -85,7 +85,7 @@ def fresh_engine(folder: Path) -> Iterator[dict[str, str]]:
 
 def write_checkout(folder: Path, dependencies: list[str]) -> None:
     """The example library with the managed scripts, and an image that first installs its dependencies."""
-    repo = {"images": {"matrix": "matrix.yaml"}, "release": {"dockerhub": True}}
+    repo = {"images": {"matrix": "images.yaml"}, "release": {"dockerhub": True}}
     staging = {"registry": "dockerhub", "name": "acme/staging"}
     stack = Stack(name="bench", github={"owner": "acme", "deploy_app": 1}, staging=staging, repos={"trainer": repo})
     texts = {**files_of(stack, "trainer"), "Dockerfile": DOCKERFILE, "bin/docker": DOCKER.format(docker=tool("docker"))}
@@ -103,7 +103,7 @@ def seconds_of(script: str, checkout: Path, **settings: str) -> float:
     with fresh_engine(checkout.parent) as engine:
         env = {
             "PATH": f"{checkout / 'bin'}{os.pathsep}{os.environ['PATH']}",
-            "IMAGE_CONFIG": "matrix.yaml",
+            "IMAGE_CONFIG": "images.yaml",
             "DOCKERFILE": "Dockerfile",
             "CONTEXT": ".",
             "STAGED": "../staged",
@@ -133,11 +133,11 @@ def one_round(checkout: Path) -> Iterator[tuple[str, float]]:
     with registry(checkout.parent) as staging:
         base_image.publish(f"http://{staging}")
 
-        def write_matrix(production: str) -> None:
+        def write_config(production: str) -> None:
             entry = f"IMAGE_NAME: trainer, TAGS: [{production}/trainer:1], BASE_IMAGE: {staging}/{base_image.REFERENCE}"
-            (checkout / "matrix.yaml").write_text(f"- {{{entry}}}\n")
+            (checkout / "images.yaml").write_text(f"- {{{entry}}}\n")
 
-        write_matrix(staging)
+        write_config(staging)
         for case in (COLD, CACHED, EDITED):
             if case == EDITED:
                 with (checkout / "src" / "trainer" / "model.py").open("a") as source:
@@ -145,7 +145,7 @@ def one_round(checkout: Path) -> Iterator[tuple[str, float]]:
             yield case, seconds_of("build_image.py", checkout, REPOSITORY=f"{staging}/staging")
         for case, script in {PROMOTION: "promote_images.py", REBUILD: "build_image.py"}.items():
             with registry(checkout.parent) as production:
-                write_matrix(production)
+                write_config(production)
                 yield case, seconds_of(script, checkout, REPOSITORY="production", STAGING=f"{staging}/staging")
                 # The registry takes a manifest whose layers it lacks, so this proves that they were all sent.
                 validate = [tool("crane"), "validate", "--remote", f"{production}/trainer:1"]

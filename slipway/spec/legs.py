@@ -39,7 +39,9 @@ _REFERENCE = (
 LegName = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", "a name of up to 40 letters, digits, ., - and _")]
 Image = Annotated[
     str,
-    matching(rf"(?a){_IMAGE_NAME}|{_REFERENCE}", "an IMAGE_NAME from the matrix, or a reference such as python:3.12"),
+    matching(
+        rf"(?a){_IMAGE_NAME}|{_REFERENCE}", "an IMAGE_NAME from the image config, or a reference such as python:3.12"
+    ),
 ]
 RunnerLabel = Annotated[
     str, matching(r"(?ai)(?!slipway/)\w[\w .:/=+@-]{0,255}", "the label of a runner of your own, such as self-hosted")

@@ -51,7 +51,7 @@ class StackFile(Section):
     """One environment's CI and release platform."""
 
     production: bool = False
-    """Only a production stack may publish to PyPI, or to the matrix's own `TAGS`."""
+    """Only a production stack may publish to PyPI, or to the registries in an image config's `TAGS`."""
     github: GitHub
     """The organization, and the App that deploys to it."""
     aws: Aws | None = None

@@ -19,7 +19,7 @@ RUN pip install --no-cache-dir ${INSTALL}
 """
 
 
-def matrix(version):
+def image_config(version):
     return f"""\
 - IMAGE_NAME: torch-cpu
   TARGET: pytorch_stage
@@ -27,7 +27,7 @@ def matrix(version):
   PYTHON_VERSION: 3.10
 - IMAGE_NAME: trainer
   TARGET: trainer_stage
-  TAGS: [acme/trainer:{version}, acme/trainer:latest]
+  TAGS: [acme/trainer:{version}, acme/trainer:latest, "ghcr.io/acme/trainer:{{version}}"]
   BASE_IMAGE: acme/pytorch:cpu
 """
 
@@ -37,7 +37,11 @@ def at_version(version):
     from slipway.sandbox import example
 
     pyproject = example.files()["pyproject.toml"].decode().replace('version = "0.1.0"', f'version = "{version}"')
-    return {"pyproject.toml": pyproject, "docker/Dockerfile": DOCKERFILE, "docker/build_matrix.yaml": matrix(version)}
+    return {
+        "pyproject.toml": pyproject,
+        "docker/Dockerfile": DOCKERFILE,
+        "docker/build_matrix.yaml": image_config(version),
+    }
 
 
 def commit(rehearsal, files, branch="dev"):

@@ -10,7 +10,7 @@ import pytest
 
 from tests.rehearsal.fixtures import deployed, needs_engine
 from tests.scenarios import packages
-from tests.scenarios.library import PACKAGE, at_version, commit, digest, failed, matrix, names, production_images
+from tests.scenarios.library import PACKAGE, at_version, commit, digest, failed, image_config, names, production_images
 
 pytestmark = [pytest.mark.slow, needs_engine]
 
@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.slow, needs_engine]
 CPU = {"image": "torch-cpu", "run": 'test "$PYTHON_VERSION" = 3.10 && pytest -q -m "not gpu"'}
 REPO = {
     "quality": None,
-    "images": {"release_args": {"INSTALL": f"{PACKAGE}=={{version}}"}},
+    "images": {"release_args": {"INSTALL": f"{PACKAGE}=={{version}}"}, "registries": ["dockerhub", "ghcr"]},
     "tests": {"cpu": CPU, "gpu": None, "efa": None, "smoke": None},
 }
 
@@ -74,6 +74,7 @@ def test_production_tags_have_the_digests_that_were_tested(rehearsal, released):
     assert (
         digest(rehearsal, "docker.io/acme/trainer:0.2.0")
         == digest(rehearsal, "docker.io/acme/trainer:latest")
+        == digest(rehearsal, "ghcr.io/acme/trainer:0.2.0")
         == staged
     )
     assert re.search(rf"--build-arg BASE_IMAGE=\S+@{tested} .*INSTALL={PACKAGE}==0.2.0", logs)
@@ -98,10 +99,10 @@ def test_only_the_publishing_jobs_could_read_a_credential(released):
     [
         ("v0.0.1", {"tests/test_bad.py": "def test_bad():\n    assert 0\n"}, "cpu / Test", "1 failed"),
         ("v0.0.2", {"pyproject.toml": at_version("0.0.9")["pyproject.toml"]}, "Build", "has the version 0.0.9"),
-        ("v0.0.3", {"docker/build_matrix.yaml": matrix("0.0.2")}, "Build", "trainer is not for 0.0.3"),
+        ("v0.0.3", {"docker/build_matrix.yaml": image_config("0.0.2")}, "Build", "trainer is not for 0.0.3"),
         ("vnext", {}, "Start", "is not a version"),
     ],
-    ids=["failing leg", "mismatched tag", "stale matrix", "malformed tag"],
+    ids=["failing leg", "mismatched tag", "stale image config", "malformed tag"],
 )
 def test_a_bad_release_publishes_nothing(rehearsal, tag, change, job, message):
     commit(rehearsal, at_version(tag[1:]) | change, branch := f"release/{tag[1:]}")

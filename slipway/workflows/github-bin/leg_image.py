@@ -3,6 +3,7 @@
 LEG, IMAGE     the leg, and the image that it names
 USE_STAGED     "true" to run on the digest that this run staged
 PUBLISHED_TAG  for a repo that releases no images, the tag that follows its default branch. It can hold {name}
+NODES          set on a pool, where all the nodes pull at once
 OPEN_REGISTRY  a registry to which any of the repo's workflows can push. A release pulls nothing from there
 """
 
@@ -27,7 +28,7 @@ def resolve() -> str:
         print("This pull request changes the images, so the leg builds its own.", flush=True)
     elif not (tag := _published(image)):
         print(f"{name} has no published tag that this run can use, so the leg builds it.", flush=True)
-    elif subprocess.run(["docker", "pull", tag]).returncode == 0:
+    elif subprocess.run(["slipway-node" if os.environ.get("NODES") else "docker", "pull", tag]).returncode == 0:
         return tag
     else:
         hint = "If it is private, name its registry in the stack's images.private."
