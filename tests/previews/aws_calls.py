@@ -90,6 +90,9 @@ def question(request, account):
             _s3(path, headers.environ["QUERY_STRING"].partition("=")[0]) if service == "s3" else _lambda(path, home)
         ), context
     action, parameters = _call(path, headers, body)
+    if action == "GetDashboard":  # A dashboard is in no region.
+        (name,) = (value for key, value in parameters.items() if key in ("AlarmNames", "DashboardName"))
+        return "cloudwatch:GetDashboard", f"arn:aws:cloudwatch::{account}:dashboard/{name}", context
     if "Key" in parameters:
         context["dynamodb:LeadingKeys"] = parameters["Key"]["kind"]["S"]
     return f"{service}:{action}", _resource(service, home, parameters), context
