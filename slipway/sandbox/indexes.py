@@ -20,11 +20,6 @@ TOKENS = {"pypi": "pypi-sandbox-production", "testpypi": "pypi-sandbox-test"}
 _JSON = "application/vnd.pypi.simple.v1+json"
 
 
-def project_token(token: str, project: str) -> str:
-    """Return the token that uploads this project alone, to the index that takes `token` for any."""
-    return f"{token}-for-{normalized(project)}"
-
-
 def project_of(file: str) -> str:
     return normalized(file.partition("-")[0] if file.endswith(".whl") else file.rpartition("-")[0])
 
@@ -41,13 +36,8 @@ def _upload(request: Request, folder: Path, token: str) -> Response:
     """The form's `max_file_mb` stands for a limit that PyPI's admins have raised."""
     upload = request.files["content"]
     name, data = Path(upload.filename or "").name, upload.read()
-    login = request.authorization
-    if (
-        not login
-        or login.username != "__token__"
-        or login.password not in (token, project_token(token, project_of(name)))
-    ):
-        return Response(f"This token may not upload to {project_of(name)}.", 403)
+    if not (login := request.authorization) or (login.username, login.password) != ("__token__", token):
+        return Response("The token is not valid for this index.", 403)
     if (folder / name).exists():
         return Response() if (folder / name).read_bytes() == data else Response("File already exists.", 400)
     if len(data) > (limit := int(request.form.get("max_file_mb", 100))) * 2**20:

@@ -29,9 +29,9 @@ class Index:
     def __init__(self, folder, url):
         self.folder, self.url = folder, url
 
-    def upload(self, file, token="token", **form):
+    def upload(self, file, **form):
         files = {"content": (file.name, file.read_bytes())}
-        return httpx.post(f"{self.url}/legacy/", data=form, files=files, auth=("__token__", token), trust_env=False)
+        return httpx.post(f"{self.url}/legacy/", data=form, files=files, auth=("__token__", "token"), trust_env=False)
 
 
 @pytest.fixture
@@ -54,9 +54,10 @@ def step(checkout, dist, index):
 
 
 @pytest.fixture
-def check(step, dist, monkeypatch):
+def check(step, checkout, dist, monkeypatch):
     """Runs check_packages.py on these files, without twine, which takes a second to start."""
     monkeypatch.setattr(module("job"), "run", lambda *_: None)
+    checkout.commit({})
 
     def check(*files):
         describe(dist, *files)
@@ -82,6 +83,12 @@ def test_each_files_version_must_be_the_tags(check, dist, to, version, ok):
     ran = check(wheel(dist / to, version=version))
     assert ran.ok == ok == (f"the tag is v1.0.0, but the file has the version {version}" not in ran.log)
     assert ran.outputs == ({"package": "gizmo", "version": "1.0.0"} if ok else {})
+
+
+def test_a_wrong_version_names_the_commits_other_tags_and_is_no_fault_in_a_manual_run(check, step, checkout, dist):
+    checkout.tag("v1.0.0", "nightly-2026")
+    assert "The commit also has the tag nightly-2026" in check(wheel(dist / "pypi", version="2026")).log
+    assert step("check_packages", GITHUB_EVENT_NAME="workflow_dispatch").ok
 
 
 def test_a_package_must_build_under_the_name_that_the_stack_gives_it(check, dist):
@@ -178,10 +185,8 @@ def test_the_limits_are_the_vendors(check, dist, to, size, message):
     assert message in check(file).log
 
 
-def test_the_index_takes_a_projects_token_for_that_project_alone_and_a_name_once(dist, index):
-    token = indexes.project_token("token", "Gizmo")
-    assert index.upload(wheel(dist, name="other"), token).status_code == 403
-    assert [index.upload(wheel(dist, year=year), token).status_code for year in (2020, 2020, 2021)] == [200, 200, 400]
+def test_the_index_takes_the_same_file_again_but_no_other_of_that_name(dist, index):
+    assert [index.upload(wheel(dist, year=year)).status_code for year in (2020, 2020, 2021)] == [200, 200, 400]
 
 
 @pytest.mark.parametrize("root", ["", "python/"])

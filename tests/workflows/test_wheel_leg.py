@@ -59,6 +59,13 @@ def test_wherever_the_package_is_the_command_finds_the_wheels_files_and_no_other
     assert Path("tests/gizmo/__init__.py").exists()
 
 
+def test_a_folder_of_scripts_that_the_wheel_took_along_stays_whole(leg, dist):
+    stray = {"scripts/__init__.py": ""}
+    assert leg(
+        SOURCE | stray | {"scripts/test.sh": GETS_THE_WHEEL}, "sh scripts/test.sh", wheel(dist, BUILT | stray)
+    ).ok
+
+
 def test_a_leg_that_fails_without_a_file_is_told_that_the_wheel_lacks_it(leg):
     ran = leg(SOURCE | {"gizmo/table.json": ""}, "cat gizmo/table.json")
     assert not ran.ok
@@ -79,7 +86,7 @@ def test_the_checkout_looks_clean_to_the_command_and_a_runners_next_job_can_rese
         ("import kernels", "import gizmo", "gizmo/core.py imported kernels"),
         ("def f():\n    import kernels", "import kernels, gizmo", "gizmo/core.py imported kernels"),
         ("", "import gizmo, gizmo_cli", "It imported gizmo_cli"),
-        ("", "import os, gizmo, gizmo_cli; os._exit(0)", "It imported gizmo_cli"),
+        ("", 'import os; os.wait() if os.fork() else (__import__("gizmo_cli"), os._exit(0))', "It imported gizmo_cli"),
     ],
 )
 def test_a_package_that_the_wheel_lacks_fails_the_leg_although_the_checkout_has_it(leg, dist, code, command, who):

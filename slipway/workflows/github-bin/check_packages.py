@@ -3,6 +3,7 @@
 On a tag it outputs `version`, and `package`: the name of the first one.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,14 +21,20 @@ _GITHUB_BYTES = 2**31
 _GITHUB_FILES = 1000
 
 
+def _is_release() -> bool:
+    """A manual run gets a version of its own, even on a tag."""
+    return versions.on_a_tag() and os.environ.get("GITHUB_EVENT_NAME") != "workflow_dispatch"
+
+
 def _problems(built: dist.Built, files: list[dist.Built]) -> Iterator[str]:
     if built.package and built.project != dist.normalized(built.package):
         yield f"the stack calls this package {built.package}. Correct its key, its `path` or its `env`"
-    if versions.on_a_tag():
+    if _is_release():
         wanted = versions.of_this_tag().text
         # Only an index refuses a local version, such as +cu128.
         if (built.version if built.is_for_index else built.version.partition("+")[0]) != wanted:
-            yield f"the tag is v{wanted}, but the file has the version {built.version}"
+            others = "".join(f". The commit also has the tag {tag}" for tag in versions.other_tags())
+            yield f"the tag is v{wanted}, but the file has the version {built.version}{others}"
     size = built.location.stat().st_size
     if size >= _GITHUB_BYTES:
         yield "a GitHub release takes only files under 2 GiB"
@@ -65,7 +72,7 @@ def main() -> None:
         raise StepError("\n".join([*problems, "Nothing is published."]))
     if for_index := [str(built.location) for built in files if built.is_for_index]:
         run(sys.executable, "-m", "twine", "check", "--strict", *for_index)
-    if versions.on_a_tag():
+    if _is_release():
         output("package", " ".join(sorted({built.project for built in files})))
         output("version", versions.of_this_tag().text)
 

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 from job import StepError, output, read, setting, start
 
@@ -46,11 +47,18 @@ def of_this_tag() -> Version:
 
 
 def hide_other_tags() -> None:
-    """Delete this checkout's other tags on the commit. `git describe` would prefer an annotated one to this one."""
-    if on_a_tag():
-        for tag in read("git", "tag", "--points-at", "HEAD").split():
-            if tag != setting("GITHUB_REF_NAME"):
-                read("git", "tag", "--delete", "--", tag)
+    """Delete this checkout's other version tags on the commit, since `git describe` prefers an annotated one."""
+    for tag in other_tags():
+        if re.match(r"v?\d", tag):
+            read("git", "tag", "--delete", tag)
+
+
+def other_tags() -> list[str]:
+    """Return the tags that share the commit with this release's."""
+    ours = os.environ.get("GITHUB_REF", "").removeprefix("refs/tags/")
+    if not parse(ours) or not Path(".git").exists():
+        return []
+    return [tag for tag in read("git", "tag", "--points-at", "HEAD").split() if tag != ours]
 
 
 def on_a_tag() -> bool:

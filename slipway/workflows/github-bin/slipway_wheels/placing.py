@@ -21,6 +21,9 @@ from . import backend, contents
 
 FOLDER = Path(__file__).resolve().parents[1]
 
+# A wheel often takes some of these along by accident, and the command needs the rest of them.
+_NOT_THE_PACKAGE = {"benchmarks", "bin", "ci", "docker", "docs", "examples", "scripts", "tools"}
+
 
 def fits(wheel: str) -> bool:
     """Return whether the tags in this file name suit this Python."""
@@ -95,6 +98,7 @@ def _stand_in_for_sources(chosen: list[dict[str, Any]]) -> list[Path]:
     for wheel in chosen:
         with ZipFile(FOLDER / wheel["file"]) as archive:
             tops = {path.partition("/")[0] for path in contents.modules(archive).values() if not contents.is_test(path)}
+            tops = tops - _NOT_THE_PACKAGE or tops
             found = {top: _source_folder(archive, top, Path(wheel["path"])) for top in sorted(tops)}
         wheel["sources"] = {top: folder.as_posix() for top, folder in found.items() if folder}
     places = {Path(folder, top) for wheel in chosen for top, folder in wheel["sources"].items()}

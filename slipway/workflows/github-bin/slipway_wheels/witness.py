@@ -11,10 +11,13 @@ import zlib
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
+from typing import NoReturn
 
 FOLDER = Path(__file__).resolve().parents[1]
 
 _started = False
+_exit_now = os._exit
+_left_to_parent: set[str] = set()
 
 
 def start() -> None:
@@ -26,14 +29,14 @@ def start() -> None:
     if script.name == "setup.py":
         _stand_in_for(script)
     atexit.register(_record)
-    exit_now = os._exit
+    os._exit = _record_and_exit
+    os.register_at_fork(after_in_child=lambda: _left_to_parent.update(sys.modules))
 
-    def record_and_exit(status: int) -> None:
-        """Workers of multiprocessing end this way, which skips atexit."""
-        _record()
-        exit_now(status)
 
-    os._exit = record_and_exit  # type: ignore[assignment]
+def _record_and_exit(status: int) -> NoReturn:
+    """Workers of multiprocessing end this way, which skips atexit."""
+    _record()
+    _exit_now(status)
 
 
 def start_as_sitecustomize() -> None:
@@ -60,17 +63,17 @@ def _record() -> None:
     with contextlib.suppress(Exception):
         tops = set(json.loads((FOLDER / "tops.json").read_text()))
         seen = []
-        for module in list(sys.modules.values()):
+        for name in set(sys.modules) - _left_to_parent:
             with contextlib.suppress(Exception):
                 # Asking the module itself would load a lazy one.
-                spec = object.__getattribute__(module, "__dict__")["__spec__"]
+                spec = object.__getattribute__(sys.modules[name], "__dict__")["__spec__"]
                 place = _place_in_checkout(spec.origin) if spec.has_location else ""
                 if spec.has_location and spec.name.partition(".")[0] in tops:
                     seen.append([spec.name, place or spec.origin, zlib.crc32(Path(spec.origin).read_bytes())])
                 elif place:
                     seen.append([spec.name, place, None])
         if seen:
-            text = json.dumps(seen)
+            text = json.dumps(sorted(seen, key=str))
             # Processes that saw the same share a file, which appears whole or not at all.
             draft = FOLDER / "seen" / os.urandom(8).hex()
             draft.write_text(text)
