@@ -46,7 +46,10 @@ class _OnABranch(GitHubProvider):
                 # In a preview, a repo that is about to be renamed is not found under its new name.
                 if (repo := _repo(api, news)) and repo["id"] != _repo_id(id_):
                     moved.append("repository")
-        return DiffResult(changes=bool(changed), replaces=moved, delete_before_replace=False)
+        if moved:
+            return DiffResult(changes=True, replaces=moved, delete_before_replace=False)
+        # Left to find the changes itself, Pulumi shows only those. Told that there are some, it prints every file.
+        return DiffResult(changes=None if changed else False, replaces=[])
 
 
 class Files(_OnABranch):
@@ -75,7 +78,9 @@ class Files(_OnABranch):
             if head is None:
                 return ReadResult("", {})
             source, changes = props.get("pullRequestBranch"), head.changes_for(wanted)
-            if not changes or (source and Proposal(branch, source).is_current(wanted)):
+            if not changes:
+                return ReadResult(id_, props | {"removing": []} if source else props)
+            if source and Proposal(branch, source).is_current(wanted):
                 return ReadResult(id_, props)
             live = {p: branch.text(blob) if p in changes.paths else wanted[p] for p, blob in head.blobs.items()}
         # A preview shows the difference between the old inputs and the new, so the old must be what is live.

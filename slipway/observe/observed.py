@@ -61,7 +61,7 @@ class ObservedRepo:
     blocked_branches: frozenset[str] = frozenset()
     """Branches that take neither a push nor a pull request from the deploy App. They get no files, and so no gates."""
     pull_request_branches: frozenset[str] = frozenset()
-    """Branches that take no push from the deploy App, and whose files must change."""
+    """Branches that take no push from the deploy App, and get any change to their files by a pull request."""
     branches_without_queue: frozenset[str] = frozenset()
     """Branches whose workflows could not serve a merge queue yet."""
     former_files: Mapping[str, FormerFiles] = field(default_factory=dict)

@@ -61,7 +61,7 @@ def _texts(step: Step) -> tuple[Json, Json]:
         return _one_file(step.old), _one_file(step.new)
     # After a refresh, only the outputs are sure to hold what is live.
     old: Any = step.part("oldState", "outputs").get("files", step.new.get("replaces", {}))
-    new, given = step.new.get("files", {}), step.old.get("files", {})
+    new, given = step.new.get("files", {}), step.part("oldState", "inputs").get("files", {})
     if SECRET in (old, new, given):
         return {}, {}
     secret = {path for side in (old, new, given) for path, text in side.items() if text == SECRET}

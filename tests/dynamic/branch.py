@@ -26,7 +26,7 @@ class Branch:
         if self.state is None:
             made = files.Files().create(news)
             self.id, self.state = made.id, made.outs
-        elif files.Files().diff(self.id, self.state, news).changes:
+        elif files.Files().diff(self.id, self.state, news).changes is not False:
             self.state = files.Files().update(self.id, self.state, news).outs
 
     def remove_late(self, *paths):

@@ -50,7 +50,7 @@ def test_the_first_commit_removes_what_it_replaces_and_does_not_want(branch):
     branch.repo.hub.commit(branch.repo.name, "main", FIRST | {"theirs": ""})
     branch.up(SECOND, replaces=FIRST)
     assert (branch.live(), len(branch.messages())) == (SECOND | {"theirs": ""}, 2)
-    assert not branch.differs(SECOND).changes
+    assert branch.differs(SECOND).changes is False
 
 
 def test_a_renamed_repo_is_not_rewritten_but_another_repo_or_branch_is_a_replacement(org, branch):

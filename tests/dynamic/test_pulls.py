@@ -62,7 +62,7 @@ def test_an_open_pull_request_is_no_drift_and_keeps_its_commit_when_the_base_mov
     for credentials in (org.tokens["reader"], token):
         act_as(monkeypatch, credentials)
         branch.refresh()
-        assert not branch.differs(FIRST, **BY_PULL).changes
+        assert branch.differs(FIRST, **BY_PULL).changes is False
     assert branch.writes_of(lambda: Branch(branch.repo).up(FIRST, **BY_PULL)) == []
 
 
@@ -89,6 +89,9 @@ def test_a_removal_stays_in_the_pull_request_through_later_changes(org, branch):
     branch.up({"new": ""}, **BY_PULL)
     merge(branch)
     assert branch.live() == {"new": ""}
+    branch.refresh()
+    org.hub.commit(branch.repo.name, "main", {"old": "someone else's now"})
+    assert branch.refresh().outs["files"] == {"new": ""}
 
 
 @pytest.mark.parametrize("write", range(4))

@@ -37,7 +37,7 @@ def api(aimed_at_the_stand_ins):
 
 
 def test_the_gates_wait_for_the_pull_request_that_brings_their_files(repo, observe):
-    repo.protect(REVIEWS, name="theirs")
+    theirs = repo.protect(REVIEWS, name="theirs")["id"]
     found = observe(**ONE)
     assert (found.repo.pull_request_branches, found.repo.blocked_branches) == ({"main"}, set())
     assert found.repo.branches_without_gate == {GATE.check: {"main"}}
@@ -47,8 +47,10 @@ def test_the_gates_wait_for_the_pull_request_that_brings_their_files(repo, obser
     assert observe(*state, **ONE).repo.branches_without_gate == {GATE.check: {"main"}}
     repo.hub.commit(repo.name, "main", ONE["files"])
     merged = observe(*state, **ONE)
-    assert (merged.repo.pull_request_branches, merged.warnings) == (set(), [])
+    assert (merged.repo.pull_request_branches, merged.warnings) == ({"main"}, [])
     assert merged.repo.branches_without_gate == {GATE.check: set()}
+    repo("DELETE", f"/rulesets/{theirs}")
+    assert observe(*state, **ONE).repo.pull_request_branches == set()
 
 
 def test_a_later_pull_request_leaves_the_gates_and_the_queue_that_work_in_force(repo, observe):

@@ -8,7 +8,10 @@ from types import SimpleNamespace
 import pytest
 from nacl import encoding, public
 
+from slipway.observe.github.budget import cost_of_update
+from slipway.observe.state import StackState
 from slipway.previews.summary import summarize
+from slipway.workflows import derive
 from tests.github.openapi import problems
 from tests.platform.branches import ACTIONS_APP, History, required_checks
 from tests.platform.stacks import LEG, LINTED, changes_in, edit, now, owner_api, stack, watched_up, writes_of_another_up
@@ -50,14 +53,16 @@ AFTER = {
 @pytest.fixture(scope="module")
 def update(module_sandbox):
     box = module_sandbox(stack(BEFORE))
+    box.github.clear_requests()
     box.up()
+    first_cost = cost_of_update(derive(box.stack), StackState()), box.github.requests(bodies=False)
     box.github.commit("acme/grow", "release/1", {"NEWS": "cut before the new pipeline"})
     owner_api(box).patch("/orgs/acme/teams/ml", json={"name": "research"}).raise_for_status()
     edit(box, AFTER)
     box.pulumi("config", "set", "--secret", "ROTATED", "the-second-value")
     output, snapshots = watched_up(box)
     repos = {key: History(box.github, snapshots, f"acme/{key}") for key in [*AFTER, "gone"]}
-    return SimpleNamespace(box=box, output=output, repos=repos, requests=box.github.requests())
+    return SimpleNamespace(box=box, output=output, repos=repos, requests=box.github.requests(), first_cost=first_cost)
 
 
 @pytest.mark.parametrize("key", AFTER)
@@ -74,6 +79,12 @@ def test_a_change_is_one_commit_and_removing_a_pipeline_at_most_two(update):
     assert [commits(key) for key in ("leg", "grow", "jenkins", "secrets", "gone")] == [1] * 5
     assert (commits("unnamed", "release/1"), commits("unnamed"), commits("new-name")) == (1, 0, 0)
     assert 1 <= commits("shrink") <= 2
+
+
+def test_the_estimate_of_an_updates_cost_is_near(update):
+    estimate, requests = update.first_cost
+    assert 0.9 * estimate.requests <= len(requests) <= 1.5 * estimate.requests
+    assert estimate.writes <= sum(each.write for each in requests) <= 1.5 * estimate.writes
 
 
 def test_the_judge_sees_a_gate_required_too_early_and_a_branch_left_open(update):

@@ -33,15 +33,18 @@ def _head(live: LiveRepo, branch: str, paths: frozenset[str]) -> Head | None:
 
 
 def unpushable_branches(repo: RepoContext) -> tuple[frozenset[str], frozenset[str]]:
-    """Of the branches that would refuse a commit that is due, return those that get nothing, and those that get a
-    pull request."""
+    """Find the branches that refuse a push. Return those that get no files, and those that get a pull request."""
     blocked, by_pull_request = set(), set()
     app = repo.stack.github.deploy_app
+    grant = f"Or give App {app} write access to Pull requests, and it opens one. {GRANT}"
     for branch in repo.spec.branches if repo.derived.files else ():
-        if not (due_changes(repo, branch) and (steps := "; ".join(_steps_to_unblock(repo, branch)))):
+        # One that refused before is asked about again, because a refresh may find a hand edit to undo.
+        is_due, refused_before = due_changes(repo, branch), repo.state.files_on(branch).get("pullRequestBranch")
+        if not ((is_due or refused_before) and (steps := "; ".join(_steps_to_unblock(repo, branch)))):
             continue
-        grant = f"Or give App {app} write access to Pull requests, and it opens one. {GRANT}"
-        if _may_open_pull_requests(repo, branch):
+        if not is_due:
+            by_pull_request.add(branch)
+        elif _may_open_pull_requests(repo, branch):
             by_pull_request.add(branch)
             repo.report.warn(
                 f"{branch} takes no push from App {app}, so its files come in a pull request from "

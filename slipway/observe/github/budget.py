@@ -20,7 +20,7 @@ _REQUESTS_FOR_A_COMMIT, _WRITES_FOR_A_COMMIT = 6, 3
 
 @dataclass(frozen=True)
 class Cost:
-    """An estimate from the stack and its state. It leaves out what is changed in place or deleted, so it errs low."""
+    """An estimate from the stack and its state. It leaves out what is changed in place or deleted."""
 
     resources: int = 0
     commits: int = 0
