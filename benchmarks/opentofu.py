@@ -2,9 +2,12 @@
 
 import json
 import re
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from slipway.observe.state import FILES, REPOSITORY_FILE
 from slipway.sandbox.relay import sdk, sdk_version
 from slipway.sandbox.relay.process import Process
 from slipway.sandbox.relay.shape import Shape, of_block
@@ -21,7 +24,7 @@ def write_project(folder: Path, resources: list[dict[str, Any]]) -> Path:
     blocks: dict[str, dict[str, Any]] = {}
     states = []
     shapes: dict[str, Shape] = {}
-    for number, resource in enumerate(map(_as_in_provider_5, resources)):
+    for number, resource in enumerate(chain.from_iterable(map(_as_in_provider_5, resources))):
         token = resource["type"]
         if not token.startswith("github:"):
             continue
@@ -52,13 +55,27 @@ def write_project(folder: Path, resources: list[dict[str, Any]]) -> Path:
     return next(parent for parent in binary.parents if parent.name == "plugins")
 
 
-def _as_in_provider_5(resource: dict[str, Any]) -> dict[str, Any]:
-    """Provider 5.45 lacks one type. The one that stands in for it also takes one request to read."""
-    if not resource["type"].endswith(":WorkflowRepositoryPermissions"):
-        return resource
-    settings = {"repository": resource["inputs"]["repository"], "enabled": True, "allowedActions": "all"}
-    token = "github:index/actionsRepositoryPermissions:ActionsRepositoryPermissions"
-    return {"type": token, "inputs": settings, "outputs": settings | {"id": resource["id"]}}
+def _as_in_provider_5(resource: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if resource["type"] == FILES:
+        yield from _one_resource_a_file(resource["outputs"])
+    elif resource["type"].endswith(":WorkflowRepositoryPermissions"):
+        # Provider 5.45 lacks this type. The one that stands in for it also takes one request to read.
+        settings = {"repository": resource["inputs"]["repository"], "enabled": True, "allowedActions": "all"}
+        token = "github:index/actionsRepositoryPermissions:ActionsRepositoryPermissions"
+        yield {"type": token, "inputs": settings, "outputs": settings | {"id": resource["id"]}}
+    elif pattern := resource.get("inputs", {}).get("tagPattern"):
+        # It knows no limit to tags either, and reads one as a limit to branches.
+        yield resource | {part: resource[part] | {"branchPattern": pattern} for part in ("inputs", "outputs")}
+    else:
+        yield resource
+
+
+def _one_resource_a_file(files: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    place = {"repository": files["repository"], "branch": files["branch"], "overwriteOnCreate": True}
+    for path, text in files["files"].items():
+        inputs = place | {"file": path, "content": text}
+        known = {"id": f"{files['repository']}/{path}", "commitSha": files["commit"], "ref": files["branch"]}
+        yield {"type": REPOSITORY_FILE, "inputs": inputs, "outputs": inputs | known}
 
 
 def _convert(shape: Shape, value: Any) -> Any:
