@@ -48,8 +48,9 @@ def test_a_release_and_pull_request_target_use_no_cache_and_a_fork_writes_none(o
         reads &= not job.run.event.ref.startswith("refs/tags/")
         hosted = job.file != "pytest-gpu.yaml"
         writes = reads and hosted and not job.run.event.fork and occasion != "queue"
-        used = (job.env("run_leg")["CACHE"], job.inputs("actions/cache/restore"), job.inputs("actions/cache/save"))
-        assert tuple(map(bool, used)) == (reads, reads and hosted, writes), (job.run.file, job.env("run_leg")["LEG"])
+        env = job.env("run_leg")
+        used = (env.get("USE_STORE"), job.inputs("actions/cache/restore"), job.inputs("actions/cache/save"))
+        assert tuple(map(bool, used)) == (reads and not hosted, reads and hosted, writes), (job.run.file, env["LEG"])
 
 
 @pytest.mark.slow
@@ -65,7 +66,7 @@ def test_a_run_with_legs_has_one_table_after_them_all(occasion):
 @pytest.mark.slow
 def test_a_leg_on_the_runner_inherits_none_of_the_steps_variables():
     names = {name for job in legs_of(cached().walks["pr"]) for name in job.env("run_leg")}
-    assert [name for name in names - {"NODES"} if not module("leg_places")._SETTINGS.fullmatch(name)] == []
+    assert [name for name in names - {"NODES", "USE_STORE"} if not module("leg_places")._SETTINGS.fullmatch(name)] == []
 
 
 def test_the_table_waits_for_an_optional_leg_and_the_gate_waits_for_neither():

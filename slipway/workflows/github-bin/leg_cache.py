@@ -1,6 +1,8 @@
 """A leg's cache: one folder on the runner, which the workflow restores before the leg and saves after it.
 
-Sets the output `cache-changed`. On a pool the nodes restore and save the cache themselves.
+Sets the output `cache-changed`. A run that may use no cache, such as a release, still finds the folders, empty.
+
+USE_STORE  on a pool, "true" if the nodes are to restore and save the cache, in place of the workflow
 """
 
 import hashlib
@@ -10,10 +12,10 @@ import shutil
 import time
 from pathlib import Path, PurePosixPath
 
-from job import StepError, output, setting
+from job import StepError, flag, output, setting
 from leg_places import Cache, Container, Pool, Runner
 
-_IN_CONTAINER = "/slipway-cache"
+_IN_CONTAINER, _THROWAWAY = "/slipway-cache", "/tmp/slipway-cache"
 # Nothing ever takes an old wheel or model out of a cache, so it starts again from nothing at this age.
 _LIFETIME_SECONDS = 30 * 24 * 3600
 # Each is given the shell-quoted folder. HF_HOME is left alone, because a login writes its token there.
@@ -38,6 +40,8 @@ def open_cache(entries: list[str], place: Container | Pool | Runner) -> Cache:
             _require_empty(entry)
         if isinstance(place, Runner):
             cache.commands += _leading_to(str(root / part), entry)
+        elif isinstance(place, Pool) and not flag("USE_STORE"):
+            cache.commands += [f"mkdir -p {_THROWAWAY}/{part}", *_leading_to(f"{_THROWAWAY}/{part}", entry)]
         elif entry in _TOOLS or entry.startswith("~/"):
             # Docker would make the folders above a mount root's, and the home must stay its user's.
             cache.mounts[part] = f"{_IN_CONTAINER}/{part}"

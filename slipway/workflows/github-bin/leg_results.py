@@ -61,6 +61,10 @@ class Results:
             place = {key: str(value) for key, value in (("file", test.file), ("line", test.line)) if value}
             tell("error", test.message or "The test failed.", **place, title=f"{self.leg}: {test.name}")
 
+    @property
+    def any_passed(self) -> bool:
+        return any(test.outcome == "passed" for test in self._tests)
+
     def headline(self) -> str:
         """Return the end of the sentence that says that the leg failed."""
         if not (failures := self._failures):

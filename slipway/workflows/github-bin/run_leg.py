@@ -61,7 +61,8 @@ def _run(secrets: dict[str, str], results: leg_results.Results) -> None:
         results.seconds = time.monotonic() - started
         results.read(place.workdir)
     if status:
-        place.explain_failure()
+        if not results.any_passed:
+            place.explain_failure()
         if wheel:
             wheel_leg.explain_failure()
         results.annotate()

@@ -69,7 +69,9 @@ class LegOptions:
         if "python" in self._used:
             env["PYTHON"] = expr("steps.python.outputs.python-path")
         if "cache" in self._used:
-            env["CACHE"] = expr(f"{' && '.join(_MAY_CACHE)} && inputs.cache || ''")
+            env["CACHE"] = given("cache")
+            if self._on_pool:
+                env["USE_STORE"] = expr(" && ".join(_MAY_CACHE))
         return env
 
     def before(self) -> list[Tree]:
