@@ -5,6 +5,7 @@ from pathlib import Path
 
 from slipway import names
 from slipway.observe.backend import Backend
+from slipway.observe.github.access import deploy_permissions
 from slipway.observe.github.api import GitHubApi
 from slipway.observe.github.handwritten import quoted
 from slipway.observe.github.infrastructure import observe_infrastructure
@@ -57,15 +58,24 @@ def _results(report: Report) -> list[Result]:
 
 
 def _bypass(stack: Stack, live: LiveRepo, branch: str) -> Iterator[Result]:
-    """Rules that came after the first update. The next change to a workflow file would fail on them with a 409."""
+    """Report the rules that would refuse the next commit of the managed files, though none is due now."""
     app = stack.github.deploy_app
-    for ruleset in live.rulesets_refusing(branch, app):
-        # Even for one of ours: an update writes files before it repairs the rulesets that require checks.
+    rulesets, classic = live.rulesets_refusing(branch, app), live.classic_protection(branch)
+    granted = deploy_permissions(live.api, app) if rulesets or classic else None
+    opens_pull_requests = granted and granted.get("pull_requests") == "write"
+
+    def refusal(rule: str, fix: str, *, is_ours: bool = False) -> Finding:
+        text = f"{live.name}: {rule} refuses the deploy App's commits to {branch}"
+        # An update opens no pull request for a ruleset of ours, and writes files before it repairs that.
+        if opens_pull_requests and not is_ours:
+            return warning(f"{text}, so each change comes as a pull request", fix)
+        return failure(text, fix)
+
+    for ruleset in rulesets:
         fix = f'Add App {app} to its bypass list, with "Always allow"'
-        yield failure(f'{live.name}: the ruleset "{ruleset}" refuses the deploy App\'s commits to {branch}', fix)
-    if live.classic_protection(branch):
-        text = f"{live.name}: classic protection refuses the deploy App's commits to {branch}"
-        yield failure(text, "Delete it: the stack's rulesets protect the branch")
+        yield refusal(f'the ruleset "{ruleset}"', fix, is_ours=names.stack_of_ruleset(ruleset) == stack.name)
+    if classic:
+        yield refusal("classic protection", "Delete it: the stack's rulesets protect the branch")
 
 
 def _old_checks(stack: Stack, live: LiveRepo, branch: str, expected: Container[str]) -> Iterator[Result]:

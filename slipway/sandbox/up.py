@@ -98,21 +98,26 @@ def _reusable(box: Sandbox, say: Say) -> bool:
 
 
 def _pulumi_up_quietly(box: Sandbox, say: Say) -> bool:
-    """Show all of Pulumi's output only if it fails."""
+    """Show only the warnings and the counts of an update that passes, and Pulumi's diagnostics of one that fails."""
     log = box.folder / "up.log"
     with log.open("w") as output:
         applied = _pulumi_up(box, say, stdout=output, stderr=output)
     text = log.read_text("utf-8", errors="replace")
-    say(_outcome(text) if applied else text)
-    return applied
+    diagnostics = _section(text, "Diagnostics")
+    if not applied:
+        say(diagnostics or text)
+        return False
+    for warning in dict.fromkeys(re.findall(r"(?m)^ +(warning: .*)", diagnostics)):
+        say(warning)
+    counts = re.findall(r"\d+ (?!changes?\b)[a-z]+", _section(text, "Resources"))
+    say(f"Resources: {', '.join(counts)}")
+    return True
 
 
-def _outcome(output: str) -> str:
-    """Return the warnings of an update, and its counts of resources in one line."""
-    diagnostics = output.partition("\nDiagnostics:\n")[2]
-    warnings = dict.fromkeys(re.findall(r"(?m)^ +(warning: .*)", diagnostics))
-    counts = re.findall(r"(?m)(\d+ (?!changes?\b)[a-z]+)", output.rpartition("\nResources:\n")[2])
-    return "\n".join([*warnings, f"Resources: {', '.join(counts)}"])
+def _section(output: str, title: str) -> str:
+    """Return the indented lines under one of the headings that end Pulumi's output."""
+    found = re.search(rf"(?m)^{title}:\n((?:(?: .*)?\n)*)", output)
+    return found[1] if found else ""
 
 
 def _pulumi_up(box: Sandbox, say: Say, **streams: Any) -> bool:

@@ -63,7 +63,7 @@ def existing_repo(org, *files):
 
 def follow_renames(hub, repo, advice, branch="main"):
     """Do exactly what each "rename A to B, and write the new path in C, D" says, in one commit."""
-    files = {path: data.decode() for path, data in hub.files(repo, branch).items()}
+    files = {path: data.decode() for path, data in hub.files(repo, branch).items() if path.startswith(".github/")}
     steps = re.findall(r"rename (\S+) to (\S+\w)(?:, and write the new path in ((?:[\w-]+\.ya?ml(?:, )?)+))?", advice)
     assert steps, advice
     for old, new, users in steps:

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from slipway.observe.github.repo import observe_repo
 from slipway.observe.github.workflow_file import WorkflowFile
@@ -133,12 +134,14 @@ def test_an_old_workflow_that_publishes_beside_ours_is_named(org, observe, on, s
 
 
 def test_a_hook_that_no_comment_turns_off_is_named_until_it_excludes_our_scripts(org, observe):
-    config = "repos: [{repo: local, hooks: [{id: yamllint}, {id: pydocstyle}]}]\nexclude: ^vendor/"
+    config = 'repos: [{repo: local, hooks: [{id: yamllint}, {id: pydocstyle}]}]\nexclude: "^vendor/"'
     repo = existing_repo(org, {".pre-commit-config.yaml": config})
     [warning] = observe(repo, quality={}).warnings
     assert warning.endswith("these hooks fail on Slipway's files: pydocstyle")
     addition = warning.partition(" add ")[2].split()[0]
-    repo.hub.commit(repo.name, "main", {".pre-commit-config.yaml": config + addition})
+    edited = config.replace("^vendor/", f"^vendor/{addition}")
+    assert yaml.safe_load(edited)["exclude"] == "^vendor/|^[.]github/bin/"
+    repo.hub.commit(repo.name, "main", {".pre-commit-config.yaml": edited})
     assert observe(repo, quality={}).warnings == []
 
 

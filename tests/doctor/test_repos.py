@@ -1,8 +1,10 @@
 import pytest
 
 from slipway.doctor.repos import check_previews, check_repo
+from slipway.observe.github.api import GitHubApi
 from slipway.observe.state import Kind, StackState
 from slipway.previews import workflow
+from slipway.sandbox.github import DEPLOY
 from slipway.workflows import files_of
 from tests.doctor.helpers import CPU, said, stack
 from tests.github.helpers import CLASSIC, REVIEWS, checks, ok
@@ -21,9 +23,9 @@ def repo(org):
     return repo
 
 
-def report(api, repo, deployed=False, **spec):
+def report(api, repo, deployed=False, github=None, **spec):
     key = repo.name.partition("/")[2]
-    declared = stack(repos={key: {"adopt": True, **CPU, **spec}})
+    declared = stack(github, repos={key: {"adopt": True, **CPU, **spec}})
     state = [held(Kind.REPOSITORY, key, name=key, fullName=repo.name)]
     state += [held_files(key, files_of(declared, key))]
     return said(check_repo(declared, key, api, StackState(state if deployed else ())))
@@ -82,6 +84,14 @@ def test_a_lost_bypass_fails(api, repo, name):
 def test_classic_protection_added_later_fails(api, repo):
     ok(repo("PUT", "/branches/main/protection", CLASSIC | JENKINS))
     assert "classic protection refuses the deploy App's commits" in report(api, repo, deployed=True)
+
+
+def test_it_only_warns_if_the_app_can_open_a_pull_request_in_place_of_a_push(org, repo):
+    org.hub.create_app(88, "acme", DEPLOY | {"pull_requests": "write"})
+    ok(repo("PUT", "/branches/main/protection", CLASSIC | JENKINS))
+    found = report(GitHubApi("acme", org.hub.app_token(88)), repo, deployed=True, github={"deploy_app": 88})
+    assert found.startswith("warn ")
+    assert "so each change comes as a pull request" in found
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,11 @@ from contextlib import contextmanager
 
 import psutil
 import pytest
+import yaml
 
 from slipway.sandbox.sandbox import Sandbox
+from tests.adoption import library
+from tests.github.helpers import git
 from tests.sandbox.commands import finish, launch, slipway
 from tests.sandbox.projects import new_project, write_stack
 from tests.sandbox.watching import alive, family, wait_for
@@ -155,6 +158,27 @@ class TestOneSandbox:
 
         assert "GitHub repo acme/two" in slipway(box, "up")
         assert not [pid for pid in [*pids, *services] if alive(pid)]
+
+    def test_a_checkout_is_imported_and_deployed_as_printed_in_one_commit_that_loses_nothing(self, box, tmp_path):
+        files = {**library.TESTS, **library.IMAGES, **library.DOCKER, ".github/CODEOWNERS": library.OWNERS}
+        for path, text in files.items():
+            (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / path).write_text(text)
+        for command in (["init", "--initial-branch", "dev"], ["add", "."], ["commit", "--message", "Years of work"]):
+            git(tmp_path, *command)
+        start = stack("one", "two") | {"staging": {"registry": "dockerhub", "name": "acme/staging"}}
+        write_stack(box, start)
+        assert "slipway import old --stack sandbox" in slipway(box, "up", "--from", f"old={tmp_path}")
+
+        printed = box.run("slipway", "import", "old", "--stack", "sandbox").stdout
+        write_stack(box, start | {"repos": start["repos"] | yaml.safe_load(printed)["repos"]})
+        progress = slipway(box, "up").partition("The sandbox is up")[0].strip().splitlines()
+
+        assert [line.split()[0] for line in progress] == ["Running", "warning:", "warning:", "Resources:"]
+        assert len(box.api.get("/repos/acme/old/commits").json()) == 2
+        now = {path: data.decode() for path, data in box.github.files("acme/old", "dev").items()}
+        assert library.OWNERS in now[".github/CODEOWNERS"]
+        assert {path for path in files if now[path] != files[path]} == {".github/CODEOWNERS", *library.DOCKER}
 
     def test_down_stops_everything_and_forgets(self, box):
         services = family(box.state.recall("services")["pid"])

@@ -40,10 +40,11 @@ def exclusion_advice(live: LiveRepo, branch: str, paths: Iterable[str]) -> str |
     if not hits:
         return None
     folders = "|".join(sorted({path.split("/")[1] for _, path in hits}))
-    pattern = rf"^\.github/({folders})/" if "|" in folders else rf"^\.github/{folders}/"
+    # A backslash would not survive in a pattern that stands in double quotes.
+    pattern = f"^[.]github/({folders})/" if "|" in folders else f"^[.]github/{folders}/"
     change = f"add |{pattern} to the end of" if config.get("exclude") else f"set {pattern} as"
     names = ", ".join(sorted({hook for hook, _ in hits}))
-    return f"{change} the top-level exclude in {CONFIG}, or these hooks fail on Slipway's files: {names}"
+    return f"{change} the top-level exclude pattern in {CONFIG}, or these hooks fail on Slipway's files: {names}"
 
 
 def _covers(section: dict[str, Any], path: str) -> bool:
