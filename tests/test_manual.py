@@ -2,11 +2,11 @@
 
 import re
 from pathlib import Path
+from textwrap import indent
 
 import pytest
 
-from slipway.spec import load_stack
-from slipway.workflows import files_of
+from slipway.workflows import derive
 from tests.spec.projects import load
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -53,6 +53,25 @@ def test_the_readme_leads_to_every_page():
     assert set(PAGES) - {file for file, _ in links(README)} <= {README}
 
 
-def test_the_readme_s_stack_gives_the_workflows_of_the_shipped_one(tmp_path):
-    shown = re.search(r"```yaml\n(.*?)```", README.read_text("utf-8"), flags=re.DOTALL)[1]
-    assert files_of(load(tmp_path, shown), "trainer") == files_of(load_stack(ROOT, "prod"), "trainer")
+def yaml_blocks(page):
+    return re.findall(r"```yaml\n(.*?)```", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def test_the_readme_s_stack_is_valid_and_fits_on_one_screen(tmp_path):
+    shown = yaml_blocks(README)[0]
+    assert len(shown.splitlines()) <= 34
+    derived = derive(load(tmp_path, shown))
+    assert derived.problems == []
+    assert [gate.check for gate in derived.repos["trainer"].requirements.gates] == [
+        f"pr-{kind} gate" for kind in ("cpu", "gpu", "docker")
+    ]
+
+
+@pytest.mark.parametrize("recipe", [*yaml_blocks(ROOT / "docs/recipes.md"), yaml_blocks(ROOT / "docs/when.md")[0]])
+def test_every_recipe_gives_workflows(tmp_path, recipe):
+    top = yaml_blocks(README)[0].partition("repos:")[0]
+    stack = load(tmp_path, f"{top}repos:\n  lib:\n    visibility: public\n{indent(recipe, '    ')}")
+    derived = derive(stack)
+    assert derived.problems == []
+    text = "".join(derived.repos["lib"].files.values())
+    assert all(name in text for name in (*stack.repos["lib"].tests, *stack.repos["lib"].jobs))

@@ -18,7 +18,8 @@ Rule = dict[str, str | int | bool | Sequence[str] | None]
 def schedules(repo: Repo) -> list[str]:
     """Return the schedules of the daily workflow, with the repo's own first if anything runs on it."""
     own = [leg.cron or repo.daily.cron for leg in repo.tests.values() if "daily" in leg.when]
-    if not own or repo.images or any("daily" in job.when for job in repo.jobs.values()):
+    publishes = repo.images and repo.images.publish.daily
+    if not own or publishes or any("daily" in job.when for job in repo.jobs.values()):
         own.append(repo.daily.cron)
     return sorted(dict.fromkeys(own), key=lambda cron: cron != repo.daily.cron)
 
