@@ -11,6 +11,7 @@ from slipway.workflows import config_keys, previews
 from slipway.workflows.requirements import Setting
 
 _MAX_SECRET_BYTES = 48 * 1024
+_OTHER_HUB_TOKENS = ("DOCKERHUB_TOKEN", "DOCKERHUB_STAGING_TOKEN", "DOCKERHUB_READ_TOKEN")
 
 
 class StackConfig:
@@ -49,6 +50,8 @@ class StackConfig:
             return "is larger than GitHub's limit of 48 KB"
         if key.endswith("DOCKERHUB_STAGING_TOKEN") and text == self._text(key.replace("_STAGING", "")):
             return "is the production token too, and pull requests can read it. Give staging a token of its own"
+        if key == config_keys.DOCKERHUB_PULL_TOKEN.key and text in map(self._text, _OTHER_HUB_TOKENS):
+            return "is another Docker Hub token too, and any job can pull what it can. Make one for public repos alone"
         if key == previews.APP_ID.key and text == str(self._stack.github.deploy_app):
             return "is the deploy App. Use one that can only read"
         return None

@@ -112,6 +112,7 @@ def _runners_args(
         if (limits := _job_limits(repo))
     }
     published = sorted({arn for key in repos for arn in private_arns(stack, key)})
+    hub_user = stack.runners.dockerhub_username
     return RunnersArgs(
         pools=pools,
         monthly_budget_usd=stack.runners.monthly_budget_usd,
@@ -121,6 +122,8 @@ def _runners_args(
         app_private_key=config.get(config_keys.RUNNER_APP_PRIVATE_KEY),
         webhook_secret=config.get(config_keys.RUNNER_WEBHOOK_SECRET),
         pull_from=published,
+        dockerhub_username=hub_user,
+        dockerhub_token=config.get(config_keys.DOCKERHUB_PULL_TOKEN) if hub_user else None,
         alarm_email=stack.runners.alarm_email,
     )
 

@@ -1,4 +1,4 @@
-"""The AWS account and its OIDC provider."""
+"""The AWS account, its OIDC provider and its quotas."""
 
 from collections.abc import Iterator
 
@@ -12,6 +12,7 @@ from slipway.workflows.requirements import AUDIENCE
 
 from .capacity import check_pools
 from .finding import Result, failure, ok, warning
+from .roles import check_roles, count_roles
 
 
 def check_aws(stack: Stack) -> Iterator[Result]:
@@ -25,6 +26,8 @@ def check_aws(stack: Stack) -> Iterator[Result]:
     yield ok(f"signed in as {account.caller_arn}")
     if stack.previews or any(requirements_of(stack, key).roles for key in stack.repos):
         yield from _unless_denied(_check_oidc(account))
+    if needed := count_roles(stack):
+        yield from _unless_denied(check_roles(stack, account, needed))
     if stack.pools:
         yield from _unless_denied(check_pools(stack, account))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -19,6 +19,7 @@ _QUOTAS = {
     **dict.fromkeys(("g", "gr", "vt"), ("L-DB2E81BA", "G and VT")),
     **dict.fromkeys(("a", "c", "d", "h", "i", "im", "is", "m", "r", "t", "z"), ("L-1216C47A", "Standard")),
 }
+_SPOT_QUOTAS = {"P": "L-7212CCBC", "G and VT": "L-3819A6DF", "Standard": "L-34B43A08"}
 
 
 def check_pools(stack: Stack, account: Account) -> Iterator[Result]:
@@ -42,6 +43,7 @@ def _check_quotas(stack: Stack, quotas: Any, vcpus: Mapping[str, int]) -> Iterat
         return int(quotas.get_service_quota(ServiceCode="ec2", QuotaCode=code)["Quota"]["Value"])
 
     full_size: Counter[tuple[str, str]] = Counter()
+    on_spot: Counter[tuple[str, str]] = Counter()
     stuck: set[tuple[str, str]] = set()
     for name, pool in stack.pools.items():
         # Reserved capacity was counted against a quota when it was reserved.
@@ -53,15 +55,32 @@ def _check_quotas(stack: Stack, quotas: Any, vcpus: Mapping[str, int]) -> Iterat
         for instance_type, quota in quota_of.items():
             largest[quota] = max(largest[quota], vcpus[instance_type] * pool.max_nodes)
         full_size += largest
+        if pool.spot:
+            on_spot += largest
         legs = (leg for repo in stack.repos.values() for leg in repo.all_legs.values() if leg.pool == name)
         nodes = max((leg.nodes for leg in legs), default=1)
         if not unknown and all(vcpus[t] * nodes > limit(code) for t, (code, _) in quota_of.items()):
             stuck.update(quota_of.values())
     for (code, family), wanted in full_size.items():
         text = f"the quota for On-Demand {family} instances is {limit(code)} vCPUs, and the pools can use {wanted}"
-        request = f"request-service-quota-increase --service-code ec2 --quota-code {code} --desired-value {wanted}"
-        fix = f"Run: aws service-quotas {request} --region {quotas.meta.region_name}"
+        fix = _increase(quotas, code, wanted)
         if (code, family) in stuck:
             yield failure(f"{text}. A pool's largest job could never start", fix)
         else:
             yield warning(f"{text}. Jobs would wait for each other", fix) if limit(code) < wanted else ok(text)
+    yield from _check_spot_quotas(quotas, on_spot, limit)
+
+
+def _check_spot_quotas(quotas: Any, vcpus: Counter[tuple[str, str]], limit: Callable[[str], int]) -> Iterator[Finding]:
+    for (_, family), wanted in vcpus.items():
+        code = _SPOT_QUOTAS[family]
+        text = f"the quota for Spot {family} instances is {limit(code)} vCPUs, and the pools can use {wanted}"
+        if limit(code) < wanted:
+            yield warning(f"{text}. The rest would be on-demand", _increase(quotas, code, wanted))
+        else:
+            yield ok(text)
+
+
+def _increase(quotas: Any, code: str, wanted: int) -> str:
+    request = f"request-service-quota-increase --service-code ec2 --quota-code {code} --desired-value {wanted}"
+    return f"Run: aws service-quotas {request} --region {quotas.meta.region_name}"

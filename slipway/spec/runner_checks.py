@@ -2,12 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 
+from slipway.controller.state import BOOT, GRACE, MINUTE
+
 from . import walk
+from .image_registries import ecr_names
 from .problems import KeyPath, Problem, suggest
 from .runners import Pool
 from .stack import Aws, Stack
 
 POOLS = ("runners", "pools")
+_EXTRA_MINUTES = (BOOT + GRACE) // MINUTE
+"""What the controller reserves beyond a leg's time-out."""
+_ROOM_IN_NODE_ROLE = 10_240 - 2_200
+_ARN_CHARACTERS = len('"arn:aws:ecr:ap-southeast-1:123456789012:repository//*",')
 
 
 def legs_name_a_pool_that_exists(stack: Stack) -> Iterator[Problem]:
@@ -37,13 +44,29 @@ def legs_fit_the_budget(stack: Stack) -> Iterator[Problem]:
     """Only a pool's own price is known offline. The controller refuses the rest, with the same reason."""
     for path, _, leg in walk.legs(stack):
         if stack.runners and leg.pool and (pool := stack.pools.get(leg.pool)) and pool.hourly_usd:
-            worst = pool.hourly_usd * leg.nodes * leg.timeout_minutes / 60
+            worst = pool.hourly_usd * leg.nodes * (leg.timeout_minutes + _EXTRA_MINUTES) / 60
             if worst > stack.runners.monthly_budget_usd:
                 message = (
-                    f"could cost ${worst:,.2f} in its {leg.timeout_minutes} minutes, which is more than the whole "
-                    "monthly budget, so it would never launch. Lower its timeout_minutes, or raise the budget."
+                    f"could cost ${worst:,.2f} in its {leg.timeout_minutes} minutes and {_EXTRA_MINUTES} more to start "
+                    "and stop. That is more than the whole monthly budget, so it would never launch. "
+                    "Lower its timeout_minutes, or raise the budget."
                 )
                 yield Problem((*path, "pool"), message, relies_on=((*path, "timeout_minutes"),))
+
+
+def private_images_fit_the_node_role(stack: Stack) -> Iterator[Problem]:
+    """The role knows staging repositories by a tag, but it lists each published one, and what lies under it."""
+    names: set[str] = set()
+    for key, repo in stack.repos.items():
+        if repo.images and "ecr" in repo.images.private and any(leg.pool for leg in repo.all_legs.values()):
+            names.update(ecr_names(stack, key))
+            if sum(2 * (len(name) + _ARN_CHARACTERS) for name in names) > _ROOM_IN_NODE_ROLE:
+                message = (
+                    f"{len(names)} private ECR repositories are more than IAM allows a node's role to list. "
+                    "Put several repos' images under one name, as in `ecr:team`, or move repos to another stack."
+                )
+                yield Problem(("repos", key, "images", "private"), message)
+                return
 
 
 def pools_can_launch(stack: Stack) -> Iterator[Problem]:
@@ -66,6 +89,8 @@ def _reservation_problems(path: KeyPath, pool: Pool) -> Iterator[Problem]:
     if pool.capacity_reservation and pool.capacity_block:
         message = "a pool launches into a Capacity Block or a capacity reservation, not both. Make two pools."
         yield Problem((*path, "capacity_block"), message)
+    if pool.spot:
+        yield Problem((*path, "spot"), f"{pool.reservation} is paid for already, and is not spot. Remove `spot`.")
     if len(pool.instance_types) > 1:
         yield Problem((*path, "instance_types"), f"{pool.reservation} holds one instance type. List only that one.")
     if not pool.zone:
@@ -79,5 +104,6 @@ RULES = (
     several_nodes_need_a_pool,
     legs_fit_their_pool,
     legs_fit_the_budget,
+    private_images_fit_the_node_role,
     pools_can_launch,
 )

@@ -58,5 +58,7 @@ class Runners(Section):
     """The pools, by the name that legs use."""
     network: Network | None = None
     """Your own network."""
+    dockerhub_username: Annotated[str, matching(r"[a-z0-9][a-z0-9_.-]*", "a Docker Hub user name")] | None = None
+    """Have nodes pull Docker Hub's images through ECR, which signs in as this user with DOCKERHUB_PULL_TOKEN."""
     alarm_email: Annotated[str, matching(r"[^@\s]+@[^@\s]+", "an email address")] | None = None
     """Where alarms are sent."""

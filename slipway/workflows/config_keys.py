@@ -13,12 +13,15 @@ from .requirements import Setting
 RUNNER_APP_ID = Setting("RUNNER_APP_ID", "the id of the runner controller's GitHub App", secret=False)
 RUNNER_APP_PRIVATE_KEY = Setting("RUNNER_APP_PRIVATE_KEY", "the private key of the runner controller's GitHub App")
 RUNNER_WEBHOOK_SECRET = Setting("RUNNER_WEBHOOK_SECRET", "a long random text that signs GitHub's webhooks")
+DOCKERHUB_PULL_TOKEN = Setting("DOCKERHUB_PULL_TOKEN", 'a Docker Hub token with the scope "Public Repo Read-only"')
 
 
 def uses(stack: Stack) -> Iterator[tuple[Setting, str | None]]:
     """Each setting that the stack reads, with the key of the repo that reads it."""
     if stack.pools:
         yield from ((setting, None) for setting in (RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY, RUNNER_WEBHOOK_SECRET))
+        if stack.runners and stack.runners.dockerhub_username:
+            yield DOCKERHUB_PULL_TOKEN, None
     yield from ((setting, None) for setting in previews.settings_of(stack))
     for key in stack.repos:
         required = requirements_of(stack, key)

@@ -1,5 +1,8 @@
 """`Runners` alone, with pools and networks that the example stack lacks."""
 
+import base64
+import ipaddress
+import itertools
 import json
 
 import pulumi
@@ -9,6 +12,9 @@ from slipway.components import Network, Pool, Runners, RunnersArgs, observe_pool
 from slipway.controller.config import Config
 from tests.components.account import Session
 from tests.components.engine import ACCOUNT, REGION, run
+from tests.judges import iam_allows
+
+ECR = f"arn:aws:ecr:{REGION}:{ACCOUNT}:repository"
 
 
 def observed(pools, name="prod", network=None):
@@ -69,6 +75,37 @@ def test_pools_with_one_interface_cost_nothing_when_idle():
     assert declared.inputs("Route")["r"]["gatewayId"] == "id:r"
     for template in declared.inputs("LaunchTemplate").values():
         assert template["networkInterfaces"][0]["associatePublicIpAddress"] == "true"
+
+
+def test_a_pool_that_needs_nat_puts_no_other_behind_it():
+    pools = {"gpu": {"instance_types": ["g6.xlarge"]}, "efa": {"instance_types": ["p5.48xlarge"], "efa": True}}
+    declared = declare(pools)
+    subnets = {
+        name: each["networkInterfaces"][0]["subnetId"] for name, each in declared.inputs("LaunchTemplate").items()
+    }
+    assert (subnets["r.gpu.us-west-2b.plain"], subnets["r.efa.us-west-2b.efa32"]) == (
+        "id:r-us-west-2b-public",
+        "id:r-us-west-2b",
+    )
+    ranges = [ipaddress.ip_network(subnet["cidrBlock"]) for subnet in declared.inputs("Subnet").values()]
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(ranges, 2))
+
+
+def test_ecr_holds_the_docker_hub_token_and_nodes_may_only_fill_the_mirror_by_pulling():
+    pools = observed({"gpu": {"instance_types": ["g6.xlarge"]}}, name="s" * 24)
+    declared = run(lambda: Runners("r", arguments(pools, dockerhub_username="ci", dockerhub_token="hunter2")).outputs)
+    [rule] = declared.inputs("PullThroughCacheRule").values()
+    folder = rule["ecrRepositoryPrefix"]
+    assert len(folder) <= 30
+    assert [each.kind for each in declared.resources if "hunter2" in str(each.inputs)] == ["SecretVersion"]
+    for template in declared.inputs("LaunchTemplate").values():
+        assert f".amazonaws.com/{folder}" in base64.b64decode(template["userData"]).decode()
+    policy, repository = json.loads(declared.inputs("RolePolicy")["r.gpu"]["policy"]), f"{ECR}/{folder}/library/python"
+    actions = ("BatchGetImage", "BatchImportUpstreamImage", "CreateRepository", "PutImage")
+    assert [iam_allows(policy, f"ecr:{action}", repository) for action in actions] == [True, True, True, False]
+    assert not iam_allows(policy, "ecr:CreateRepository", f"{ECR}/other")
+    with pytest.raises(pulumi.RunError, match="both dockerhub_username and dockerhub_token"):
+        Runners("r", arguments(pools, dockerhub_username="ci"))
 
 
 def test_a_new_zone_moves_no_subnet():

@@ -61,7 +61,11 @@ def test_an_existing_oidc_provider_needs_the_audience(client):
             {"instance_types": ["g5.8xlarge"], "zone": "us-west-2d"},
             "FAIL g5.8xlarge is offered only in us-west-2a",
         ),
-        ({"instance_types": ["trn1.32xlarge"]}, "warn pool a: the quota for trn1.32xlarge was not checked"),
+        ({"instance_types": ["x2idn.32xlarge"]}, "warn pool a: the quota for x2idn.32xlarge was not checked"),
+        ({"instance_types": ["trn1.32xlarge"], "ami": "ami-1"}, "FAIL trn1.32xlarge has Trainium accelerators"),
+        ({"instance_types": ["p3dn.24xlarge"]}, "FAIL p3dn.24xlarge needs NVIDIA's proprietary driver"),
+        ({"instance_types": ["p3dn.24xlarge"], "ami": "ami-1"}, ""),
+        ({"instance_types": ["g6f.large"], "efa": False}, "FAIL g6f.large needs NVIDIA's GRID driver"),
     ],
 )
 def test_instance_types(client, change, expected):
@@ -103,6 +107,35 @@ def test_the_quota_is_held_against_the_largest_job_and_all_pools(client, monkeyp
     found = report(pools={"a": EFA | change, "b": EFA | {"max_nodes": 1}}, repos=repos)
     assert found[:4] == level
     assert (f"--quota-code {P_QUOTA} --desired-value 480 --region us-west-2" in found) == bool(level)
+
+
+def test_a_small_spot_quota_is_a_warning_for_spot_pools_alone(client, monkeypatch):
+    from slipway.sandbox.aws.patches.vcpu_quotas import VCPUS
+
+    monkeypatch.setitem(VCPUS, "L-7212CCBC", 0)
+    assert report(pools={"a": EFA}) == ""
+    found = report(pools={"a": EFA | {"spot": True}})
+    assert found.startswith("warn the quota for Spot P instances is 0 vCPUs, and the pools can use 384")
+
+
+def test_a_fraction_of_a_gpu_is_one_that_the_node_must_find(client):
+    from slipway.observe.pools import observe_pools
+    from slipway.spec import Pool
+
+    pools = observe_pools("s", {"a": Pool(instance_types=["g6f.large"], max_nodes=1, ami="ami-1")}, **AWS)
+    assert [machine.type.nvidia_gpus for machine in pools.hardware.machines["a"]] == [1]
+
+
+@pytest.mark.parametrize(("quota", "level"), [(1000, ""), (7, "warn"), (6, "FAIL")])
+def test_the_stack_s_roles_and_the_account_s_others_are_held_against_the_quota(client, monkeypatch, quota, level):
+    from moto.iam.models import iam_backends
+
+    for name in (f"slipway-{stack().name}.a.node", f"slipway-{stack().name}-2.a.node", "admin"):
+        client("iam").create_role(RoleName=name, AssumeRolePolicyDocument="{}")
+    monkeypatch.setattr(iam_backends[AWS["account"]]["global"].account_summary, "_roles_quota", quota)
+    found = report(pools={"a": EFA})
+    assert found[:4] == level
+    assert ("needs 5 IAM roles, the account has 2 others" in found) == bool(level)
 
 
 def test_a_call_that_aws_refuses_is_not_a_pass(client, monkeypatch):

@@ -36,9 +36,14 @@ def stack(leg="pool: efa", pool="", types="p4d.24xlarge", region="us-west-2"):
             stack("pool: efa, nodes: 2"),
         ),
         (
-            stack("pool: efa, nodes: 2, timeout_minutes: 120", "hourly_usd: 30"),
-            f"{LEG}.pool: could cost $120.00 in its 120 minutes",
-            stack("pool: efa, nodes: 2, timeout_minutes: 30", "hourly_usd: 30"),
+            stack("pool: efa, nodes: 2, timeout_minutes: 71", "hourly_usd: 30"),
+            f"{LEG}.pool: could cost $101.00 in its 71 minutes and 30 more",
+            stack("pool: efa, nodes: 2, timeout_minutes: 70", "hourly_usd: 30"),
+        ),
+        (
+            stack(pool="spot: true, capacity_block: cr-1, zone: us-west-2a"),
+            f"{POOL}.spot: cr-1 is paid for already",
+            stack(pool="spot: true, zone: us-west-2a"),
         ),
         (
             stack(region="us-gov-west-1"),

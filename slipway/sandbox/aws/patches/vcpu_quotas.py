@@ -1,4 +1,4 @@
-"""EC2's quotas of running On-Demand vCPUs. The sandbox is an account whose increases have been granted."""
+"""EC2's quotas of On-Demand and Spot vCPUs. The sandbox is an account whose increases have been granted."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from moto.servicequotas.models import ServiceQuotasBackend
 
 from ..patching import Function, replaces
 
-VCPUS = {"L-DB2E81BA": 4096, "L-417A185B": 4096, "L-1216C47A": 4096}
+VCPUS = dict.fromkeys(("L-DB2E81BA", "L-417A185B", "L-1216C47A", "L-3819A6DF", "L-7212CCBC", "L-34B43A08"), 4096)
 
 
 def apply() -> None:
