@@ -7,7 +7,7 @@ from pulumi.runtime.config import is_config_secret
 
 from slipway.spec import Stack
 from slipway.spec.problems import Problem
-from slipway.workflows import config_keys, previews
+from slipway.workflows import config_keys, previews, pypi_tokens
 from slipway.workflows.requirements import Setting
 
 _MAX_SECRET_BYTES = 48 * 1024
@@ -35,6 +35,7 @@ class StackConfig:
             for setting, repo in config_keys.uses(stack)
         }
         yield from config_keys.config_problems(stack, self, set(filter(self._is_encrypted, used)))
+        yield from pypi_tokens.problems(stack, self, self._text)
         for key, (setting, repo_key) in used.items():
             if wrong := self._what_is_wrong(key):
                 message = f"{key} {wrong}. Run: {config_keys.set_command(stack, setting, key)}"

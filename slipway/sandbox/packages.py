@@ -21,14 +21,14 @@ def with_dependencies(names: Iterable[str]) -> list[metadata.Distribution]:
 
 
 def files_of(package: metadata.Distribution) -> Iterator[tuple[str, Path]]:
-    """Each file in site-packages, by its name there."""
+    """Yield each of the package's files in site-packages, with its name there."""
     for file in package.files or ():
         if file.parts[0] != ".." and file.suffix != ".pyc":
             yield file.as_posix(), Path(file.locate())
 
 
 def scripts_of(package: metadata.Distribution) -> Iterator[tuple[str, str]]:
-    """The name and the Python source of each of its commands."""
+    """Yield the name and the Python source of each of the package's commands."""
     for entry in package.entry_points.select(group="console_scripts"):
         yield entry.name, f"import sys, {entry.module}\nsys.exit({entry.module}.{entry.attr}())\n"
 
@@ -38,7 +38,7 @@ def wheel_name(package: metadata.Distribution) -> str:
 
 
 def wheel_of(package: metadata.Distribution) -> bytes:
-    """Packs a pure-Python package up again, for the fresh environment in which pip builds a project."""
+    """Return a wheel of an installed pure-Python package, for the fresh environment in which pip builds a project."""
     with zipfile.ZipFile(out := io.BytesIO(), "w") as wheel:
         for name, path in files_of(package):
             wheel.writestr(zipfile.ZipInfo(name), path.read_bytes())

@@ -1,9 +1,12 @@
 """What a release's packages add to the declared resources."""
 
+import base64
 import json
 
 import pytest
 
+from slipway.components.config import StackConfig
+from tests.components.engine import run
 from tests.components.program import declare_stack
 from tests.spec.projects import HEAD, load
 
@@ -29,3 +32,28 @@ def test_a_build_on_a_pool_counts_in_the_controllers_limits_and_each_package_get
     assert config["repos"]["acme/lib"]["limits"] == {"gpu": {"minutes": 300, "nodes": 1}}
     secrets = {each["secretName"] for each in declared.inputs("ActionsEnvironmentSecret").values()}
     assert secrets == {"PYPI_TOKEN_LIB", "PYPI_TOKEN_KERNELS"}
+
+
+def token(restriction):
+    return "pypi-" + base64.urlsafe_b64encode(b"\x02\x01\x08pypi.org\x00\x02" + restriction + b"\x00").decode().rstrip(
+        "="
+    )
+
+
+@pytest.mark.parametrize(
+    ("secrets", "refused"),
+    [
+        ({"PYPI_TOKEN": token(b'[3,"a-user"]')}, False),
+        ({"PYPI_TOKEN": token(b'[1,["lib"]]')}, True),
+        ({"PYPI_TOKEN": token(b'{"permissions": {"projects": ["lib"]}, "version": 1}')}, True),
+        ({"PYPI_TOKEN": token(b'[1,["lib"]]'), "PYPI_TOKEN_KERNELS": token(b'[1,["kernels"]]')}, False),
+    ],
+)
+def test_a_token_that_is_scoped_to_another_project_is_refused_before_any_release(tmp_path, secrets, refused):
+    stack, found = load(tmp_path, STACK), []
+    run(lambda: found.extend(StackConfig(stack).problems()), secrets=secrets)
+    message = (
+        "PYPI_TOKEN can upload only lib. Give this package a token of its own: "
+        "pulumi config set --secret --stack prod PYPI_TOKEN_KERNELS"
+    )
+    assert [problem.message for problem in found if "PYPI" in problem.message] == ([message] if refused else [])

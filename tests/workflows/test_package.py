@@ -110,6 +110,7 @@ def test_a_package_must_build_under_the_name_that_the_stack_gives_it(check, dist
         ("Home-page: example.org", "not an http or https URL"),
         ("Project-URL: Source, git@github.com:acme/gizmo.git", "not an http or https URL"),
         (f"Project-URL: {'x' * 33}, https://example.org", "1 to 32 characters"),
+        ("Obsoletes-Dist: not valid!", "its metadata is invalid"),
         ("Requires-Python: 3.9", "its metadata is invalid"),
     ],
     ids=lambda value: value[:20],

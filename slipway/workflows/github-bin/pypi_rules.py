@@ -18,6 +18,7 @@ import readme_renderer.rst
 import rfc3986  # type: ignore[import-untyped]
 import trove_classifiers
 from packaging.metadata import Metadata, parse_email
+from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 MIB = 2**20
@@ -38,6 +39,8 @@ def refusals(file: Path) -> list[str]:
         return list(_of_wheel(file) if file.name.endswith(".whl") else _of_sdist(file))
     except (zipfile.BadZipFile, tarfile.TarError, EOFError, InvalidWheelFilename) as error:
         return [f"it is not a valid wheel or sdist ({error})"]
+    except InvalidRequirement as error:
+        return [f"its metadata is invalid ({error})"]
     except ExceptionGroup as group:
         return [f"its metadata is invalid ({error})" for error in group.exceptions]
 
@@ -128,7 +131,8 @@ def _of_licenses(metadata: Metadata, folder: str, names: set[str]) -> Iterator[s
 
 
 def _of_metadata(metadata: Metadata) -> Iterator[str]:
-    for requirement in metadata.requires_dist or ():
+    related = map(Requirement, [*(metadata.provides_dist or ()), *(metadata.obsoletes_dist or ())])
+    for requirement in (*(metadata.requires_dist or ()), *related):
         if requirement.url:
             yield f"it depends on a URL ({requirement}). Depend on a version from an index, even in an extra"
     if len(metadata.summary or "") > 512:

@@ -25,7 +25,7 @@ class Version:
 
     @property
     def rank(self) -> tuple[tuple[int, ...], int]:
-        """Orders stable versions."""
+        """The key by which stable versions are sorted."""
         return (*self.numbers, 0, 0, 0)[: max(4, len(self.numbers))], self.post
 
 
@@ -66,7 +66,7 @@ def on_a_tag() -> bool:
 
 
 def is_highest(version: Version, among: list[Version]) -> bool:
-    """Whether it is stable, and no stable version is higher."""
+    """Return whether the version is stable, and no stable version is higher."""
     return version.stable and all(other.rank <= version.rank for other in among if other.stable)
 
 

@@ -41,9 +41,10 @@ def add_builds(jobs: Jobs, config: Release, needs: list[str], checks: list[Tree]
         run("Build the packages", draft.script("build_packages", "build"), env),
         _check(draft),
         *checks,
+        *_reuse(draft, config),
     ]
     if not config.builds:
-        return jobs.add("build", "Build", _handing_on([*steps, *_finish(draft, config)], "dist"), needs=needs)
+        return jobs.add("build", "Build", _handing_on([*steps, *_stamp(draft, config)], "dist"), needs=needs)
     jobs.add("build", "Build", _handing_on(steps, "first-files"), needs=needs)
     built = add_legs(jobs, config.build_legs, needs=["build"])
     return jobs.add("collect", "Collect the wheels", _collect(draft, config, env), needs=["build", *built])
@@ -90,7 +91,7 @@ def _collect(draft: Draft, config: Release, env: Mapping[str, str]) -> Tree:
         run("Add the wheels", draft.script("build_packages", "collect"), {**env, **more}),
         _check(draft),
     ]
-    return _handing_on([*steps, *_finish(draft, config)], "dist")
+    return _handing_on([*steps, *_reuse(draft, config), *_stamp(draft, config)], "dist")
 
 
 def _index_env(draft: Draft) -> Tree:
@@ -101,14 +102,17 @@ def _check(draft: Draft) -> Tree:
     return run("Check that each file can be published", draft.script("check_packages"), _index_env(draft), id="dist")
 
 
-def _finish(draft: Draft, config: Release) -> list[Tree]:
+def _reuse(draft: Draft, config: Release) -> list[Tree]:
     if not config.pypi:
         return []
-    reuse = draft.script("package_index", "reuse")
-    return [
-        run("Keep what an earlier attempt published", reuse, _index_env(draft), when=ON_TAG),
-        run("Give this run a version of its own", draft.script("stamp_wheels"), {"DIST": _DIST}, when=BY_HAND),
-    ]
+    command = draft.script("package_index", "reuse")
+    return [run("Keep what an earlier attempt published", command, _index_env(draft), when=ON_TAG)]
+
+
+def _stamp(draft: Draft, config: Release) -> list[Tree]:
+    if not config.pypi:
+        return []
+    return [run("Give this run a version of its own", draft.script("stamp_wheels"), {"DIST": _DIST}, when=BY_HAND)]
 
 
 def _handing_on(steps: list[Tree], artifact: str) -> Tree:

@@ -18,6 +18,7 @@ ON_TAG = "github.event_name == 'push'"
 class PackageToken(Setting):
     """The token of one package. Where the config has none, the shared one is used."""
 
+    package: str
     shared: Setting
 
 
@@ -32,7 +33,9 @@ class Index:
     def token_for(self, package: str) -> Setting:
         if not package:
             return self.token
-        return PackageToken(self.token.key + token_suffix(package), self.token.purpose, shared=self.token)
+        return PackageToken(
+            self.token.key + token_suffix(package), self.token.purpose, package=package, shared=self.token
+        )
 
 
 PYPI = Index(
