@@ -1,17 +1,14 @@
 """The GitHub Apps: whose the credentials are, what they may do, and where they are installed."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from slipway.errors import UserError
 from slipway.observe.github import access
-from slipway.observe.github.api import APP_VARIABLES, GitHubApi, GitHubApp, GitHubError
+from slipway.observe.github.api import APP_VARIABLES, GRANT, GitHubApi, GitHubApp, GitHubError
 from slipway.spec import Stack
 
 from .finding import Result, failure, ok, warning
 from .permissions import DEPLOY, OPTIONAL, READ_ONLY, RUNNER, label, missing
-
-_GRANT = "Grant that in the App's settings, then accept the change on the organization's installation"
 
 
 def check_deploy_app(stack: Stack, api: GitHubApi) -> Iterator[Result]:
@@ -22,7 +19,7 @@ def check_deploy_app(stack: Stack, api: GitHubApi) -> Iterator[Result]:
     elif problems := list(access.deploy_problems(stack, api)):
         yield from problems
         return
-    elif app := _app_behind_token(api):
+    elif app := access.app_behind_token(api):
         number, granted = app["id"], app["permissions"]
     else:
         yield warning("cannot tell which App GITHUB_TOKEN belongs to, or what it may do", sign_in)
@@ -32,20 +29,9 @@ def check_deploy_app(stack: Stack, api: GitHubApi) -> Iterator[Result]:
         return
     unused = {*OPTIONAL, *(() if stack.pools else ("repository_hooks",))}
     if lacking := missing({name: level for name, level in DEPLOY.items() if name not in unused}, granted):
-        yield failure(f"the deploy App lacks {lacking}", _GRANT)
+        yield failure(f"the deploy App lacks {lacking}", GRANT)
     else:
         yield ok(f"the credentials are App {wanted}'s, which may write workflow files and all else that is needed")
-
-
-def _app_behind_token(api: GitHubApi) -> Any:
-    """An installation token acts as the user `SLUG[bot]`, which only GraphQL tells."""
-    # GraphQL is beside the REST root on an Enterprise Server, and under it on github.com. This path is both.
-    reply = api.send("POST", "../graphql", json={"query": "{viewer{login}}"})
-    viewer = (reply.json().get("data") or {}).get("viewer") if reply.is_success else None
-    if not viewer:
-        return None
-    reply = api.send("GET", f"/apps/{viewer['login'].removesuffix('[bot]')}")
-    return reply.json() if reply.is_success else None
 
 
 def check_other_apps(stack: Stack, api: GitHubApi, config: Mapping[str, str]) -> Iterator[Result]:
@@ -88,7 +74,7 @@ def _check_app(
 
 def _check_permissions(role: str, needed: Mapping[str, str], granted: Mapping[str, str]) -> Iterator[Result]:
     if lacking := missing(needed, granted):
-        yield failure(f"the {role} App lacks {lacking}", _GRANT)
+        yield failure(f"the {role} App lacks {lacking}", GRANT)
     if extra := [label(name) for name, level in granted.items() if level != "read" and needed.get(name) != "write"]:
         text = f"the {role} App can write {', '.join(extra)}, which it has no need to"
         # The previews workflow refuses to act as an App that can write.

@@ -12,14 +12,15 @@ DEPLOY = {
     "metadata": "read",
     "organization_administration": "read",
     "organization_plan": "read",
+    "pull_requests": "write",
     "repository_hooks": "write",
     "secrets": "write",
     "workflows": "write",
 }
 """The App that `pulumi up` acts as."""
 
-OPTIONAL = ("organization_administration", "organization_plan")
-"""Only `slipway doctor` uses these of the deploy App's."""
+OPTIONAL = ("organization_administration", "organization_plan", "pull_requests")
+"""An update works without these. The first two serve `slipway doctor`, and the last a branch that takes no push."""
 
 READ_ONLY = {name: "read" for name in DEPLOY if name not in (*OPTIONAL, "workflows")}
 """The App that previews and the drift report act as."""

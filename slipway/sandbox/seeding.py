@@ -20,7 +20,7 @@ def seed_github(state: State, urls: Urls, stack: Stack) -> None:
     """Each team has ADMIN, and one more member, named for the team, who can review what ADMIN does."""
     teams = {team: [environment.ADMIN, f"{team}-member"] for repo in stack.repos.values() for team in repo.teams}
     clients.github(urls.github).create_org(stack.github.owner, plan=stack.github.plan, teams=teams)
-    _app_key(state, urls, stack.github.deploy_app, stack.github.owner, github.DEPLOY | {"pull_requests": "write"})
+    _app_key(state, urls, stack.github.deploy_app, stack.github.owner, github.DEPLOY)
 
 
 def sign_in(state: State, urls: Urls, stack: Stack) -> None:

@@ -16,7 +16,7 @@ SECOND = {GATE: "on: push\n", "new": ""}
 
 @pytest.fixture(scope="module")
 def token(org):
-    org.hub.create_app(4, "acme", DEPLOY | {"pull_requests": "write"})
+    org.hub.create_app(4, "acme", DEPLOY)
     return org.hub.app_token(4)
 
 
@@ -121,7 +121,8 @@ def test_merged_files_are_removed_by_a_pull_request_too(branch):
 
 
 def test_an_app_without_the_permission_is_told_how_to_grant_it_before_any_write(org, branch, monkeypatch):
-    act_as(monkeypatch, org.tokens["deploy"])
+    org.hub.create_app(5, "acme", {name: level for name, level in DEPLOY.items() if name != "pull_requests"})
+    act_as(monkeypatch, org.hub.app_token(5))
     with pytest.raises(UserError, match=r"write access to Pull requests. Grant that in the App's settings"):
         branch.up(FIRST, **BY_PULL)
     assert branch.repo("GET", f"/branches/{SOURCE}").status_code == 404

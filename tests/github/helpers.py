@@ -55,7 +55,7 @@ class Org:
         self.hub = hub
         hub.create_org("acme", "team", {"infra": ["alice"], "ml-eng": ["bob"]})
         hub.create_org("thrifty", "free")
-        self.app = hub.create_app(APP, "acme", DEPLOY)
+        self.app = hub.create_app(APP, "acme", DEPLOY | {"pull_requests": "read"})
         self.key = load_pem_private_key(self.app.private_key.encode(), None)
         hub.create_app(2, "acme", READ_ONLY)
         self.tokens = {

@@ -25,7 +25,7 @@ def org(tmp_path_factory):
     """Here the deploy App may open pull requests."""
     with serve(tmp_path_factory.mktemp("github")) as hub:
         org = Org(hub)
-        hub.create_app(APP, "acme", DEPLOY | {"pull_requests": "write"})
+        hub.create_app(APP, "acme", DEPLOY)
         org.tokens["deploy"] = hub.app_token(APP)
         org.clients["deploy"] = hub.api(org.tokens["deploy"])
         yield org
