@@ -102,7 +102,9 @@ def _check_rights(
     }[setting]
     if not needed:
         text = f"{login.key} signs in, but no Docker Hub TAGS could be read, so its rights were not checked"
-        yield warning(text, "Run this again once a valid image config is on the default branch")
+        yield warning(
+            text, "Run this again once the default branch has them, or leave dockerhub out of images.registries"
+        )
     elif denied := [repository for repository in needed if not login.may(action, repository)]:
         fix = f"Give {login.user} that access and a token that allows it, {reset}"
         yield failure(f"{login.key} cannot {action} {', '.join(denied)}", fix)

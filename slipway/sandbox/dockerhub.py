@@ -25,8 +25,7 @@ def grant_settings(accounts: Path, values: Mapping[str, str], staging: str) -> N
         grant(accounts, user, values.get("DOCKERHUB_TOKEN", ""), "*")
     if user := values.get("DOCKERHUB_STAGING_USERNAME"):
         grant(accounts, user, values.get("DOCKERHUB_STAGING_TOKEN", ""), staging)
-        grant(accounts, user, values.get("DOCKERHUB_READ_TOKEN", ""), staging, read_only=True)
-    if user := values.get("DOCKERHUB_READ_USERNAME"):
+    if user := values.get("DOCKERHUB_READ_USERNAME") or values.get("DOCKERHUB_STAGING_USERNAME"):
         grant(accounts, user, values.get("DOCKERHUB_READ_TOKEN", ""), "*", read_only=True)
 
 

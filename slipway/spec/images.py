@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal
 
+from pydantic import field_validator
+
 from .fields import (
     EnvName,
     Line,
@@ -42,6 +44,13 @@ class Publish(Section):
     """The tags to set after a push to a protected branch, once the `push` legs have passed on the new images."""
     daily: Several[Line] = ()
     """The tags to set once the `daily` legs have passed on the new images."""
+
+    @field_validator("push", "daily", mode="before")
+    @classmethod
+    def _is_quoted(cls, value: object) -> object:
+        if isinstance(value, dict):
+            raise ValueError('YAML reads a value that starts with { as a map. Put it in quotes, as in "{branch}"')
+        return value
 
     @property
     def on_any(self) -> bool:

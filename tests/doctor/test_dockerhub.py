@@ -90,11 +90,8 @@ def test_the_image_config_is_read_as_the_workflows_read_it(api, key, accounts, f
 
 
 def test_the_read_token_must_reach_the_published_images_if_they_are_private(api, key, accounts):
-    assert said(check(api, key, private="dockerhub")).startswith(
-        "FAIL DOCKERHUB_READ_TOKEN cannot pull acme/lib, acme/"
-    )
-    dockerhub.grant(accounts, "stager", "reading", "acme/*", read_only=True)
-    assert said(check(api, key, private="dockerhub")) == ""
+    dockerhub.grant(accounts, "stager", "reading", STAGING, read_only=True)
+    assert said(check(api, key, private="dockerhub")).startswith("FAIL DOCKERHUB_READ_TOKEN cannot pull acme/lib, ")
 
 
 def test_the_production_login_must_read_what_it_promotes(api, key, accounts):

@@ -44,6 +44,7 @@ MISTAKES = [
     ({"release": {"images": True}}, "release.images", "no `images`"),
     (images(registries=["ghcr", "ghcr:token"]), "images.registries", "Keep ghcr or ghcr:token"),
     (images(registries="ecr:ci-staging/prod", private="ecr"), "images.registries", "overlap with staging.name"),
+    (images(registries=[f"ecr:lib{n}" for n in range(40)]), "images.registries", "has no room for so many"),
     (images(secrets="dockerhub_token"), "images.secrets.0", "which builds never get"),
     (images(secrets="GHCR_TOKEN", registries="ghcr:token", publish={"push": "dev"}), "images.secrets.0", "never get"),
     (images(publish={"push": "dev-{version}"}), "images.publish.push", "which only a release has"),
@@ -75,6 +76,21 @@ def test_a_mistake_is_reported_once_at_its_key(repo, key, message):
 )
 def test_what_is_right_is_not_reported(repo):
     assert problems(stack_of(repo)) == []
+
+
+def test_a_tag_that_yaml_reads_as_a_map_is_told_to_be_quoted():
+    with pytest.raises(ValidationError, match="Put it in quotes"):
+        stack_of(images(publish={"push": {"branch": ""}}))
+
+
+def test_the_nodes_role_is_kept_from_outgrowing_its_policy_as_repos_are_added():
+    def many(**more):
+        stack = stack_of(images(private="ecr", **more) | one_leg(pool="gpu"))
+        return stack.model_copy(update={"repos": {f"lib{n}": stack.repos["lib"] for n in range(500)}})
+
+    (problem,) = problems(many())
+    assert "say ecr:NAME" in problem.message
+    assert problems(many(registries="ecr:ml")) == []
 
 
 @pytest.mark.parametrize("cron", ["0 6 * * *", "*/15 0-23/2 1,15 jan-JUN MON-FRI", "20/15 * * * 0"])

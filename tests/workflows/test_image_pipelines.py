@@ -1,13 +1,16 @@
 """Which jobs get which registry's credential, and when images are published."""
 
 import json
+import subprocess
 from functools import cache
 
 import pytest
 
+from slipway.sandbox.toolchain import tool
 from tests.judges import workflow_errors
 from tests.workflows.dry_run import Deployed, pulls
 from tests.workflows.specs import DOCKER_HUB, stack_of
+from tests.workflows.test_linters import ZIZMOR
 
 pytestmark = pytest.mark.slow
 
@@ -124,7 +127,15 @@ def test_build_secrets_reach_each_job_that_may_build_and_no_fork():
                 assert "<secret" not in (env.get("BUILD_ARGS") or "")
 
 
-def test_githubs_parser_accepts_every_image_key_together():
+def test_the_linters_accept_every_image_key_together(tmp_path):
     images = {"publish": PUBLISH, "private": ["dockerhub", "ghcr", "ecr"], "secrets": ["KEY", "GITHUB_TOKEN"]}
     files = deploy(images, {"images": True}).files
-    assert workflow_errors({path: text for path, text in files.items() if path.endswith(".yaml")}) == []
+    workflows = {path: text for path, text in files.items() if path.endswith(".yaml")}
+    assert workflow_errors(workflows) == []
+    for folder in (".git", ".github/workflows"):
+        (tmp_path / folder).mkdir(parents=True)
+    for path, text in workflows.items():
+        (tmp_path / path).write_text(text)
+    for argv in ([tool("actionlint"), "-shellcheck=", "-pyflakes="], [*ZIZMOR, tmp_path]):
+        done = subprocess.run(argv, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
