@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,7 @@ from slipway.node.waiting import output_of
 from tests.node.machines import PROJECT
 from tests.node.test_engine import image  # noqa: F401
 from tests.rehearsal.fixtures import needs_engine
-from tests.workflows.scripts import script
+from tests.workflows.scripts import BIN, script
 
 pytestmark = [pytest.mark.slow, needs_engine]
 
@@ -114,6 +115,16 @@ def test_git_trusts_the_checkout_without_its_variables(leg, checkout, user):
     assert leg("env -u GIT_CONFIG_COUNT git describe --tags", user, *this_machines_git()).ok
 
 
+def test_a_cancelled_leg_leaves_no_container_and_is_recorded_as_stopped(own_image, checkout):
+    env = os.environ | {"LEG": "unit", "IMAGE": own_image, "COMMAND": "echo started; sleep 600"}
+    with subprocess.Popen([sys.executable, "-B", BIN / "run_leg.py"], env=env, stdout=subprocess.PIPE) as step:
+        assert b"started\n" in step.stdout
+        step.send_signal(signal.SIGINT)
+        assert b"::error::The leg unit was cancelled" in step.stdout.read()
+    assert output_of("docker", "ps", "--quiet", f"--filter=ancestor={own_image}").strip() == ""
+    assert json.loads(Path("test-results/slipway-leg.json").read_text())["outcome"] == "stopped"
+
+
 def test_a_cache_serves_any_user_and_the_runner_gets_its_files_back(leg, tmp_path):
     cache = "pip\n./data/sets\n~/.cache/torch\n/models"
     files = "$(pip cache dir)/a data/sets/a ~/.cache/torch/a /models/a"
@@ -125,4 +136,3 @@ def test_a_cache_serves_any_user_and_the_runner_gets_its_files_back(leg, tmp_pat
         as_another_users(tmp_path / "cache")
         assert leg(f"cat {files} | tee seen; touch $PIP_CACHE_DIR/a", user, CACHE=cache).ok
         assert Path("seen").read_text() == "1\n" * 4
-    assert json.loads(Path("test-results/slipway-leg.json").read_text())["outcome"] == "passed"

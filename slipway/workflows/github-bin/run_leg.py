@@ -81,6 +81,8 @@ def main() -> None:
     except StepError as error:
         results.outcome, results.cause = "failed", str(error)
         raise
+    except KeyboardInterrupt:
+        raise StepError(f"The leg {results.leg} was cancelled, or took longer than its timeout_minutes.") from None
     finally:
         results.save()
 
