@@ -73,4 +73,7 @@ def asked_for_at(stack: Stack, setting: Setting, repo_key: str | None) -> KeyPat
     for name, job in repo.jobs.items():
         if setting.key.upper() in map(str.upper, job.secrets):
             return ("repos", repo_key, "jobs", name, "secrets")
-    return ("repos", repo_key, "release" if repo.release and "STAGING" not in setting.key else "images")
+    if repo.images and setting.key in repo.images.secrets:
+        return ("repos", repo_key, "images", "secrets")
+    is_for_builds_or_legs = setting.key.startswith(("DOCKERHUB_STAGING_", "DOCKERHUB_READ_"))
+    return ("repos", repo_key, "release" if repo.release and not is_for_builds_or_legs else "images")
