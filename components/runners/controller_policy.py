@@ -32,7 +32,7 @@ class Policies:
 
     def reconciler(self, node_roles: Sequence[pulumi.Input[str]]) -> list[Statement]:
         writes = ["dynamodb:DeleteItem", "dynamodb:PutItem", "dynamodb:UpdateItem"]
-        kinds = ["launch", "queue", "spend#*", "day#*", "leg#*"]
+        kinds = ["launch", "queue", "pace", "spend#*", "day#*", "leg#*"]
         not_the_config = {"ForAllValues:StringLike": {"dynamodb:LeadingKeys": kinds}}
         store = self.names.store(self.where.account, self.where.region)
         return [

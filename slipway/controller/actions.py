@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from .config import Option
-from .state import Launch, Market, Run, Runner, Waiting
+from .runs import Run, Runner
+from .state import Launch, Market, Waiting
 
 
 @dataclass(frozen=True)

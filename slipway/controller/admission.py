@@ -9,7 +9,8 @@ from .actions import Start
 from .label import Request
 from .room import room_left
 from .rules import Never
-from .state import BOOT, DAY, GITHUB_LAG, GRACE, HOUR, MINUTE, Job, Launch, Run, State, Waiting
+from .runs import Job, Run
+from .state import BOOT, DAY, GITHUB_LAG, GRACE, HOUR, MINUTE, Launch, State, Waiting
 from .store import trust_of
 
 QUEUE_WAIT = 23 * HOUR

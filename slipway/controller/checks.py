@@ -6,7 +6,8 @@ Each is neutral: the gate is what fails, and a re-run that passes must not leave
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from .state import Launch, Run, Waiting
+from .runs import Run
+from .state import Launch, Waiting
 
 MOST_JOBS, MOST_LOGS = 50, 5
 """With these, a check stays under GitHub's 65,535 characters."""
@@ -29,7 +30,7 @@ def no_runner(run: Run, jobs: Sequence[Waiting], log_tails: Mapping[str, str]) -
 
 
 def interruption(run: Run, launches: Sequence[Launch]) -> Check:
-    names = {launch.id: job.name[:100] for launch in launches if (job := run.job_on(launch))}
+    names = {launch.id: job.name[:100] for launch in launches if (job := run.job_on(launch.id))}
     lines = [f"- {_code(names[launch.id])}: {launch.reason}, {launch.description}" for launch in launches[:MOST_JOBS]]
     closing = (
         "Once this run has ended, its failed jobs are run again, on on-demand machines. "

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 from . import label
 from .checks import Check
+from .runs import Job, Run, Runner
 from .session import GitHubError, Session
-from .state import Job, Run, Runner
 from .store import origin_of
 
 INSIDE_EVENTS = frozenset({"push", "schedule", "workflow_dispatch", "merge_group", "release", "pull_request"})

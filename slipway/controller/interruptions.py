@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import pairwise
 
 from .actions import ExplainInterruption, Record, Rerun
-from .state import DAY, GITHUB_LAG, MINUTE, Launch, Run, State
+from .runs import Run
+from .state import DAY, GITHUB_LAG, MINUTE, Launch, State
 
 PAUSE_IF_WITHIN, PAUSE = 15 * MINUTE, 30 * MINUTE
 """Two interruptions this close together keep their pool off spot for this long."""
@@ -48,7 +49,7 @@ def follow_up(state: State, now: float) -> Iterator[Record | ExplainInterruption
         if launch.rerun and launch.ended and (run := state.runs.get(launch.run)):
             if _is_settled(launch, run, now - launch.ended):
                 yield Record(replace(launch, rerun=None))
-            elif run.attempt == 1 and run.job_on(launch):
+            elif run.attempt == 1 and run.job_on(launch.id):
                 by_run[run.id].append(launch)
     for run_id, launches in by_run.items():
         run = state.runs[run_id]
@@ -68,7 +69,7 @@ def may_have_restarted(state: State, run: Run) -> bool:
 def _is_settled(launch: Launch, run: Run, since_its_end: float) -> bool:
     if run.attempt > 1:
         return run.conclusion is not None
-    if not (job := run.job_on(launch)):
+    if not (job := run.job_on(launch.id)):
         return since_its_end >= 2 * GITHUB_LAG  # It was still booting, and its job gets another launch.
     cancelled_by_someone_else = run.conclusion == "cancelled" and launch.rerun in ("due", "explained")
     return job.conclusion == "success" or cancelled_by_someone_else

@@ -7,7 +7,8 @@ from .aws import Rejected, Throttled
 from .clients import Clients, log
 from .costs import hours_begun
 from .github import RegistrationRefused
-from .state import ASKING, Launch, Runner
+from .runs import Runner
+from .state import ASKING, Launch
 
 THROTTLED_WAITS = (1, 2, 4, 8)
 """The limit on launch requests is the whole account's, so EC2 can throttle even a controller that paces itself."""

@@ -99,6 +99,13 @@ class Ledger:
         row = {**_key("queue", "current"), "format": {"N": str(FORMAT)}, "zlib_body": {"B": body}}
         self._db.put_item(TableName=self._table, Item=row)
 
+    def github_full_at(self) -> float:
+        """Return the state of the bucket that paces GitHub. Lambda can start the next pass with an empty memory."""
+        return next((float(_body(row)["github_full_at"]) for row in self._rows("pace")), 0)
+
+    def save_github_full_at(self, moment: float) -> None:
+        self._db.put_item(TableName=self._table, Item=item("pace", "current", {"github_full_at": moment}))
+
     def _charges(self, launch: Launch) -> Iterator[Item]:
         repo, ended = launch.repo, launch.ended or 0
         for month, cost in cost_by_month(launch, ended).items():

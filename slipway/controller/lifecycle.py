@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from .actions import Action, Deregister, End, Forget, Record, SendConfig, Start
 from .interruptions import still_matters
 from .offers import remaining_offers
-from .state import ASKING, GITHUB_LAG, HOUR, MINUTE, Job, Launch, Node, Run, Runner, State
+from .runs import Job, Run, Runner
+from .state import ASKING, GITHUB_LAG, HOUR, MINUTE, Launch, Node, State
 
 REAP_EARLY = 5 * MINUTE
 """Leaves several ticks in which to end a hung machine before its deadline."""
@@ -91,8 +92,10 @@ def _for_machines(group: Group, state: State, now: float) -> End | Record | None
     if not gone:
         return None
     suspect, reason = _cause_of_loss(group, gone)
-    has_nothing_to_report = launch.instances[0] in gone or any(node.found_no_capacity for node in group.nodes)
-    if has_nothing_to_report or (launch.lost_at and now >= launch.lost_at + TIME_TO_FAIL):
+    has_ended = group.job is not None and group.job.status == "completed"
+    never_began = any(node.found_no_capacity for node in group.nodes)
+    is_out_of_time = launch.lost_at is not None and now >= launch.lost_at + TIME_TO_FAIL
+    if launch.instances[0] in gone or has_ended or never_began or is_out_of_time:
         return group.end(reason, suspect=suspect)
     return None if launch.lost_at else Record(replace(launch, lost_at=now, suspect=suspect))
 

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from .clients import Clients, Failures
 from .config import Config, Pool
 from .costs import month_of
-from .state import Node, Run, Runner, State
+from .runs import Run, Runner
+from .state import Node, State
 from .sweep import Listing, Target
 
 ALWAYS_SWEPT = 30

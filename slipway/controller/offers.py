@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from .actions import Offer
 from .config import Pool
 from .interruptions import spot_paused_until
-from .state import Launch, Market, Run, State
+from .runs import Run
+from .state import Launch, Market, State
 from .store import RELEASE
 
 

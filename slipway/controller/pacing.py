@@ -17,22 +17,23 @@ class TokenBucket:
     ) -> None:
         self._burst, self._per_second, self._clock, self._sleep = burst, per_second, clock, sleep
         self._lock = threading.Lock()
-        self._full_at = clock()
+        self.full_at = clock()
+        """When it will be full again. This is all of its state."""
 
     @property
     def tokens(self) -> float:
         """How many can be had with no wait. Negative while threads are waiting."""
-        return self._burst - max(self._full_at - self._clock(), 0) * self._per_second
+        return self._burst - max(self.full_at - self._clock(), 0) * self._per_second
 
     def take(self, tokens: int, until: float) -> bool:
         """Wait for the tokens. Return False at once, with none taken, if that would last past `until`."""
         with self._lock:
             now = self._clock()
-            full_at = max(self._full_at, now) + tokens / self._per_second
+            full_at = max(self.full_at, now) + tokens / self._per_second
             ready_at = max(full_at - self._burst / self._per_second, now)
             if ready_at > until:
                 return False
-            self._full_at = full_at
+            self.full_at = full_at
         if ready_at > now:
             self._sleep(ready_at - now)
         return True

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from . import interruptions, lifecycle
 from .actions import Action, Cancel, End, Explain, Record, Terminate
 from .admission import Admission
-from .state import GITHUB_LAG, MINUTE, Job, Launch, Node, Run, State, Waiting
+from .runs import Job, Run
+from .state import GITHUB_LAG, MINUTE, Launch, Node, State, Waiting
 
 FORCE_AFTER = 2 * MINUTE
 """A job with `if: always()`, or one whose runner is gone, outlasts an ordinary cancellation."""
@@ -46,7 +47,7 @@ def match(state: State) -> dict[str, Job]:
     free: list[tuple[Launch, Run]] = []
     for launch in state.launches:
         if launch.ended is None and (run := state.runs.get(launch.run)):
-            if job := run.job_on(launch):
+            if job := run.job_on(launch.id):
                 matched[launch.id] = job
             else:
                 free.append((launch, run))

@@ -39,7 +39,9 @@ def _pass(clients: Clients, hints: Mapping[int, str], tick: bool, report: Report
     if (config := clients.ledger.config()) is None:
         return
 
-    clients.github.session.until = began + PASS_SECONDS / 3
+    session = clients.github.session
+    session.bucket.full_at = max(session.bucket.full_at, clients.ledger.github_full_at())
+    session.until = began + PASS_SECONDS / 3
     observer = Observer(clients, config, nodes, report.failures)
     observer.read_hinted(hints)
     if tick:
@@ -49,12 +51,13 @@ def _pass(clients: Clients, hints: Mapping[int, str], tick: bool, report: Report
         if observer.read(planned.to_read, most=RUNS_A_REPLAN):
             planned = plan(state := observer.state(), clients.clock())
 
-    clients.github.session.until = until = began + PASS_SECONDS * 2 / 3
+    session.until = until = began + PASS_SECONDS * 2 / 3
     waiting = act(clients, planned, until, report.failures)
     clients.ledger.save_queue(clients.clock(), waiting)
+    clients.ledger.save_github_full_at(session.bucket.full_at)
     if tick:
         report.metrics = _metrics(state, waiting, clients.clock())
-        if (left := clients.github.session.requests_left) is not None:
+        if (left := session.requests_left) is not None:
             report.metrics["GitHubRequestsLeft"] = left
 
 

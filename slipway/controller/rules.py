@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from .config import Config
 from .interruptions import was_approved
 from .label import APPROVAL_ENVIRONMENT, Request
-from .state import BOOT, HOUR, MINUTE, Job, Launch, Run, State
+from .runs import Job, Run
+from .state import BOOT, HOUR, MINUTE, Launch, State
 
 MAX_TRIES = 3
 MAX_MINUTES = 1440

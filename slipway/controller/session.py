@@ -75,7 +75,7 @@ class Session:
         self._lock = threading.Lock()
         self._token, self._token_until = "", 0.0
         self._paused = (0.0, "")
-        self._bucket = github_bucket(clock, sleep)
+        self.bucket = github_bucket(clock, sleep)
         self.requests_left: int | None = None
         """Of this hour's limit, as GitHub last said."""
         self._cache: dict[str, tuple[str, object]] = {}
@@ -85,7 +85,7 @@ class Session:
     @property
     def has_requests_to_spare(self) -> bool:
         is_hour_used_up = self.requests_left is not None and self.requests_left < RESERVED_REQUESTS
-        return self._bucket.tokens > RESERVED_POINTS and not is_hour_used_up
+        return self.bucket.tokens > RESERVED_POINTS and not is_hour_used_up
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         return self._request(method, path, self._authorization(), body).body
@@ -152,7 +152,7 @@ class Session:
 
     def _once(self, method: str, path: str, headers: Mapping[str, str], body: object) -> Response:
         self._require_unpaused()
-        if not self._bucket.take(POINTS[method], self.until):
+        if not self.bucket.take(POINTS[method], self.until):
             raise GitHubError("this pass has no time left for GitHub")
         self._require_unpaused()  # The wait for the bucket can be long.
         reply = self._send(method, path, headers, body)

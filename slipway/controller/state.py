@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .config import Config, Option
-from .label import Request
+from .runs import Run, Runner
 from .store import FORK
 
 MINUTE = 60
@@ -24,56 +24,6 @@ GITHUB_LAG = MINUTE
 """How old an answer from GitHub may be."""
 
 Market = Literal["on-demand", "spot", "reserved"]
-
-
-@dataclass(frozen=True)
-class Job:
-    id: int
-    name: str
-    status: str
-    queued_at: float
-    completed_at: float | None = None
-    runner: str | None = None
-    label: str | None = None
-    """Set when the job asks for a pool, however badly."""
-    request: Request | None = None
-    """Set when the label is well formed."""
-    conclusion: str | None = None
-    attempt: int = 1
-
-
-@dataclass(frozen=True)
-class Run:
-    id: int
-    repo: str
-    jobs: tuple[Job, ...]
-    name: str = ""
-    sha: str = ""
-    outside: bool = True
-    """Whether it may run code from someone who cannot push to the repo."""
-    approved: bool = False
-    event: str = ""
-    origin: str = FORK
-    """Where its commit comes from, in the terms of `store.origin_of`."""
-    attempt: int = 1
-    conclusion: str | None = None
-    """Set once its latest attempt has ended."""
-
-    @property
-    def queued_jobs(self) -> list[Job]:
-        return [job for job in self.jobs if job.label and job.status == "queued"]
-
-    def job_on(self, launch: "Launch") -> Job | None:
-        """Return the job that the launch's runner has taken."""
-        return next((job for job in self.jobs if job.runner == launch.id and job.status != "queued"), None)
-
-
-@dataclass(frozen=True)
-class Runner:
-    id: int
-    repo: str
-    online: bool
-    busy: bool
 
 
 @dataclass(frozen=True)

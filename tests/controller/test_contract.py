@@ -339,7 +339,9 @@ def test_the_config_and_the_queue_are_read_back(side):
     book, entry = side.clients.ledger, Waiting(REPO, 1, 2, "név", "gpu", 1, 5.0, "why", "explained", 6.0)
     assert (book.config(), book.queue()) == (config(), (None, []))
     book.save_queue(7.0, [entry])
-    assert book.queue() == (7.0, [entry])
+    assert (book.queue(), book.github_full_at()) == ((7.0, [entry]), 0)
+    book.save_github_full_at(8.5)
+    assert book.github_full_at() == 8.5
 
 
 def test_the_clients_requests_and_the_stand_ins_replies_keep_to_githubs_description(real):

@@ -167,6 +167,16 @@ def test_losing_a_node_ends_the_job_the_group_and_the_registration(rank):
     assert sim.machines.all[rank].id in job.explanation
 
 
+def test_a_group_that_has_lost_a_node_is_ended_as_soon_as_its_job_has_failed():
+    sim = Simulation(config(), Faults(hang=1))
+    job = sim.job(asking("efa", 2), seconds=25 * MINUTE)
+    until_running(sim, job)
+    job.machines[1].lose()
+    sim.github.finish(job, "failure")
+    sim.run_for(5)
+    assert sim.machines.live() == []
+
+
 def test_an_instance_that_the_ledger_does_not_know_is_terminated():
     sim = Simulation(config(), Faults(dead_boot=1))
     sim.job()

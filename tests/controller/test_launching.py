@@ -83,6 +83,18 @@ def test_six_hundred_waiting_runs_stay_under_githubs_limit_and_are_served_in_ord
     assert sum(launched) == 16
 
 
+def test_the_limit_holds_though_lambda_starts_every_pass_with_an_empty_memory():
+    limits = loads.backlog(minutes=2, faults=Faults(cold_start=1)).github.limits
+    assert 800 < limits.most_points <= 900
+
+
+@pytest.mark.exhaustive
+def test_three_thousand_waiting_runs_stay_under_the_limit_and_the_pool_stays_full():
+    sim = loads.backlog(runs=3000, minutes=70)
+    assert (sim.world.violations, sim.github.limits.most_points <= 900) == ([], True)
+    assert len(sim.machines.all) >= 32
+
+
 @pytest.mark.slow
 def test_five_hundred_repos_stay_under_githubs_limit_and_a_lost_webhook_is_still_made_up_for():
     sim = Simulation(config(repos=500, gpu=9), webhooks=False)

@@ -137,6 +137,7 @@ class FakeLedger:
     def __init__(self, world, config):
         self.world, self.current = world, config
         self.rows, self.months, self.waiting = {}, defaultdict(dict), (None, [])
+        self.full_at = 0
         self.charged = defaultdict(float)
         """By launch."""
         self._days, self._legs = defaultdict(Cost), defaultdict(Cost)
@@ -173,6 +174,12 @@ class FakeLedger:
 
     def save_queue(self, at, waiting):
         self._call(lambda: setattr(self, "waiting", (at, list(waiting))))
+
+    def github_full_at(self):
+        return self._call(lambda: self.full_at)
+
+    def save_github_full_at(self, moment):
+        self._call(lambda: setattr(self, "full_at", moment))
 
     def _close(self, launch):
         if launch.id not in self.rows or self.rows[launch.id].ended:

@@ -1,231 +1,27 @@
 """GitHub on the far side of HTTP, so that the controller's own client, tokens and ETags are simulated too."""
 
-import itertools
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from collections import Counter
 from urllib.parse import parse_qs
 
 from slipway.controller.session import GitHubError, Response
 
+from .actions import Actions, Runner, run_json
 from .limits import GitHubLimits
-from .world import History, ServiceError
+from .world import ServiceError
 
 LAG = 20
-NOTICES_LOST_RUNNER = 600
 MOST_LISTED = 1000
 MAINTAINER, READER = "maintainer", "reader"
 
 
-@dataclass(eq=False)
-class Job:
-    run: "Run"
-    id: int
-    label: str
-    seconds: float
-    queued_at: float
-    doomed: bool = False
-    """No correct controller gives it machines."""
-    survives_cancel: bool = False
-    then: list = field(default_factory=list)
-    """Called when it ends."""
-    status: str = "queued"
-    conclusion: str | None = None
-    runner: "Runner | None" = None
-    started_at: float | None = None
-    ended_at: float | None = None
-    healthy: bool = True
-    explanation: str | None = None
-    groups: list = field(default_factory=list)
-    overtaken_in: set = field(default_factory=set)
-    attempt: int = 1
-    machines: list = field(default_factory=list)
-    """Those of the runner that took it."""
-    interrupted: bool = False
-    interruption: str | None = None
-    """What a check says of that."""
-
-    def json(self):
-        return {
-            "id": self.id,
-            "name": f"job-{self.id}",
-            "status": self.status,
-            "conclusion": self.conclusion,
-            "run_attempt": self.attempt,
-            "labels": [self.label],
-            "created_at": _stamp(self.queued_at),
-            "completed_at": _stamp(self.ended_at) if self.ended_at else None,
-            "runner_name": self.runner.name if self.runner else None,
-        }
-
-
-@dataclass(eq=False)
-class Run:
-    id: int
-    repo: str
-    event: str = "pull_request"
-    head: str = "same"
-    approvals: list = field(default_factory=list)
-    jobs: list = field(default_factory=list)
-    history: History = field(default_factory=lambda: History([]))
-    changes: int = 0
-    cancelled: bool = False
-    given_up: bool = False
-    """Whether a person has cancelled it."""
-    branch: str | None = None
-    superseded: bool = False
-    attempt: int = 1
-    every_job: list = field(default_factory=list)
-    """Of every attempt. `jobs` holds the latest one's."""
-    checks: list = field(default_factory=list)
-    record: History = field(default_factory=lambda: History(None))
-
-    @property
-    def status(self):
-        statuses = {job.status for job in self.jobs}
-        return statuses.pop() if len(statuses) == 1 else "in_progress"
-
-
-@dataclass(eq=False)
-class Runner:
-    id: int
-    repo: str
-    name: str
-    label: str
-    machine: object = None
-    job: Job | None = None
-
-
-class FakeGitHub:
-    def __init__(self, world, deliver=lambda job, action: None, steps=0):
-        self.world, self.deliver, self.steps = world, deliver, steps
-        self.runs, self.jobs, self.configs = {}, {}, {}
-        self.active, self.runners = defaultdict(dict), defaultdict(dict)
-        self.listings = defaultdict(lambda: History(()))
+class FakeGitHub(Actions):
+    def __init__(self, world, deliver, steps):
+        super().__init__(world, deliver, steps)
         self.requests, self.ever_registered = Counter(), set()
-        self.branches = defaultdict(list)
         self.limits = GitHubLimits(world)
         self.refuses_runners = None
         """GitHub's words, while the organization forbids repo-level runners."""
-        self._ids, self._tokens = itertools.count(1000), {}
-
-    # What people, workflows and runners do.
-
-    def start_run(self, repo, **facts):
-        run = Run(next(self._ids), repo, **facts)
-        self.runs[run.id] = run
-        run.branch = run.branch or f"branch-{run.id}"
-        for older in self.branches[repo, run.branch]:  # The pipelines' concurrency groups do this.
-            older.superseded = True
-            self.cancel(older)
-        self.branches[repo, run.branch].append(run)
-        return run
-
-    def queue(self, run, label, seconds=300, **facts):
-        job = Job(run, next(self._ids), label.replace("{run}", str(run.id)), seconds, self.world.now, **facts)
-        self.jobs[job.id] = job
-        job.attempt = run.attempt
-        run.jobs.append(job)
-        run.every_job.append(job)
-        self._changed(run)
-        self.deliver(job, "queued")
-        if label.startswith("slipway/"):
-            self.world.after(24 * 3600, self._expire, job)
-            for runner in list(self.runners[run.repo].values()):
-                self._offer(runner)
-        else:
-            self.world.after(3, self._start, job)
-            self.world.after(3 + seconds, self.finish, job, "success")
-        return job
-
-    def finish(self, job, conclusion):
-        if job.status == "completed":
-            return
-        job.status, job.conclusion, job.ended_at = "completed", conclusion, self.world.now
-        if job.runner:
-            self._deregister(job.runner)
-            job.runner.machine.job_ended()
-        for follow in job.then if conclusion == "success" and not job.run.cancelled else ():
-            self.world.after(2, follow)
-        self._changed(job.run)
-        self.deliver(job, "completed")
-
-    def give_up(self, run):
-        run.given_up = True
-        self.cancel(run)
-
-    def cancel(self, run, force=False):
-        run.cancelled |= run.status != "completed"
-        for job in run.jobs:
-            if job.status != "completed" and (force or not job.survives_cancel):
-                job.healthy = False
-                unreachable = job.runner and not job.runner.machine
-                self.world.after(0 if force else 300 if unreachable else 3, self.finish, job, "cancelled")
-
-    def connect(self, config, machine):
-        runner = self.configs.pop(config)
-        if runner.id not in self.runners[runner.repo]:
-            return None
-        runner.machine = machine
-        self._runners_changed(runner.repo)
-        self.world.after(2, self._offer, runner)
-        return runner
-
-    def disconnect(self, runner):
-        runner.machine = _Gone()
-        self._runners_changed(runner.repo)
-        if runner.job:
-            self.world.after(NOTICES_LOST_RUNNER, self.finish, runner.job, "failure")
-
-    def _offer(self, runner):
-        """Labels alone decide, so a runner takes any job of the repo that names its label."""
-        if runner.machine and not runner.job and runner.id in self.runners[runner.repo]:
-            jobs = (job for run in self.active[runner.repo].values() for job in run.jobs)
-            if fitting := [job for job in jobs if job.status == "queued" and job.label == runner.label]:
-                job = runner.job = self.world.random.choice(fitting)
-                job.runner = runner
-                self._start(job)
-                self._runners_changed(runner.repo)
-                runner.machine.take(job)
-
-    def _start(self, job):
-        if job.status == "queued":
-            job.status, job.started_at = "in_progress", self.world.now
-            self._changed(job.run)
-            self.deliver(job, "in_progress")
-            for _ in range(self.steps):
-                self.world.after(self.world.random.uniform(0, job.seconds), self._publish, job.run)
-
-    def _expire(self, job):
-        if job.status == "queued":
-            self.world.violated("stranded", f"job {job.id} waited a day")
-            self.finish(job, "failure")
-
-    def _deregister(self, runner):
-        self.runners[runner.repo].pop(runner.id, None)
-        self._runners_changed(runner.repo)
-
-    def _publish(self, run):
-        run.history.set(self.world.now, [job.json() for job in run.jobs])
-
-    def _changed(self, run):
-        run.changes += 1
-        self._publish(run)
-        run.record.set(self.world.now, _run_json(run))
-        active = self.active[run.repo]
-        active[run.id] = run
-        if run.status == "completed":
-            del active[run.id]
-        self.listings[run.repo].set(self.world.now, tuple((r.id, r.status, r.changes) for r in active.values()))
-
-    def _runners_changed(self, repo):
-        rows = [
-            {"id": r.id, "name": r.name, "status": "online" if r.machine else "offline", "busy": bool(r.job)}
-            for r in self.runners[repo].values()
-        ]
-        self.listings[repo, "runners"].set(self.world.now, rows)
-
-    # The API.
+        self._tokens = {}
 
     def send(self, method, path, headers, body):
         try:
@@ -273,10 +69,10 @@ class FakeGitHub:
             case ["actions", "runs", number]:
                 run = self.runs[int(number)]
                 version, record = run.record.at(self.world.as_of(LAG))
-                return version, record or _run_json(run)
+                return version, record or run_json(run)
             case ["actions", "runs"] if query.startswith("branch="):
                 runs = self.branches[repo, parse_qs(query)["branch"][0]]
-                return len(runs), {"workflow_runs": [_run_json(run) for run in reversed(runs)]}
+                return len(runs), {"workflow_runs": [run_json(run) for run in reversed(runs)]}
             case ["actions", "runs"]:
                 _, runs = self.listings[repo].at(self.world.as_of(LAG))
                 runs = [run for run in reversed(runs) if query.startswith(f"status={run[1]}&")][:MOST_LISTED]
@@ -361,45 +157,9 @@ class FakeGitHub:
         return Response(202, {}, {})
 
 
-class _Gone:
-    """In place of a machine that has powered off."""
-
-    def __bool__(self):
-        return False
-
-    def job_ended(self):
-        pass
-
-
 def _page(items, query):
     start = (int(query.rpartition("page=")[2]) - 1) * 100
     return items[start : start + 100]
-
-
-def _stamp(moment):
-    return datetime.fromtimestamp(int(moment), UTC).isoformat()
-
-
-def _run_json(run):
-    return {
-        "id": run.id,
-        "name": "pr-gpu",
-        "event": run.event,
-        "status": run.status,
-        "conclusion": _conclusion(run) if run.status == "completed" else None,
-        "run_attempt": run.attempt,
-        "workflow_id": 1,
-        "head_branch": run.branch,
-        "head_sha": f"{run.id:040}",
-        "repository": {"id": 1, "full_name": run.repo},
-        "head_repository": {"same": {"id": 1}, "fork": {"id": 2}, "deleted": None}[run.head],
-    }
-
-
-def _conclusion(run):
-    if run.cancelled:
-        return "cancelled"
-    return "success" if all(job.conclusion == "success" for job in run.jobs) else "failure"
 
 
 def _review_json(login, environment, state):

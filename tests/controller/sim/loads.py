@@ -21,9 +21,9 @@ def burst(jobs=40, zones="abc", spot=False):
     return sim
 
 
-def backlog(runs=600, minutes=70):
+def backlog(runs=600, minutes=70, faults=Faults()):  # noqa: B008
     """The runs arrive within a minute, for a pool of 8 nodes. The default length includes a change of token."""
-    sim = Simulation(config(repos=4, gpu=8), seed=1, steps=STEPS)
+    sim = Simulation(config(repos=4, gpu=8), faults, seed=1, steps=STEPS)
     for number in range(runs):
         sim.world.after(number * 60 / runs, sim.job, None, 600, f"acme/repo-{number % 4}")
     sim.run_for(minutes * 60)

@@ -104,7 +104,8 @@ class Simulation:
         world, began = self.world, self.world.now
         batch = [self._messages.popleft() for _ in range(min(10, len(self._messages)))]
         hints, tick = webhook.read_messages(batch)
-        self._clients = self._clients or self._cold_start()
+        if self._clients is None or world.strikes("cold_start"):
+            self._clients = self._cold_start()
         world.seen["pass"] += 1
         try:
             self.report = reconcile.reconcile(self._clients, hints, tick=tick)

@@ -11,6 +11,7 @@ from .world import Faults
 
 STORM = Faults(
     crash=0.0003,
+    cold_start=0.02,
     error=0.01,
     throttle=0.01,
     lag=0.1,

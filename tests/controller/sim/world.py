@@ -24,6 +24,7 @@ class Faults:
     """Each is a probability: for a call, an event, a launch or a machine."""
 
     crash: float = 0
+    cold_start: float = 0
     error: float = 0
     throttle: float = 0
     lag: float = 0

@@ -1,0 +1,56 @@
+"""What the controller keeps of GitHub's runs, jobs and runners."""
+
+from dataclasses import dataclass
+
+from .label import Request
+from .store import FORK
+
+
+@dataclass(frozen=True)
+class Job:
+    id: int
+    name: str
+    status: str
+    queued_at: float
+    completed_at: float | None = None
+    runner: str | None = None
+    label: str | None = None
+    """Set when the job asks for a pool, however badly."""
+    request: Request | None = None
+    """Set when the label is well formed."""
+    conclusion: str | None = None
+    attempt: int = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    id: int
+    repo: str
+    jobs: tuple[Job, ...]
+    name: str = ""
+    sha: str = ""
+    outside: bool = True
+    """Whether it may run code from someone who cannot push to the repo."""
+    approved: bool = False
+    event: str = ""
+    origin: str = FORK
+    """Where its commit comes from, in the terms of `store.origin_of`."""
+    attempt: int = 1
+    conclusion: str | None = None
+    """Set once its latest attempt has ended."""
+
+    @property
+    def queued_jobs(self) -> list[Job]:
+        return [job for job in self.jobs if job.label and job.status == "queued"]
+
+    def job_on(self, runner: str) -> Job | None:
+        """Return the job that a runner has taken. A launch's id is its runner's name."""
+        return next((job for job in self.jobs if job.runner == runner and job.status != "queued"), None)
+
+
+@dataclass(frozen=True)
+class Runner:
+    id: int
+    repo: str
+    online: bool
+    busy: bool
