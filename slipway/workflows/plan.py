@@ -31,10 +31,12 @@ def leg_rule(repo: Repo, pipeline: Pipeline, leg: Leg) -> Rule:
             rule["skip_drafts"] = True
         if leg.label:
             rule["label"] = leg.label
-        if "merge-queue" in leg.when and pipeline == "pr" and "pr" not in leg.when:
+        if "merge-queue" not in leg.when:
+            rule |= {"queue": "never"} if leg.label or not leg.required else {}
+        elif pipeline == "pr" and "pr" not in leg.when:
             rule["queue"] = "only"
-        elif "merge-queue" not in leg.when and (leg.label or not leg.required):
-            rule["queue"] = "never"
+        elif pipeline == "pr" and leg.label:
+            rule["queue"] = "always"
     # A changed image can break a leg whatever else has changed, so pr-docker does not look at `paths`.
     if pipeline in ("pr", "push") and leg.paths:
         rule["paths"] = leg.paths
@@ -68,7 +70,7 @@ class Plan:
     def steps(self, draft: Draft) -> list[Tree]:
         lines = ",\n".join(f"  {json_text(job)}: {json_text(rule)}" for job, rule in self.rules.items())
         env: Tree = {**self.env, "RULES": f"{{\n{lines}\n}}\n"}
-        if self.uses("paths") or any(rule.get("queue") == "only" for rule in self.rules.values()):
+        if self.uses("paths") or any(rule.get("queue") in ("only", "always") for rule in self.rules.values()):
             env["PROTECTED"] = "".join(f"{pattern}\n" for pattern in draft.repo.protected)
         if self.reads_images:
             step = run("Sort the images and legs into waves", draft.script("plan_images"), env, id="plan")

@@ -67,6 +67,12 @@ def test_the_merge_queue_runs_its_own_legs_and_none_that_wait_for_a_label():
     assert selective().walk("queue", only="pr-gpu.yaml", changed=DOCS).legs == ["rocm"]
 
 
+def test_a_leg_for_the_queue_and_a_label_cannot_be_avoided_where_there_is_no_queue():
+    repo = small({"a": GPU | {"when": ["pr", "merge-queue"], "label": "a"}}, merge_queue=True, protect=["release/**"])
+    walks = [gpu_run(repo, base="main"), gpu_run(repo, base="release/1"), repo.walk("queue")]
+    assert [walked.legs for walked in walks] == [[], ["a"], ["a"]]
+
+
 def test_the_gate_says_why_each_leg_was_not_due():
     (run,) = gpu_run(changed=DOCS).runs
     assert run.jobs["pr-gpu gate"].summary.splitlines() == [
@@ -110,7 +116,7 @@ def after_a_run(conclusion, of_the_run="failure"):
 @pytest.mark.parametrize("verdict", ["success", "failure"])
 def test_an_unrelated_label_starts_no_leg_and_repeats_the_verdict(verdict):
     walked = gpu_run(after_a_run(verdict), label="bug", labels=["bug", "soak"])
-    assert [job.key for job in walked.started] == ["plan", "gate"]
+    assert [job.key for job in walked.started] == ["plan", "report", "gate"]
     assert walked.checks["pr-gpu gate"] == verdict
 
 
@@ -151,7 +157,7 @@ def test_a_fork_needs_no_approval_when_no_required_leg_is_due():
 def test_failing_lint_starts_no_machine_and_lint_is_repeated_only_when_one_is_due():
     walked = gpu_run(ending=lambda job: "failure" if job.file == "code-quality.yaml" else "success")
     assert (walked.legs, walked.checks["pr-gpu gate"]) == ([], "failure")
-    assert [job.key for job in gpu_run(changed=DOCS).started] == ["plan", "gate"]
+    assert [job.key for job in gpu_run(changed=DOCS).started] == ["plan", "report", "gate"]
 
 
 @pytest.mark.parametrize("occasion", ["pr-without-docker", "schedule"])
@@ -224,7 +230,8 @@ def test_the_repos_own_job_counts_in_the_gate_and_follows_only_a_finished_releas
         return "failure" if job.file == "docs.yaml" else "success"
 
     assert "`job-docs` failed" in selective().walk("pr", only="pr-cpu.yaml", ending=ending).failures["pr-cpu gate"]
-    last = selective().walk("tag").started[-1]
+    *_, announce, last, _ = selective().walk("tag").started
+    assert announce.key == "announce"
     assert (last.file, last.secrets) == ("docs.yaml", {"SLACK_URL"})
     assert selective().workflows["release.yaml"]["jobs"]["job-docs"]["permissions"] == {
         "contents": "read",

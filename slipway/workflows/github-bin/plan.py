@@ -4,7 +4,7 @@ RULES      a JSON object that gives each job's conditions:
              skip_drafts  not on a draft
              label        on a pull request, only with this label
              paths        only if a changed file matches
-             queue        "only" in the merge queue, or "never" there
+             queue        "only" in the merge queue, "always" there whatever the labels, or "never" there
              cron         only on this schedule
              legs         the names by which a manual run can choose the job
              for          only if one of these other jobs is due
@@ -74,9 +74,10 @@ def _why_not(rule: Rule, event: Event) -> str | None:
     if event.pull:
         if rule.get("skip_drafts") and event.pull.get("draft"):
             return "the pull request is a draft"
-        if rule.get("queue") == "only" and not event.bypasses_the_queue():
+        in_place_of_the_queue = rule.get("queue") in ("only", "always") and event.bypasses_the_queue()
+        if rule.get("queue") == "only" and not in_place_of_the_queue:
             return "it runs in the merge queue"
-        if "label" in rule and rule["label"].lower() not in event.labels:
+        if "label" in rule and rule["label"].lower() not in event.labels and not in_place_of_the_queue:
             return f'the pull request does not have the label "{rule["label"]}"'
     if event.name == "merge_group" and rule.get("queue") == "never":
         return "it does not run in the merge queue"
