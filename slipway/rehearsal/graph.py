@@ -59,8 +59,10 @@ class Walk:
     before: Mapping[str, Job]
     """The jobs of the attempt before."""
 
-    def start(self, secrets: Mapping[str, str]) -> None:
+    def start(self, secrets: Mapping[str, str], *, is_allowed: bool = True) -> None:
         try:
+            if not is_allowed:
+                raise InvalidWorkflowError(f"No Actions policy lets {self.run.file} start on {self.run.event.name}")
             self.workflows.check(self.run.file)
             trigger = self.workflows[self.run.file]["on"][self.run.event.name]
             inputs = _inputs(trigger, self.run.event.inputs) if self.run.event.name == "workflow_dispatch" else {}

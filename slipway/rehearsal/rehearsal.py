@@ -151,7 +151,7 @@ class Rehearsal:
             workflows, trusted = _workflows(repo, run.event), not run.event.untrusted
             contexts = {"github": _github(repo, run), "vars": repo.variables() if trusted else {}}
             walk = Walk(run, workflows, contexts, partial(runner.execute, run), partial(self._ended, repo, run), before)
-            walk.start(repo.secrets() if trusted else {})
+            walk.start(repo.secrets() if trusted else {}, is_allowed=repo.allows(run.file, run.event.name))
         return Outcome([run for run, _ in attempts], sorted(published.survey(repo) - there))
 
     def _ended(self, repo: SandboxRepo, run: Run, name: str, job: Job) -> None:

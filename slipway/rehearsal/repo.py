@@ -85,6 +85,11 @@ class SandboxRepo:
         rules = self.every(f"/environments/{quote(environment, safe='')}/deployment-branch-policies", "branch_policies")
         return any(rule.get("type", "branch") == kind and _matches(rule["name"], name) for rule in rules)
 
+    def allows(self, file: str, event: str) -> bool:
+        """Whether the repo's Actions policies, or else GitHub's default, let the workflow start on this event."""
+        query = {"workflow": f".github/workflows/{file}", "event": event}
+        return bool(self.box.github.call("GET", f"/repos/{self.name}/allows", params=query))
+
     def needs_review(self, environment: str) -> bool:
         rules = self._environments.get(environment.lower(), {}).get("protection_rules", ())
         return any(rule["type"] == "required_reviewers" and rule["reviewers"] for rule in rules)

@@ -90,7 +90,12 @@ def test_pull_request_target_runs_the_default_branchs_file_and_guards_a_forks_co
         unasked=job(use("actions/checkout", ref=head)),
         asked=job(use("actions/checkout", ref=head, allow_unsafe_pr_checkout=True), "test -f new.txt"),
     )
+    assert results(rehearsal.pull_request({"blocked.txt": ""}, fork=True)) == {"startup": "failure"}
+    rule = {"type": "restrict_action_events", "parameters": {"allowed_events": ["pull_request_target"]}}
+    policy = {"name": "Forks", "enforcement": "active", "rules": [rule]}
+    number = rehearsal.box.api.post(f"{API}/actions/policies", json=policy).json()["id"]
     outcome = rehearsal.pull_request({"new.txt": "", MAIN: None}, fork=True)
+    rehearsal.box.api.delete(f"{API}/actions/policies/{number}")
     assert results(outcome) == {"base": "success", "unasked": "failure", "asked": "success"}
 
 
