@@ -80,6 +80,8 @@ def _resources(stack: Stack, region: str, account: str) -> Iterator[Statement]:
     bucket = f"arn:aws:s3:::{names.store(account, region).bucket}"
     yield _may("s3", _BUCKET, bucket)
     yield _may("s3", "GetObject GetObjectTagging", f"{bucket}/{PROGRAMS}/*")  # Not the logs or the caches.
+    secret = arn("secretsmanager", f"secret:{names.mirror_secret}-??????")
+    yield _may("secretsmanager", "DescribeSecret GetResourcePolicy GetSecretValue", secret)
     table = arn("dynamodb", f"table/{names.ledger}")
     yield _may("dynamodb", _TABLE, table)
     only_config = {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": "config"}}
@@ -88,6 +90,7 @@ def _resources(stack: Stack, region: str, account: str) -> Iterator[Statement]:
     # AWS cannot limit these to a resource.
     unscoped = {
         "ec2": _EC2,
+        "ecr": "DescribePullThroughCacheRules DescribeRepositoryCreationTemplates",
         "lambda": "GetEventSourceMapping",
         "logs": "DescribeLogGroups",
         "ssm": "DescribeParameters",

@@ -32,7 +32,7 @@ class Controller(Component):
         super().__init__(Types.CONTROLLER, name, opts)
         self._name, self._args, self._names = name, args, AwsNames(args.pools.deployment)
         self._policies = Policies(args.pools.aws, self._names)
-        self._package = write_package()
+        self._package = write_package(args.pools.wheels)
 
         self.ledger = self._ledger()
         queue = self._queue()

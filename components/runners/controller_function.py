@@ -4,22 +4,23 @@ from __future__ import annotations  # Evaluating an annotation would load a modu
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import pulumi
 import pulumi_aws as aws
 
 from slipway.names import AwsNames, Types
+from slipway.observe.downloads import LAMBDA_PYTHON
 
 from .. import iam
 from ..component import Component
+from .controller_package import Package
 
 
 @dataclass(frozen=True, kw_only=True)
 class FunctionArgs:
     names: AwsNames
     key: str
-    package: Path
+    package: Package
     handler: str
     timeout_seconds: int
     environment: Mapping[str, pulumi.Input[str]]
@@ -40,9 +41,10 @@ class ControllerFunction(Component):
             name,
             name=aws_name,
             role=role.arn,
-            runtime="python3.13",
-            architectures=["arm64"],
-            code=pulumi.FileArchive(args.package.as_posix()),
+            runtime=f"python{LAMBDA_PYTHON}",
+            architectures=["x86_64"],
+            code=pulumi.FileArchive(args.package.path.as_posix()),
+            code_sha256=args.package.code_sha256,  # A refresh then shows code that someone else has uploaded.
             handler=f"slipway.controller.handlers.{args.handler}",
             timeout=args.timeout_seconds,
             memory_size=1024,  # Lambda gives CPU in proportion, and less would slow a cold start.

@@ -1,28 +1,38 @@
-"""The controller's Lambda package: its code and its dependencies, the same bytes from any machine."""
+"""The controller's Lambda package: its code and its locked libraries, the same bytes from any machine."""
 
+import base64
+import functools
+import hashlib
 import io
-import os
 import zipfile
 from collections.abc import Iterator
-from importlib import metadata
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import slipway.controller
 from slipway.controller.config import AWS_SERVICES
 
-# Relative to the project, so that the state does not hold one admin's home folder.
-PATH = Path(".slipway/controller.zip")
+from .build_folder import write
 
 
-def write_package() -> Path:
-    PATH.parent.mkdir(exist_ok=True)
-    partial = PATH.with_suffix(f".{os.getpid()}")
-    partial.write_bytes(package())
-    return partial.replace(PATH)
+@dataclass(frozen=True)
+class Package:
+    path: Path
+    code_sha256: str
+    """The hash as Lambda reports it."""
 
 
-def package() -> bytes:
-    files = {"slipway/__init__.py": b"", **dict(_own_files()), **dict(_installed_files("botocore"))}
+def write_package(wheels: tuple[Path, ...]) -> Package:
+    built = package(wheels)
+    return Package(write("controller.zip", built), base64.b64encode(hashlib.sha256(built).digest()).decode())
+
+
+@functools.cache
+def package(wheels: tuple[Path, ...]) -> bytes:
+    files = {"slipway/__init__.py": b"", **dict(_own_files())}
+    for wheel in wheels:
+        with zipfile.ZipFile(wheel) as archive:
+            files |= {name: archive.read(name) for name in archive.namelist() if _is_needed(name)}
     buffer = io.BytesIO()
     # Not compressed: zlib's output differs between its builds.
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_STORED) as archive:
@@ -38,26 +48,8 @@ def _own_files() -> Iterator[tuple[str, bytes]]:
         yield f"slipway/controller/{path.name}", path.read_bytes().replace(b"\r\n", b"\n")
 
 
-def _installed_files(name: str) -> Iterator[tuple[str, bytes]]:
-    """A distribution and all that it requires, at the versions installed here. They are pure Python."""
-    distribution = metadata.distribution(name)
-    for file in distribution.files or ():
-        if _is_needed(PurePosixPath(file)):
-            yield file.as_posix(), file.read_binary()
-    for requirement in distribution.requires or ():
-        if "extra" not in requirement.partition(";")[2]:  # Many botocores ask for urllib3 by Python's version.
-            yield from _installed_files(_project_name(requirement))
-
-
-def _project_name(requirement: str) -> str:
-    return requirement.translate(str.maketrans("([<>=!~", "       ")).split()[0]
-
-
-def _is_needed(path: PurePosixPath) -> bool:
-    if path.parts[0] == ".." or path.suffix == ".pyc":
-        return False
-    if path.parts[0].endswith(".dist-info"):
-        return path.name.startswith(("LICENSE", "NOTICE"))  # The rest differs with the installer.
+def _is_needed(name: str) -> bool:
+    path = PurePosixPath(name)
     if path.parts[:2] == ("botocore", "data") and len(path.parts) > 3:
         return path.parts[2] in AWS_SERVICES and not path.name.startswith("examples")
-    return True
+    return not name.endswith("/")

@@ -1,7 +1,7 @@
 """What a job may do in the store. The controller tags each job's session with its repo and with the run's trust."""
 
 from slipway.controller.store import BRANCH, FORK, TRUSTED
-from slipway.node.store import CACHES, LEGS
+from slipway.node.store import CACHES, LEGS, NOTES_READ
 
 from .. import iam
 
@@ -25,10 +25,11 @@ def statements(bucket_name: str) -> list[iam.Statement]:
         iam.allow("s3:ListBucket", bucket, {**not_a_release, "StringLike": {"s3:prefix": f"{CACHES}/{_REPO}/*"}}),
         iam.allow("s3:GetObject", caches, not_a_release),
         iam.allow(["s3:AbortMultipartUpload", "s3:PutObject"], caches, _for(TRUSTED)),
-        # What a leg used last time. What a pull request noted reaches only other pull requests.
-        iam.allow("s3:GetObject", f"{legs}/{TRUSTED}/*"),
-        iam.allow("s3:GetObject", f"{legs}/{BRANCH}/*", _for(FORK, BRANCH)),
-        iam.allow("s3:PutObject", f"{legs}/{_TRUST}/*", _for(BRANCH, TRUSTED)),
+        iam.allow("s3:PutObject", f"{legs}/{_TRUST}/*", not_a_release),
+        *(
+            iam.allow("s3:GetObject", [f"{legs}/{side}/*" for side in sides], _for(trust))
+            for trust, sides in NOTES_READ.items()
+        ),
     ]
 
 

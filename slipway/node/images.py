@@ -37,14 +37,14 @@ def find_or_pull(reference: str, group: Group) -> Image:
 
 def pull(reference: str, group: Group) -> Image:
     image = _pull_from_nearest(reference, group)
-    if not is_in_a_registry(reference, group):  # Otherwise the record may be root's, from the boot.
-        _pull_record(reference, group).touch()
+    _pull_record(reference, group).touch()
     return image
 
 
 def is_in_a_registry(reference: str, group: Group) -> bool:
     """The name of an image that was built on the spot could be anyone's on Docker Hub."""
-    return "@" in reference or _pull_record(reference, group).exists()
+    parsed = registries.Reference.parse(reference)
+    return bool(parsed.digest) or parsed.is_in_ecr or _pull_record(reference, group).exists()
 
 
 def _pull_record(reference: str, group: Group) -> Path:
@@ -63,9 +63,12 @@ def _pull_from_nearest(reference: str, group: Group) -> Image:
 
 
 def pull_ahead(reference: str, group: Group) -> None:
-    """Fetch the layers of an image that the leg will probably ask for. If it asks for another, this stops."""
-    quiet = subprocess.DEVNULL
-    for source in registries.sources(reference, group.job):
+    """Fetch the layers of an image that the leg will probably ask for. If it asks for another, this stops.
+
+    Another job may have chosen `reference`, so it must not take the name of an image that this job builds.
+    """
+    quiet, pinned = subprocess.DEVNULL, registries.pinned(reference, group.job)
+    for source in registries.sources(pinned, group.job) if pinned else ():
         with subprocess.Popen(
             ["docker", "pull", "--quiet", source], stdin=quiet, stdout=quiet, stderr=quiet
         ) as pulling:
@@ -77,7 +80,6 @@ def pull_ahead(reference: str, group: Group) -> None:
                     pulling.wait(0.5)
         if pulling.returncode == 0:
             log.info("pulled %s ahead of the leg", source)
-            _pull_record(source, group).touch()
             return
     log.info("could not pull %s ahead of the leg", reference)
 

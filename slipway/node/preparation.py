@@ -42,6 +42,7 @@ def prepare(settings: Settings, config: Config, cloud: Cloud) -> Group:
     for each in wait(needed, return_when=FIRST_EXCEPTION).done:
         each.result()
 
+    output_of("chown", "-R", f"{settings.user}:", home / "docker")  # The job may log in to more registries.
     ready = group(health.devices(settings, gpus))
     (home / "group.json").write_text(json.dumps(asdict(ready)))
     return ready
@@ -98,7 +99,6 @@ def _start_docker(settings: Settings, disk: Path | None, until: float) -> None:
 def _sign_in(settings: Settings, cloud: Cloud) -> None:
     draft = settings.path(HOME) / "docker/draft.json"
     draft.write_text(json.dumps({"auths": cloud.registry_logins()}))
-    output_of("chown", f"{settings.user}:", draft)
     draft.replace(draft.with_name("config.json"))  # `docker info` may be reading it.
 
 

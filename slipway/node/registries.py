@@ -38,6 +38,22 @@ class Reference:
             host, repository = DOCKER_HUB, repository if "/" in repository else f"library/{repository}"
         return cls(host, repository, tag or "latest", digest)
 
+    @property
+    def is_in_ecr(self) -> bool:
+        return re.fullmatch(r"\d+\.dkr\.ecr\.[\w-]+\.amazonaws\.com", self.host) is not None
+
+
+def pinned(text: str, job: Job) -> str | None:
+    """Return a reference whose pull gives no local name to an image, or None if only a login could find one.
+
+    ECR is the exception. It says nothing without a login, but only the account's owner can put an image there.
+    """
+    reference = Reference.parse(text)
+    if reference.digest or reference.is_in_ecr:
+        return text
+    digest = _digest_of(reference, job)
+    return f"{text}@{digest}" if digest else None
+
 
 def sources(text: str, job: Job) -> list[str]:
     """Return references to one image, the nearest first. The last is the one that was asked for."""
@@ -45,16 +61,18 @@ def sources(text: str, job: Job) -> list[str]:
     nearby = [job.staged_in] if job.staged_in else []
     if job.mirror and reference.host == DOCKER_HUB:
         nearby.append(f"{job.mirror}/{reference.repository}")
-    if not nearby or ".dkr.ecr." in reference.host:
+    if not nearby or reference.is_in_ecr:
         return [text]
     # A mirror's tags can be a day old, so the image's own registry says what a tag means.
-    digest = reference.digest or _digest_of(reference, job.registry_url.format(host=reference.host))
+    digest = _digest_of(reference, job)
     return [*(f"{repository}@{digest}" for repository in nearby if digest), text]
 
 
-def _digest_of(reference: Reference, registry: str) -> str | None:
+def _digest_of(reference: Reference, job: Job) -> str | None:
     """Ask with HEAD, which Docker Hub does not count as a pull. A private image gives None."""
-    url = f"{registry}/v2/{reference.repository}/manifests/{reference.tag}"
+    if reference.digest or not job.registry_url:
+        return reference.digest or None
+    url = f"{job.registry_url.format(host=reference.host)}/v2/{reference.repository}/manifests/{reference.tag}"
     request = urllib.request.Request(url, headers={"Accept": ", ".join(_MANIFEST_TYPES)}, method="HEAD")
     try:
         try:

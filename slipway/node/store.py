@@ -13,6 +13,13 @@ from .config import Job, NodeError
 
 CACHES, LEGS = "caches", "legs"
 CACHE_DAYS = 14
+NOTES_READ = {
+    "fork": ("fork", "branch", "trusted"),
+    "branch": ("branch", "trusted"),
+    "trusted": ("trusted",),
+    "release": ("trusted",),
+}
+"""Whose notes of a leg's last run each kind of run reads, in order: never those of a kind that is trusted less."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +39,14 @@ class Store:
         self.writes_caches = self._trust == "trusted"
 
     def last_run(self) -> LastRun:
-        sides = {"fork": ("branch", "trusted"), "branch": ("branch", "trusted"), "": ()}.get(self._trust, ("trusted",))
-        for side in sides:
+        for side in NOTES_READ.get(self._trust, ()):
             with contextlib.suppress(NodeError, ValueError, KeyError, TypeError), self._s3() as (s3, bucket):
                 noted = json.load(s3.get_object(Bucket=bucket, Key=self._leg_key(side))["Body"])
                 return LastRun(str(noted["image"]), [str(name) for name in noted["caches"]])
         return LastRun()
 
     def note(self, run: LastRun) -> None:
-        if self._trust in ("branch", "trusted"):
+        if self._trust in NOTES_READ["fork"]:
             with self._s3() as (s3, bucket):
                 s3.put_object(Bucket=bucket, Key=self._leg_key(self._trust), Body=json.dumps(asdict(run)))
 

@@ -283,8 +283,9 @@ def test_no_secret_is_in_state_the_functions_environment_or_their_logs(box, stor
 
 def test_the_deployed_package_is_the_one_that_this_checkout_builds(box):
     from components.runners.controller_package import package
+    from slipway.observe.downloads import controller_wheels
 
-    digest = base64.b64encode(hashlib.sha256(package()).digest()).decode()
+    digest = base64.b64encode(hashlib.sha256(package(controller_wheels())).digest()).decode()
     assert [function["CodeSha256"] for function in box.aws("lambda").list_functions()["Functions"]] == [digest] * 3
 
 

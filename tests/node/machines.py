@@ -19,6 +19,7 @@ REGISTRY = {
     f"{MIRROR}/library/python:3.12": "sha256:stale",
     "acme/public:1": "sha256:aaa",
     "acme/public@sha256:111": "sha256:aaa",
+    "acme/public:1@sha256:111": "sha256:aaa",
     "acme/private:1": "sha256:bbb",
     "acme/private@sha256:222": "sha256:bbb",
 }

@@ -3,6 +3,7 @@
 import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -11,7 +12,8 @@ from slipway.node.caches import Cache
 from slipway.node.config import Group, Job
 from slipway.node.container import Leg
 from slipway.node.store import CACHE_DAYS, LastRun, Store
-from tests.node.machines import docker_env
+from tests.node.instances import web_server
+from tests.node.machines import STAGING, docker_calls, docker_env
 
 pytestmark = pytest.mark.slow
 
@@ -94,11 +96,13 @@ def test_a_damaged_cache_or_a_missing_bucket_fails_nothing(node, s3):
     ]
 
 
-def test_what_a_pull_request_used_is_fetched_ahead_only_for_pull_requests(node):
+def test_a_run_fetches_ahead_only_what_a_run_that_is_trusted_as_much_used(node):
+    Store(node("trusted").job).note(LastRun("daily"))
+    assert Store(node("fork").job).last_run().image == "daily"
     for trust in ("trusted", "branch", "fork", "release"):
         Store(node(trust).job).note(LastRun(trust, ["pip"]))
     found = {trust: Store(node(trust).job).last_run().image for trust in ("trusted", "branch", "fork", "release")}
-    assert found == {"trusted": "trusted", "branch": "branch", "fork": "branch", "release": "trusted"}
+    assert found == {"trusted": "trusted", "branch": "branch", "fork": "fork", "release": "trusted"}
     assert Store(node("fork", leg="new").job).last_run() == LastRun()
 
 
@@ -134,9 +138,17 @@ def test_a_leg_that_outlasts_the_keys_saves_before_they_expire(node, run, monkey
     assert files_for(node("branch")) == ["new", "old"]
 
 
+def test_a_pull_ahead_gives_no_image_a_name(node, run, tmp_path):
+    with web_server() as web:
+        group = replace(node("fork"), job=Job(registry_url=f"{web}/{{host}}"))
+        for reference in ("acme/public:1", "acme/private:1"):
+            images.pull_ahead(reference, group)
+    assert docker_calls(tmp_path) == [["pull", "--quiet", "acme/public:1@sha256:111"]]
+
+
 def test_a_wrong_guess_stops_being_pulled_once_the_leg_has_its_image(node, run, tmp_path):
     group = node("fork")
     assert run(group, "true") == 0
     (tmp_path / "hold-pulls").touch()
-    images.pull_ahead("acme/released:1", group)
+    images.pull_ahead(f"{STAGING}@sha256:444", group)
     assert "sha256:ddd" not in (tmp_path / "images.json").read_text()

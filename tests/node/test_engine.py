@@ -8,8 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from slipway.node import images
-from slipway.node.config import NodeError
+from slipway.node import images, leader
+from slipway.node.config import Group, Job, NodeError
+from slipway.node.container import Leg
 from slipway.node.waiting import output_of
 from slipway.rehearsal.engine import Engine
 from slipway.sandbox import base_image
@@ -71,6 +72,29 @@ def test_a_failure_of_rank_1_stops_rank_0_and_private_results_become_the_job_s(b
     results = {path.name: (path.read_text(), path.stat().st_uid) for path in (tmp_path / "out").iterdir()}
     assert results == dict.fromkeys(["result.txt", "result.rank1.txt"], ("4321\n", os.geteuid()))
     assert output_of("docker", "ps", "--all", "--quiet", f"--filter=ancestor={built}") == ""
+
+
+def test_a_cache_is_the_image_user_s_and_what_it_hides_there_can_be_saved(built, tmp_path):
+    (checkout := tmp_path / "checkout").mkdir()
+    group = Group(0, [("127.0.0.1", 0)], "token", str(tmp_path))
+    command = "import os; assert os.stat('/pip').st_uid == 4321; os.mkdir('/pip/hidden', 0o700)"
+    leg = Leg(built, ["python", "-c", command], {}, "/workspace", [], caches={"pip": "/pip"})
+    assert leader.run(leg, group, checkout) == 0
+    assert (tmp_path / "caches/pip/files/hidden").stat().st_mode & 0o777 == 0o777
+
+
+def test_an_image_is_taken_by_digest_from_a_nearby_repository_and_gets_its_tag(image, tmp_path):
+    copy = f"{image.partition('/')[0]}/staging"
+    output_of(tool("crane"), "copy", image, f"{copy}:any")
+    digest = output_of(tool("crane"), "digest", image).strip()
+    mirrored = f"{copy}@{digest}"
+    job = Job(staged_in=copy, registry_url="http://{host}")
+    try:
+        pulled = images.pull(image, Group(0, [], "token", str(tmp_path), job=job))
+        assert mirrored in pulled.digests
+        assert images.find(image).id == pulled.id
+    finally:
+        subprocess.run(["docker", "rmi", mirrored], capture_output=True)
 
 
 def test_an_image_survives_the_trip_to_another_rank(built, tmp_path):

@@ -128,7 +128,8 @@ def _call(path, headers, body):
 def _resource(service, home, parameters):
     values = {key: value[0] if isinstance(value, list) and value else value for key, value in parameters.items()}
     if arns := [value for value in values.values() if isinstance(value, str) and value.startswith("arn:")]:
-        return arns[0]
+        # IAM knows a subscription by its topic.
+        return ":".join(arns[0].split(":")[:6]) if service == "sns" else arns[0]
     if "QueueUrl" in values:
         return f"{home}:{values['QueueUrl'].rpartition('/')[2]}"
     forms = NAMED.get(service, {})

@@ -1,7 +1,9 @@
 """State in S3, secrets under KMS, and every kind of AWS resource: each call of a preview is held against its role."""
 
+import io
 import json
 import os
+import zipfile
 from unittest import mock
 
 import pytest
@@ -23,6 +25,7 @@ STACK = {
     "previews": {"repo": "infra", "state": "s3"},
     "runners": {
         "monthly_budget_usd": 500,
+        "dockerhub_username": "acmeci",
         "alarm_email": "infra@example.com",
         "pools": {"efa": {"instance_types": ["p4d.24xlarge"], "efa": True, "max_nodes": 2, "zone": "us-west-2a"}},
     },
@@ -67,7 +70,7 @@ def role(deployed):
     return Role.read(deployed[0].aws("iam"), "slipway-sandbox.previews")
 
 
-def test_the_role_allows_every_call_of_a_drift_check_which_raises_no_false_alarm(deployed, role):
+def test_the_role_allows_every_call_of_a_drift_check_which_reports_other_code_and_no_false_alarm(deployed, role):
     box, env, seen = deployed
     target = Target.model_validate_json(
         ok(box.api.get(f"/repos/{REPO}/actions/variables/SLIPWAY_PREVIEW_SANDBOX"))["value"]
@@ -77,12 +80,16 @@ def test_the_role_allows_every_call_of_a_drift_check_which_raises_no_false_alarm
     del job["GITHUB_TOKEN"], job["PULUMI_CONFIG_PASSPHRASE"]
     # The one edit that no step shows. A preview is too dear to run a second for it.
     ok(box.api.put("/repos/acme/trainer/environments/fork-approval", json={"reviewers": []}))
+    other_code = io.BytesIO()
+    zipfile.ZipFile(other_code, "w").close()
+    box.aws("lambda").update_function_code(FunctionName="slipway-sandbox-webhook", ZipFile=other_code.getvalue())
     seen.clear()
 
     with mock.patch.dict(os.environ, job, clear=True):
         result = run_preview(box.project, target, drift=True)
 
-    assert (result.errors, result.changes) == ([], [])
+    assert (result.errors, [change.name for change in result.changes]) == ([], ["runners.webhook"])
+    assert "codeSha256" in [detail.path for detail in result.changes[0].details]
     assert result.needs_a_fix_by_hand
     assert (target.role, target.region) == (role.arn, REGION)
     asked = [aws_calls.question(request, ACCOUNT) for request in seen]

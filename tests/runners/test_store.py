@@ -68,7 +68,9 @@ def test_the_release_workflow_has_the_path_that_the_controller_knows():
         ("s3:GetObject", "legs/acme/trainer/trusted/gpu.json", "fork branch trusted release"),
         ("s3:PutObject", "legs/acme/trainer/branch/gpu.json", "branch"),
         ("s3:GetObject", "legs/acme/trainer/branch/gpu.json", "fork branch"),
-        ("s3:PutObject", "legs/acme/trainer/fork/gpu.json", ""),
+        ("s3:PutObject", "legs/acme/trainer/fork/gpu.json", "fork"),
+        ("s3:GetObject", "legs/acme/trainer/fork/gpu.json", "fork"),
+        ("s3:PutObject", "legs/acme/trainer/release/gpu.json", ""),
         ("s3:PutObject", "programs/abc", ""),
     ],
 )

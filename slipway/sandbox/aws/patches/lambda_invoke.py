@@ -1,5 +1,6 @@
 """Lambda's Invoke runs the deployed package, in a local interpreter of its own."""
 
+import importlib.util
 import io
 import json
 import os
@@ -16,6 +17,7 @@ from moto.awslambda_simple.models import LambdaSimpleBackend
 from ..patching import Function, replaces
 
 RUNTIME = Path(__file__).parent.parent / "lambda_runtime.py"
+_COMPILED = ("cryptography", "_cffi_backend")
 
 
 def _invoke(
@@ -30,7 +32,7 @@ def _invoke(
     function = self.get_function(function_name, qualifier)
     with tempfile.TemporaryDirectory(prefix="slipway-lambda-") as folder:
         package, result = Path(folder, "task"), Path(folder, "result.json")
-        zipfile.ZipFile(io.BytesIO(function.code_bytes)).extractall(package)
+        _unpack(zipfile.ZipFile(io.BytesIO(function.code_bytes)), package)
         done = subprocess.run(
             [sys.executable, "-I", "-S", "-B", RUNTIME, package, str(function.handler), result],
             input=body.decode() if isinstance(body, bytes) else body or "{}",
@@ -47,6 +49,16 @@ def _invoke(
             return result.read_bytes()
     response_headers["x-amz-function-error"] = "Unhandled"
     return json.dumps({"errorMessage": done.stdout[-2000:]}).encode()
+
+
+def _unpack(archive: zipfile.ZipFile, folder: Path) -> None:
+    """Compiled libraries were built for Lambda, so this interpreter's builds of those in the package stand in."""
+    archive.extractall(folder, [name for name in archive.namelist() if not name.startswith(_COMPILED)])
+    for module in _COMPILED:
+        spec = importlib.util.find_spec(module)
+        if spec and spec.origin and any(name.startswith(module) for name in archive.namelist()):
+            installed = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+            (folder / installed.name).symlink_to(installed)
 
 
 def _environment(function: LambdaFunction) -> dict[str, str]:
