@@ -72,8 +72,10 @@ def log_in_to_ecr(job: Running, host: str, role: Role | None) -> None:
         raise StepError(f"{role.arn} is not authorized to perform ecr:GetAuthorizationToken")
 
     def may(path: str, write: bool) -> bool:
-        arn = job.repo.ecr_repositories.get(f"{host}/{path}")
-        return arn is not None and all(role.allows(f"ecr:{action}", arn) for action in (_PUSH if write else _PULL))
+        if (arn := job.repo.ecr_repositories.get(f"{host}/{path}")) is None:
+            return False
+        tags = {f"aws:ResourceTag/{key}": value for key, value in job.repo.ecr_tags(arn).items()}
+        return all(role.allows(f"ecr:{action}", arn, tags) for action in (_PUSH if write else _PULL))
 
     job.logins[host] = may
 

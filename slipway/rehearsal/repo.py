@@ -115,6 +115,10 @@ class SandboxRepo:
         pages = self.box.aws("ecr").get_paginator("describe_repositories").paginate()
         return {each["repositoryUri"]: each["repositoryArn"] for page in pages for each in page["repositories"]}
 
+    def ecr_tags(self, arn: str) -> dict[str, str]:
+        tags = self.box.aws("ecr").list_tags_for_resource(resourceArn=arn)["tags"]
+        return {tag["Key"]: tag["Value"] for tag in tags}
+
     @cached_property
     def http(self) -> httpx.Client:
         """For the sandbox's registry and indexes."""
