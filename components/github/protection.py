@@ -7,11 +7,11 @@ import pulumi
 import pulumi_github as github
 
 from slipway import names
+from slipway.observe.github.protection import ACTIONS_APP
 from slipway.spec import refs
 
 from ..component import Component
 
-ACTIONS_APP = 15368
 ADMIN_ROLE = 5
 
 

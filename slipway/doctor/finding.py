@@ -22,7 +22,7 @@ def ok(text: str) -> Finding:
 
 
 def warning(text: str, fix: str) -> Finding:
-    """Something that will not stop `pulumi up`, or that could not be checked."""
+    """Report something that will not stop `pulumi up`, or that could not be checked."""
     return Finding("warn", text, fix)
 
 

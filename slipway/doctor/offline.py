@@ -12,7 +12,7 @@ from slipway.workflows import config_keys, derive
 
 
 def check_project(project: Path, only: str | None) -> list[str]:
-    """A line for each stack, or a SpecError with every mistake."""
+    """Return a line about each stack, or raise a SpecError with every problem."""
     folder = Folder(project)
     every = folder.stack_names()
     names = [only] if only else every
@@ -32,7 +32,7 @@ def check_project(project: Path, only: str | None) -> list[str]:
         mistakes += [*source.problems, *config_mistakes, *source.trace(_shared_repos(source, sources))]
         mistakes += source.trace(derive(source.stack).problems)
         count = len(source.stack.repos)
-        lines.append(f"{source.stack.name}: ok, {count} repo{'s' * (count != 1)}{note}")
+        lines.append(f"{source.stack.name}: ok, {count} {'repo' if count == 1 else 'repos'}{note}")
     if mistakes:
         raise SpecError(mistakes)
     return lines
@@ -66,7 +66,7 @@ def _read(file: Path, shown: str, mistakes: list[LocatedProblem]) -> dict[str, o
 
 
 def _own_config(content: dict[str, object], project: object) -> dict[str, object]:
-    """The config by the keys that the program asks for. Another project's keys keep their prefix."""
+    """Return the config by the keys that the program asks for. Another project's keys keep their prefix."""
     config = content.get("config")
     return {key.removeprefix(f"{project}:"): value for key, value in config.items()} if isinstance(config, dict) else {}
 

@@ -33,12 +33,12 @@ _LABELS = {"actions_variables": "Variables", "repository_hooks": "Webhooks"}
 
 
 def label(permission: str) -> str:
-    """The name on an App's settings page."""
+    """Return the permission's name on an App's settings page."""
     return _LABELS.get(permission, permission.replace("_", " ").capitalize())
 
 
 def missing(needed: Mapping[str, str], granted: Mapping[str, str]) -> str:
-    """What `granted` falls short by, in words; empty if nothing."""
+    """List the needed permissions that are not granted, in words. The text is empty if all of them are."""
     return ", ".join(
         f"{label(name)}: {level}"
         for name, level in needed.items()

@@ -26,7 +26,7 @@ _SIGN_IN = f"Check {', '.join(APP_VARIABLES)}, or GITHUB_TOKEN if you use that: 
 
 
 def examine(project: Path, name: str) -> Iterator[tuple[str, Finding]]:
-    """Each finding with its topic, as soon as it is known."""
+    """Yield each finding with its topic, as soon as it is known."""
     source = read_stack(Folder(project), name)
     if source.problems:
         raise SpecError(source.problems)

@@ -124,7 +124,7 @@ class Sandbox:
         return self.pulumi("up", "--yes", "--skip-preview", *flags, **options)
 
     def setting(self, key: str) -> str:
-        """A value from the stack's Pulumi config, in the clear."""
+        """Return a value from the stack's Pulumi config, in the clear."""
         return self.pulumi("config", "get", key).stdout.removesuffix("\n")
 
     @property
@@ -137,7 +137,7 @@ class Sandbox:
         return self.github.api(self.env["GITHUB_TOKEN"])
 
     def aws(self, service: str) -> Any:
-        """A boto3 client."""
+        """Return a boto3 client that is aimed at the sandbox."""
         return clients.aws(service, self.urls.aws, self.env["AWS_REGION"])
 
     def push_image(self, reference: str, files: Mapping[str, bytes]) -> str:

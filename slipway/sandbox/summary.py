@@ -91,7 +91,7 @@ def _next_steps(box: Sandbox, stack: Stack, checkouts: Iterable[str]) -> Iterato
 
 
 def _command() -> str:
-    """How to type `slipway` here: `make sandbox` does not put it on PATH."""
+    """Return how to type `slipway` here: `make sandbox` does not put it on PATH."""
     script = Path(sys.executable).with_name("slipway")
     if shutil.which("slipway") or not script.exists():
         return "slipway"

@@ -23,7 +23,7 @@ Say = Callable[[str], None]
 
 @contextmanager
 def turn(box: Sandbox, say: Say) -> Iterator[None]:
-    """One `up` or `down` at a time. The system frees this lock when its holder dies."""
+    """Let only one `up` or `down` run at a time. The system frees this lock when its holder dies."""
     lock = FileLock(cache_dir() / "locks" / box.folder.name)
     try:
         lock.acquire(blocking=False)

@@ -43,7 +43,7 @@ def expr(expression: str) -> str:
 
 
 def literal(text: str) -> str:
-    """A user's text, written so that GitHub finds no expression in it."""
+    """Escape a user's text so that GitHub finds no expression in it."""
     return text.replace("${{", "${{ '${{' }}")
 
 
@@ -61,7 +61,7 @@ def dump(tree: Mapping[str, Node], header: str = "") -> str:
 
 
 def _entry(lead: str, value: Node, spaced: bool = False) -> Iterator[str]:
-    """The lines of one key or list item: `lead`, then the value beside or below it."""
+    """Yield the lines of one key or list item: `lead`, then the value beside or below it."""
     note = ""
     if isinstance(value, Noted):
         note = f" # {value.comment}"

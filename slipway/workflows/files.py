@@ -15,6 +15,7 @@ _NO_YAML_LINT = "yamllint disable"
 _NO_PYTHON_LINT = (
     "SKIP LICENSE INSERTION",  # The insert-license hook looks for this in the first five lines only.
     "ruff: noqa",
+    "ruff: noqa: PGH004",  # This rule forbids the line above, and is off only where it is named.
     "flake8: noqa",
     "pylint: skip-file",
     "mypy: ignore-errors",

@@ -1,6 +1,11 @@
 """A library's own linters must not fail on files that only the stack can change."""
 
 import subprocess
+import sys
+
+import pytest
+from yamllint import linter
+from yamllint.config import YamlLintConfig
 
 from slipway.workflows import files_of
 from slipway.workflows.reusable.quality import PRE_COMMIT
@@ -34,3 +39,18 @@ def test_the_quality_check_gives_pre_commit_every_file_but_ours(tmp_path):
 def test_the_quality_check_runs_in_a_repo_that_has_none_of_our_files(tmp_path):
     checkout(tmp_path, {"lib.py": ""})
     assert listed_for_pre_commit(tmp_path) == ["lib.py"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rules", ["{}", "{indentation: {indent-sequences: false}, quoted-strings: enable}"])
+def test_yamllint_finds_nothing_under_its_default_rules_or_stricter_ones(rules):
+    config, text = YamlLintConfig(f"{{extends: default, rules: {rules}}}"), FILES[".github/workflows/pr-cpu.yaml"]
+    assert list(linter.run(text, config)) == []
+    assert list(linter.run(text.replace("# yamllint disable\n", ""), config))
+
+
+def test_ruff_finds_nothing_under_every_rule_and_another_format(tmp_path):
+    checkout(tmp_path, FILES | {"ruff.toml": 'line-length = 70\nformat.quote-style = "single"\nlint.select = ["ALL"]'})
+    for command in (["check"], ["format", "--check"]):
+        done = subprocess.run([sys.executable, "-m", "ruff", *command], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout[-2000:]

@@ -25,7 +25,7 @@ def owner_problems(stack: Stack, api: GitHubApi, state: StackState) -> Iterator[
 
 
 def deploy_problems(stack: Stack, api: GitHubApi) -> Iterator[Problem]:
-    """What would stop `pulumi up` from writing workflow files. A preview needs none of it."""
+    """Yield what would stop `pulumi up` from writing workflow files. A preview needs none of it."""
     path = ("github", "deploy_app")
     fix = f"Set {', '.join(APP_VARIABLES)} to those of App {stack.github.deploy_app}"
     if api.installation is None:

@@ -12,16 +12,14 @@ from . import code_owners, pre_commit
 from .code_owners import CodeOwners
 from .context import RepoContext
 from .live import LiveRepo
-from .protection import Protection
+from .protection import ACTIONS_APP, Protection
 from .workflow_file import WorkflowFile, handwritten_workflows
-
-ACTIONS_APP = 15368
 
 _UPLOADS_A_PACKAGE = re.compile(r"gh-action-pypi-publish|twine upload|\b(uv|poetry|hatch|flit|pdm|maturin) publish")
 _PUBLISHES = re.compile(r"docker push|build-push-action|action-gh-release|gh release create")
 
 
-class _Finding(NamedTuple):
+class _Message(NamedTuple):
     """A sentence in two halves. The branches that it holds for go between them, so it is said only once."""
 
     subject: str
@@ -32,18 +30,18 @@ class _Finding(NamedTuple):
 
 def check_handwritten(repo: RepoContext, *, thorough: bool) -> None:
     """It takes a request for each workflow, so unless `thorough`, look only where a file is added or removed."""
-    branches: dict[_Finding, list[str]] = defaultdict(list)
+    branches: dict[_Message, list[str]] = defaultdict(list)
     for name in repo.spec.branches:
         written = {path for branch, path in repo.state.files if branch == name}
         if thorough or written != repo.derived.files.keys():
-            for finding in _Branch(repo, name, written).findings():
-                branches[finding].append(name)
-    for finding, names in branches.items():
-        message = f"{finding.subject} on {', '.join(names)} {finding.rest}"
-        if finding.key:
-            repo.report.refuse(message, finding.key)
+            for message in _Branch(repo, name, written).messages():
+                branches[message].append(name)
+    for message, names in branches.items():
+        text = f"{message.subject} on {', '.join(names)} {message.rest}"
+        if message.key:
+            repo.report.refuse(text, message.key)
         else:
-            repo.report.warn(message)
+            repo.report.warn(text)
 
 
 def is_handwritten(live: LiveRepo, branch: str, path: str) -> bool:
@@ -71,25 +69,25 @@ class _Branch:
         replaced = self.files.keys() & set(repo.spec.overwrite)
         self.staying = [workflow for path, workflow in self.workflows.items() if path not in replaced]
 
-    def findings(self) -> Iterator[_Finding]:
+    def messages(self) -> Iterator[_Message]:
         yield from self._files_in_the_way()
         yield from self._lost_owner_rules()
         yield from self._broken_calls()
         yield from self._ended_checks()
         yield from self._other_publishers()
         if advice := pre_commit.exclusion_advice(self.repo.live, self.source, self.added):
-            yield _Finding("pre-commit", f"will fail wherever your own workflows or people run it: {advice}")
+            yield _Message("pre-commit", f"will fail wherever your own workflows or people run it: {advice}")
 
-    def _files_in_the_way(self) -> Iterator[_Finding]:
+    def _files_in_the_way(self) -> Iterator[_Message]:
         for path in self.taken:
             if path == code_owners.PATH:
                 fix = "Copy its lines into code_owners, and list it under overwrite"
             else:
                 fix = f"To keep it, {rename_advice(path, self.staying)}. To replace it, list it under overwrite"
             if path not in self.repo.spec.overwrite:
-                yield _Finding(path, f"is hand-written. {fix}", "overwrite")
+                yield _Message(path, f"is hand-written. {fix}", "overwrite")
 
-    def _lost_owner_rules(self) -> Iterator[_Finding]:
+    def _lost_owner_rules(self) -> Iterator[_Message]:
         spec = self.repo.spec
         own = CodeOwners.read(self.repo.live, self.source) if code_owners.PATH in self.added else None
         if own is None:
@@ -97,18 +95,18 @@ class _Branch:
         if lost := own.patterns_missing_from(spec.code_owners or ""):
             fix = "Copy their lines here. To drop a rule, copy its line with a # before it"
             rest = f"has rules that Slipway's {code_owners.PATH} would lose: {', '.join(lost)}. {fix}"
-            yield _Finding(own.path, rest, "code_owners")
+            yield _Message(own.path, rest, "code_owners")
         admins = [f"@{self.repo.stack.github.owner}/{team}" for team in spec.admins]
         if admins and (overruled := own.patterns_overruled_by(admins)):
             rest = f"has rules that no longer decide, since {' '.join(admins)} will own .github/"
-            yield _Finding(own.path, f"{rest}: {', '.join(overruled)}")
+            yield _Message(own.path, f"{rest}: {', '.join(overruled)}")
 
-    def _broken_calls(self) -> Iterator[_Finding]:
+    def _broken_calls(self) -> Iterator[_Message]:
         """GitHub starts no job of a workflow whose call does not fit, so that its checks never report."""
         for caller in self.staying:
             for job, path in caller.calls.items():
                 if trouble := self._trouble_with_call(caller, job, path):
-                    yield _Finding(caller.path, f'calls {path} in the job "{job}", and {trouble}', "overwrite")
+                    yield _Message(caller.path, f'calls {path} in the job "{job}", and {trouble}', "overwrite")
 
     def _trouble_with_call(self, caller: WorkflowFile, job: str, path: str) -> str | None:
         if path in self.removed:
@@ -122,7 +120,7 @@ class _Branch:
             fix = "If you renamed the file that was there, write its new path in that job"
         return reason and f"cannot start with Slipway's file of that name: {reason}. {fix}"
 
-    def _ended_checks(self) -> Iterator[_Finding]:
+    def _ended_checks(self) -> Iterator[_Message]:
         replaced = [workflow for workflow in self.workflows.values() if workflow not in self.staying]
         if not replaced:
             return
@@ -134,9 +132,9 @@ class _Branch:
             if ended := checks_ended_by(workflow, candidates, self.staying):
                 fix = f"Take it out of overwrite, {rename_advice(workflow.path, self.staying)}"
                 rest = f"reports required checks that would never report again: {quoted(ended)}. {fix}"
-                yield _Finding(workflow.path, rest, "overwrite")
+                yield _Message(workflow.path, rest, "overwrite")
 
-    def _other_publishers(self) -> Iterator[_Finding]:
+    def _other_publishers(self) -> Iterator[_Message]:
         for workflow in self.staying if self.repo.spec.release else ():
             called = [self.workflows[path].text for path in workflow.calls.values() if path in self.workflows]
             text = re.sub(r"(?m)^\s*#.*", "", "\n".join([workflow.text, *called]))
@@ -146,7 +144,7 @@ class _Branch:
                 uploads or (workflow.starts_on_release and _PUBLISHES.search(text))
             ):
                 rest = "publishes too, beside Slipway's release and without its checks. Delete it before the next tag"
-                yield _Finding(workflow.path, f"{rest}, with the secrets that it reads")
+                yield _Message(workflow.path, f"{rest}, with the secrets that it reads")
 
 
 def checks_ended_by(workflow: WorkflowFile, required: dict[str, int | None], others: list[WorkflowFile]) -> list[str]:

@@ -58,7 +58,7 @@ def _reason_to_refuse(stack: Stack, live: LiveRepo, name: str) -> str | None:
 
 
 def _is_reviewed(live: LiveRepo) -> bool:
-    """An approval that outlives a push is none: a harmless change would be approved, and code added afterwards."""
+    """An approval counts only if a push dismisses it. Otherwise code could be added to an approved change."""
     rules = [rule["parameters"] for rule in live.rules(live.default_branch) if rule["type"] == "pull_request"]
     rules.append((live.classic_protection(live.default_branch) or {}).get("required_pull_request_reviews") or {})
     fresh = ("dismiss_stale_reviews_on_push", "dismiss_stale_reviews", "require_last_push_approval")

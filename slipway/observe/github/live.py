@@ -64,7 +64,7 @@ class LiveRepo:
         return len(self.api.get(f"{self.path}/commits", per_page=2)) == 1
 
     def secrets(self, environment: str | None) -> dict[str, str]:
-        """When each secret was last written, by name. That is all that GitHub tells."""
+        """Return when each secret was last written, by name. That is all that GitHub tells."""
         if environment not in self._secrets:
             scope = f"environments/{quote(environment, safe='')}" if environment else "actions"
             found = self.api.pages(f"{self.path}/{scope}/secrets", "secrets")
@@ -72,7 +72,7 @@ class LiveRepo:
         return self._secrets[environment]
 
     def policies(self, environment: str) -> dict[tuple[str, str], int]:
-        """The ids of an environment's ref limits, by ("branch" or "tag", pattern)."""
+        """Return the ids of an environment's ref limits, by ("branch" or "tag", pattern)."""
         path = f"{self.path}/environments/{quote(environment, safe='')}/deployment-branch-policies"
         return {(item["type"], item["name"]): item["id"] for item in self.api.pages(path, "branch_policies")}
 
@@ -96,30 +96,30 @@ class LiveRepo:
         return self._contents[branch, path]
 
     def classic_protection(self, branch: str) -> dict[str, Any] | None:
-        """The branch's classic protection, if it would refuse an App's commit."""
+        """Return the branch's classic protection, if it would refuse an App's commit."""
         found: dict[str, Any] = self.api.get(f"{self.path}/branches/{quote(branch)}/protection") or {}
         refuses = any(map(found.get, ("required_pull_request_reviews", "required_status_checks", "restrictions")))
         return found if refuses or found.get("lock_branch", {}).get("enabled") else None
 
     def rules(self, branch: str) -> list[Any]:
-        """The active rules of every ruleset that covers the branch, the organization's included."""
+        """Return the active rules of every ruleset that covers the branch, the organization's included."""
         return self.api.pages(f"{self.path}/rules/branches/{quote(branch)}")
 
     def required_checks(self, branch: str) -> set[tuple[int, str]]:
-        """Each check that a ruleset requires on the branch, after that ruleset's id."""
+        """Return the ruleset's id and the check's name for each check that is required on the branch."""
         rules = (rule for rule in self.rules(branch) if rule["type"] == "required_status_checks")
         return {
             (r["ruleset_id"], check["context"]) for r in rules for check in r["parameters"]["required_status_checks"]
         }
 
     def rulesets_refusing(self, branch: str, app: int) -> list[str]:
-        """The names of the rulesets that would refuse this App's commit."""
+        """Return the names of the rulesets that would refuse this App's commit."""
         ids = sorted({rule["ruleset_id"] for rule in self.rules(branch) if rule["type"] in RULES_THAT_STOP_A_COMMIT})
         rulesets = [self.api.get(f"{self.path}/rulesets/{number}") for number in ids]
         return [ruleset["name"] for ruleset in rulesets if ruleset and not lets_through(ruleset, app)]
 
     def workflow_token(self) -> dict[str, Any]:
-        """What workflows' tokens may do by default."""
+        """Return what workflows' tokens may do by default."""
         return self.api.get(f"{self.path}/actions/permissions/workflow") or {}
 
 

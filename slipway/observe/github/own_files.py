@@ -12,6 +12,8 @@ _MERGE_IT_FIRST = "Deploy without this job, merge that file, and then add the jo
 
 def check_own_files(repo: RepoContext) -> None:
     spec, live = repo.spec, repo.live
+    if not (spec.images or spec.jobs):
+        return
     # A branch that does not exist yet is cut from the default one.
     sources = list(dict.fromkeys(name if name in live.branches else live.default_branch for name in spec.branches))
     for branch in sources:

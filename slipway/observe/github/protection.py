@@ -6,6 +6,9 @@ from urllib.parse import quote
 
 from .live import LiveRepo
 
+ACTIONS_APP = 15368
+"""The id of the App as which GitHub Actions reports its checks."""
+
 # What classic protection can require and a stack cannot, under the names on GitHub's settings page.
 _CLASSIC_SWITCHES = {
     "required_signatures": "signed commits",
