@@ -48,16 +48,17 @@ class ActLog:
 
     @property
     def cause(self) -> str:
-        """The first step that failed, with its last error, or else the last thing that it printed."""
+        """The first step that failed, with its last two errors. What it printed last stands in for a missing one."""
         failed = next((entry for entry in self._entries if entry.get("stepResult") == "failure"), None)
         if not failed:
             return ""
         own = [entry for entry in self._entries if entry.get("stepID") == failed.get("stepID")]
         errors = [entry["arg"] for entry in own if entry.get("command") == "error"]
         printed = [entry["msg"].partition(END_OF_STEP)[0] for entry in own if entry.get("raw_output")]
-        said = [" ".join(self.masker.mask(words).split()) for words in errors or printed if words.strip()]
+        said = [*[line for line in printed if line.strip()][-1:], *errors][-2:]
         step = f'at "{self.masker.mask(failed.get("step", ""))}"'
-        return f"{step}: {said[-1][:_LONGEST_CAUSE]}" if said else step
+        quoted = " | ".join(" ".join(self.masker.mask(words).split())[:_LONGEST_CAUSE] for words in said)
+        return f"{step}: {quoted}" if quoted else step
 
     def _commands(self, *names: str) -> list[Entry]:
         return [entry for entry in self._entries if entry.get("command") in names]

@@ -50,7 +50,9 @@ def test_a_pull_request_reads_the_default_branchs_cache_and_explains_its_failure
     red = rehearsal.pull_request({"test_a.py": FAILING})
     leg, gate = red.jobs["pr-cpu: unit / Test"], red.jobs["pr-cpu: pr-cpu gate"]
     assert "cached: schedule\n" in leg.log, red.report()
-    assert leg.note == 'at "Run the leg": The leg unit failed with status 1, at test_a.py::test_sum.'
+    assert (
+        leg.note == 'at "Run the leg": assert (1 + 1) == 3 | The leg unit failed with status 1, at test_a.py::test_sum.'
+    )
     assert leg.annotations[0].properties == {"file": "test_a.py", "line": "2", "title": "unit: test_a.py::test_sum"}
     assert gate.result == "failure"
     assert "| `unit` | ❌ failed | 0 | 1 | 0 |" in gate.summary

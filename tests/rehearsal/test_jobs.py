@@ -136,10 +136,13 @@ def test_each_line_of_a_secret_is_masked_and_an_output_that_holds_one_is_dropped
     assert "\n***1*** ***\n***\n" in done.log
 
 
-def test_a_failures_note_gives_the_steps_last_error(rehearsal):
-    step = {"name": "Test", "run": "echo '::error file=a.py,line=3::it failed at a.py::b'; echo cleaning up; exit 1"}
+def test_a_failures_note_gives_the_steps_last_words(rehearsal):
+    step = {
+        "name": "Test",
+        "run": "echo a; echo no disk; echo '::error file=a.py,line=3::it failed at a.py::b'; exit 1",
+    }
     done = run(rehearsal, a=job(step)).jobs["main: a"]
-    assert done.note == 'at "Test": it failed at a.py::b'
+    assert done.note == 'at "Test": no disk | it failed at a.py::b'
     assert [each.properties for each in done.annotations] == [{"file": "a.py", "line": "3"}]
 
 
