@@ -31,7 +31,7 @@ def setup(stack: StackName, project: Project = Path()) -> None:
         print("These are missing. Run this in a terminal to supply them:", *missing, sep="\n")
         raise typer.Exit(1)
 
-    print()
+    typer.secho("\nChecking all of it with `slipway doctor`\n", bold=True)
     try:
         doctor(stack, project)
     except typer.Exit:

@@ -1,49 +1,13 @@
 """An update that is killed, or that GitHub fails, ends as an undisturbed one does after the documented recovery."""
 
-import os
-import signal
-import subprocess
-
 import pytest
 
-from tests.platform.stacks import LEG, edit, now, stack, writes_of_another_up
+from tests.platform.recovery import kill_at, outcome, recover
+from tests.platform.stacks import LEG, edit, stack, writes_of_another_up
 
 pytestmark = pytest.mark.slow
 
 REPO = {"teams": {"infra": "admin"}, "tests": {"cpu": {**LEG, "when": "pr"}}, "release": {"pypi": "token"}}
-
-
-def recover(box):
-    """The commands under "An update was interrupted" in docs/troubleshooting.md."""
-    box.pulumi("cancel", "--yes")
-    box.pulumi("refresh", "--yes", "--skip-preview", "--clear-pending-creates")
-
-
-def kill_at(box, method, path):
-    """Kills pulumi when GitHub has carried out a request, and before the reply arrives."""
-    box.github.inject("hold_after", method, path)
-    pulumi = box.spawn("pulumi", "up", "--yes", "--skip-preview", stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
-    box.github.wait_until_held()
-    os.killpg(pulumi.pid, signal.SIGKILL)
-    pulumi.wait()
-    box.state.processes.end(pulumi.pid)
-    box.github.clear_faults()
-
-
-def outcome(box, key):
-    name = f"acme/{key}"
-    repo = now(box)[name]
-    files = {path: text.replace(key.encode(), b"KEY") for path, text in box.github.files(name, "main").items()}
-    rulesets = sorted((r["name"], r["conditions"], r["rules"], r["bypass_actors"]) for r in repo.rulesets)
-    policies = box.api.get(f"/repos/{name}/environments/test-pypi/deployment-branch-policies").json()["branch_policies"]
-    return {
-        "files": files,
-        "rulesets": rulesets,
-        "policies": sorted((policy["type"], policy["name"]) for policy in policies),
-        "secrets": (repo.secrets, repo.environment_secrets),
-        "variables": repo.variables,
-        "teams": [team["slug"] for team in box.api.get(f"/repos/{name}/teams").json()],
-    }
 
 
 @pytest.fixture(scope="module")
