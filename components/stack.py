@@ -11,7 +11,7 @@ import pulumi_aws as aws
 from slipway import names
 from slipway.observe.observed import Observed, ObservedPools
 from slipway.spec import Repo, Stack
-from slipway.spec.previews import managed_as
+from slipway.spec.preview_checks import managed_as
 from slipway.workflows import config_keys
 from slipway.workflows.derived import Derived
 from slipway.workflows.registries import private_arns

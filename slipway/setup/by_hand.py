@@ -21,5 +21,7 @@ def steps_by_hand(stack: Stack) -> Iterator[str]:
             yield f"Add a trusted publisher ({publisher}): https://{host}/manage/account/publishing/"
     if any(setting.key.startswith("DOCKERHUB_") for setting in settings_of(stack)):
         yield "Create the Docker Hub repositories, and give the accounts access: https://hub.docker.com/repositories"
+    if stack.aws and any(repo.images and repo.release and repo.release.images for repo in stack.repos.values()):
+        yield "Create any ECR repository that your TAGS name: https://console.aws.amazon.com/ecr/"
     if stack.runners and stack.runners.alarm_email:
         yield f"After the first update, confirm the subscription in the message to {stack.runners.alarm_email}"

@@ -6,7 +6,7 @@ from typing import Annotated, Any, get_args, get_origin
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from . import image_checks, leg_checks, package_checks, previews, repo_checks, runner_checks
+from . import image_checks, leg_checks, package_checks, preview_checks, repo_checks, runner_checks
 from .matrix import MatrixSection
 from .problems import KeyPath, Problem, suggest
 from .stack import Stack, StackFile
@@ -17,7 +17,7 @@ RULES = (
     *image_checks.RULES,
     *package_checks.RULES,
     *runner_checks.RULES,
-    *previews.RULES,
+    *preview_checks.RULES,
 )
 
 _MESSAGES = {

@@ -4,7 +4,7 @@ import pytest
 
 from slipway.doctor.permissions import DEPLOY, READ_ONLY, RUNNER, label
 
-GUIDE = Path(__file__).parents[2] / "docs/first-deployment.md"
+GUIDE = Path(__file__).parents[2] / "docs/credentials.md"
 
 
 @pytest.mark.parametrize(("column", "needed"), [(1, DEPLOY), (2, RUNNER), (3, READ_ONLY)])

@@ -2,7 +2,7 @@
 
 from slipway import names
 from slipway.spec import Stack
-from slipway.spec.previews import managed_as
+from slipway.spec.preview_checks import managed_as
 from slipway.workflows import previews
 
 from ..backend import Backend
