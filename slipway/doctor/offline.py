@@ -8,7 +8,7 @@ from slipway.spec.folder import Folder
 from slipway.spec.load import Source, read_stack
 from slipway.spec.problems import LocatedProblem, Problem, SpecError
 from slipway.spec.reader import read
-from slipway.workflows import config_keys, derive
+from slipway.workflows import config_keys, problems_of
 
 
 def check_project(project: Path, only: str | None) -> list[str]:
@@ -30,7 +30,7 @@ def check_project(project: Path, only: str | None) -> list[str]:
     for source in (sources[name] for name in names if name in sources):
         config_mistakes, note = _check_config(project, folder, source)
         mistakes += [*source.problems, *config_mistakes, *source.trace(_shared_repos(source, sources))]
-        mistakes += source.trace(derive(source.stack).problems)
+        mistakes += source.trace(problems_of(source.stack))
         count = len(source.stack.repos)
         lines.append(f"{source.stack.name}: ok, {count} {'repo' if count == 1 else 'repos'}{note}")
     if mistakes:

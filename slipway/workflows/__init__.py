@@ -1,6 +1,7 @@
 """From a stack to each repo's managed files, and to what those files need from the platform."""
 
 from slipway.spec import Stack
+from slipway.spec.problems import Problem
 
 from . import limits
 from .derived import Derived, DerivedRepo
@@ -12,7 +13,7 @@ from .pipelines.push import push
 from .pipelines.release import release
 from .requirements import Requirements
 
-__all__ = ["derive", "derive_repo", "files_of", "is_managed", "requirements_of"]
+__all__ = ["derive", "derive_repo", "files_of", "is_managed", "problems_of", "requirements_of"]
 
 
 def derive(stack: Stack) -> Derived:
@@ -23,6 +24,12 @@ def derive_repo(stack: Stack, key: str) -> DerivedRepo:
     draft = _draft(stack, key)
     files = render(draft)
     return DerivedRepo(draft.requirements(), files, tuple(limits.problems(draft, files)))
+
+
+def problems_of(stack: Stack) -> list[Problem]:
+    """What `derive` would find, without deriving the repos that are too small to have any."""
+    keys = [key for key, repo in stack.repos.items() if limits.worth_checking(repo)]
+    return [problem for key in keys for problem in derive_repo(stack, key).problems]
 
 
 def requirements_of(stack: Stack, key: str) -> Requirements:

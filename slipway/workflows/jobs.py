@@ -56,6 +56,10 @@ class Jobs:
         self._past_a_skip: set[str] = set()
 
     @property
+    def ids(self) -> list[str]:
+        return [*(["plan"] if self.plan.rules else []), *self._jobs]
+
+    @property
     def all(self) -> dict[str, Node]:
         """Every job by its id. A `plan` job comes first if any job is not always due."""
         found: dict[str, Node] = {}
@@ -128,7 +132,7 @@ class Jobs:
     def gate(self, name: str) -> str:
         """A job that fails if any required job so far failed, was cancelled, or was skipped without reason."""
         step = run("Check every job's result", self.draft.script("gate"), self._due())
-        required = [id for id in self.all if id not in self.optional]
+        required = [id for id in self.ids if id not in self.optional]
         steps = [checkout_scripts(), step]
         # These two pipelines go on after their gate, and end with a report of their own.
         legs = set() if self.pipeline in ("daily", "push") else self.runs.keys()
@@ -152,7 +156,7 @@ class Jobs:
     def last(self, id: str, name: str, body: Mapping[str, Node], status: str, *conditions: str) -> str:
         """A job that runs after all so far, however they ended."""
         self._past_a_skip.add(id)
-        self._jobs[id] = _Job(name, list(self.all), [status, *self._guard, *conditions], body)
+        self._jobs[id] = _Job(name, self.ids, [status, *self._guard, *conditions], body)
         return id
 
     def results(self) -> Tree:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from slipway.spec import Repo
+from slipway.spec.fields import Section
 from slipway.spec.problems import Problem
 
 from .draft import Draft, workflow_path
@@ -13,6 +15,21 @@ _VALUE_BYTES = 120_000
 """Linux allows 128 KiB for one argument or one environment variable, and a leg's script adds to its command."""
 _JOBS = 450
 """The gate gets every job's result in one environment variable, and GitHub counts each called job too."""
+
+
+def worth_checking(repo: Repo) -> bool:
+    """Return whether the repo could have any of these problems. To find out takes rendering all of its files."""
+    waves = len(repo.images.after) + 1 if repo.images else 1
+    # Escaping makes a text at most six times as long, so this much cannot fill an expression.
+    return bool(repo.jobs) or len(repo.all_legs) * waves > 50 or _characters(repo) > 3000
+
+
+def _characters(value: object) -> int:
+    if isinstance(value, Section):
+        return sum(_characters(getattr(value, key)) for key in value.model_fields_set)
+    if isinstance(value, dict):
+        return _characters((*value, *value.values()))
+    return sum(map(_characters, value)) if isinstance(value, tuple) else len(str(value)) + 4
 
 
 def problems(draft: Draft, files: Mapping[str, str]) -> Iterator[Problem]:

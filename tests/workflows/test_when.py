@@ -4,10 +4,14 @@ from dataclasses import replace
 from functools import cache
 
 import pytest
+import yaml
 
+from slipway.doctor.offline import check_project
 from slipway.rehearsal.event import Event
 from slipway.rehearsal.expressions import evaluate
-from slipway.workflows import derive_repo
+from slipway.spec.problems import SpecError
+from slipway.workflows import problems_of
+from tests.spec.projects import HEAD, write
 from tests.workflows.dry_run import EVENTS, Deployed, failing, pulls
 from tests.workflows.specs import FULL, SELECTIVE, stack_of
 
@@ -266,7 +270,7 @@ def test_legs_whose_names_would_share_an_id_both_run():
 
 
 def limits(repo):
-    return [problem.message for problem in derive_repo(stack_of(repo), "lib").problems]
+    return [problem.message for problem in problems_of(stack_of(repo))]
 
 
 @pytest.mark.slow
@@ -279,12 +283,19 @@ def test_256_long_legs_stay_within_every_limit():
     ("repo", "message"),
     [
         ({"tests": {"a": CPU | {"run": "${{ " + "x" * 21_000, "when": "pr"}}}, "21,000 characters"),
+        ({"tests": {"a": CPU | {"run": "${{" * 1200, "when": "pr"}}}, "21,000 characters"),
         ({"tests": {"a": CPU | {"run": "x" * 130_000, "when": "pr"}}}, "128 KiB"),
         ({"tests": {f"a{n}": CPU | {"run": "x" * 100_000, "when": "pr"} for n in range(6)}}, "500 KB"),
         ({"tests": {"a": CPU}, "jobs": {"j": {"uses": ".github/workflows/coverage.yaml"}}}, "Slipway writes"),
     ],
-    ids=["expression", "value", "file", "own-file"],
+    ids=["expression", "escapes", "value", "file", "own-file"],
 )
 def test_a_workflow_that_could_not_start_is_refused(repo, message):
     (found,) = limits(repo)
     assert message in found
+
+
+def test_check_reports_such_a_workflow_at_its_repos_line(tmp_path):
+    stack = {"repos": {"lib": {"tests": {"a": CPU | {"run": "x" * 130_000, "when": "pr"}}}}}
+    with pytest.raises(SpecError, match=r"prod.yaml:3: repos.lib: a value in the job test-a of .*pr-cpu.yaml"):
+        check_project(write(tmp_path, prod=HEAD + yaml.safe_dump(stack)), None)

@@ -48,7 +48,7 @@ def _add_tests(jobs: Jobs, legs: Legs) -> None:
         add_legs(jobs, legs)
     # The floor is for all the legs of the repo's own schedule together.
     if any(leg.required and leg.cron in (None, draft.repo.daily.cron) for leg in legs.values()):
-        required = [job for job in jobs.all if job not in jobs.optional]
+        required = [job for job in jobs.ids if job not in jobs.optional]
         jobs.add("coverage", "Coverage", combine_coverage(draft), after=required, rule=whole_run(draft))
 
 

@@ -38,7 +38,7 @@ def pr_cpu(draft: Draft) -> None:
         add_quality(jobs)
     add_coverage(jobs, add_legs(jobs, legs))
     add_own_jobs(jobs, "pr")
-    if jobs.all:
+    if jobs.ids:
         _finish(jobs, "pr-cpu", "Lints every pull request, and runs its CPU legs.")
 
 

@@ -19,7 +19,7 @@ def push(draft: Draft) -> None:
     add_own_jobs(jobs, "push")
     if jobs.runs:
         jobs.report()
-    if not jobs.all:
+    if not jobs.ids:
         return
     # One group for a branch would drop the runs of all but the last of several quick merges.
     concurrency: Tree = {"group": f"push-{expr('github.ref')}-{expr('github.sha')}", "cancel-in-progress": False}
