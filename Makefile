@@ -9,12 +9,13 @@ setup: .venv/installed
 
 # The lock file pins uv too, so pip installs that one entry and uv installs the rest.
 .venv/installed: requirements.lock pyproject.toml
-	python3 -m venv .venv
-	awk '/^[a-z]/ { keep = /^uv==/ } keep' requirements.lock > .venv/uv.lock
-	$(BIN)/pip install --quiet --require-hashes -r .venv/uv.lock
-	$(BIN)/uv pip install --python .venv --compile-bytecode --require-hashes -r requirements.lock
-	$(BIN)/uv pip install --python .venv --no-deps --no-build-isolation --editable .
-	touch $@
+	@echo Installing Slipway and its tools in .venv
+	@python3 -m venv .venv
+	@awk '/^[a-z]/ { keep = /^uv==/ } keep' requirements.lock > .venv/uv.lock
+	@$(BIN)/pip install --quiet --require-hashes -r .venv/uv.lock
+	@$(BIN)/uv pip install --quiet --python .venv --compile-bytecode --require-hashes -r requirements.lock
+	@$(BIN)/uv pip install --quiet --python .venv --no-deps --no-build-isolation --editable .
+	@touch $@
 
 sandbox: setup
 	$(BIN)/slipway sandbox up
