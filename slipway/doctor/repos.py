@@ -31,9 +31,11 @@ def check_repo(stack: Stack, key: str, api: GitHubApi, state: StackState) -> Ite
         return
     gates = derived.requirements.gates
     expected = {*repo.outside_checks, *(gate.check for gate in gates)}
+    # While a repo is being adopted, `observe_repo` has said which branches get a pull request.
+    reported = observed.blocked_branches | (observed.pull_request_branches if observed.needs_import else frozenset())
     for branch in repo.branches:
         found += _old_checks(stack, live, branch, expected)
-        if gates and branch not in observed.blocked_branches | observed.pull_request_branches:
+        if gates and branch not in reported:
             found += _bypass(stack, live, branch)
     found += _actions(live)
     workflows = [WorkflowFile(path, text) for path, text in derived.files.items() if path.startswith(FOLDER)]
@@ -58,7 +60,7 @@ def _results(report: Report) -> list[Result]:
 
 
 def _bypass(stack: Stack, live: LiveRepo, branch: str) -> Iterator[Result]:
-    """Report the rules that would refuse the next commit of the managed files, though none is due now."""
+    """Report the rules that would refuse the next commit of the managed files."""
     app = stack.github.deploy_app
     rulesets, classic = live.rulesets_refusing(branch, app), live.classic_protection(branch)
     granted = deploy_permissions(live.api, app) if rulesets or classic else None

@@ -23,11 +23,11 @@ def repo(org):
     return repo
 
 
-def report(api, repo, deployed=False, github=None, **spec):
+def report(api, repo, deployed=False, github=None, source=None, **spec):
     key = repo.name.partition("/")[2]
     declared = stack(github, repos={key: {"adopt": True, **CPU, **spec}})
     state = [held(Kind.REPOSITORY, key, name=key, fullName=repo.name)]
-    state += [held_files(key, files_of(declared, key))]
+    state += [held_files(key, files_of(declared, key), pullRequestBranch=source)]
     return said(check_repo(declared, key, api, StackState(state if deployed else ())))
 
 
@@ -86,10 +86,13 @@ def test_classic_protection_added_later_fails(api, repo):
     assert "classic protection refuses the deploy App's commits" in report(api, repo, deployed=True)
 
 
-def test_it_only_warns_if_the_app_can_open_a_pull_request_in_place_of_a_push(org, repo):
+@pytest.mark.parametrize("source", [None, "slipway-files/main"])
+def test_it_only_warns_if_the_app_can_open_a_pull_request_in_place_of_a_push(org, repo, source):
     org.hub.create_app(88, "acme", DEPLOY | {"pull_requests": "write"})
     ok(repo("PUT", "/branches/main/protection", CLASSIC | JENKINS))
-    found = report(GitHubApi("acme", org.hub.app_token(88)), repo, deployed=True, github={"deploy_app": 88})
+    found = report(
+        GitHubApi("acme", org.hub.app_token(88)), repo, deployed=True, github={"deploy_app": 88}, source=source
+    )
     assert found.startswith("warn ")
     assert "so each change comes as a pull request" in found
 
