@@ -1,4 +1,4 @@
-"""Has act run one job's steps on this machine."""
+"""Runs one job's steps on this machine, with act."""
 
 import contextlib
 import json
@@ -66,7 +66,7 @@ def run(job: Running, env: Mapping[str, str]) -> tuple[ActLog, str | None]:
 
 
 def _to_sandbox(job: Running, content: str) -> str:
-    """Leads each mention of PyPI's or Test PyPI's index to the sandbox's."""
+    """Replace the addresses of PyPI's and Test PyPI's indexes with the sandbox's."""
     urls = job.repo.box.urls
     for real, ours in {"https://pypi.org": urls.pypi, "https://test.pypi.org": urls.testpypi}.items():
         content = content.replace(f"{real}/simple", f"{ours}/simple")
@@ -80,7 +80,7 @@ def _program() -> str:
 
 
 def _workflow(job: Running) -> Node:
-    """The job alone. The contexts that depend on other jobs, or that act lacks parts of, come from a variable."""
+    """Return a workflow of this job alone. It reads from a variable the contexts that act cannot supply."""
     workflow, original = job.task.workflow, job.task.job
     steps = [_with_stand_in(step) for step in original["steps"]]
     if outputs := original.get("outputs"):
@@ -100,7 +100,7 @@ def _workflow(job: Running) -> Node:
 
 
 def _shell(job: Running, step: Node) -> str:
-    """The step's shell as GitHub starts it, inside step.sh."""
+    """Return the step's shell as GitHub starts it, inside step.sh."""
     places = (step, *(node.get("defaults", {}).get("run", {}) for node in (job.task.job, job.task.workflow)))
     shell = next((place["shell"] for place in places if "shell" in place), None)
     wrapper = ["sh", str(Path(__file__).with_name("step.sh")), str(job.folder / "act" / "log"), END_OF_STEP]
@@ -112,7 +112,7 @@ def _settings(node: Node) -> Node:
 
 
 def action_of(step: Node) -> str | None:
-    """The third-party action that a step uses."""
+    """Return the third-party action that the step uses, if any."""
     uses = str(step.get("uses", "./"))
     return None if uses.startswith("./") else uses.partition("@")[0].lower()
 
@@ -135,7 +135,7 @@ def _calling(name: str, inputs: Node, env: Node) -> Node:
 
 
 def _wait(argv: list[str], folder: Path, env: Mapping[str, str], minutes: float) -> int | None:
-    """The exit status, or None after the time limit."""
+    """Run act, and return its exit status, or None after the time limit."""
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
@@ -149,7 +149,7 @@ def _wait(argv: list[str], folder: Path, env: Mapping[str, str], minutes: float)
 
 
 def _end(act: psutil.Process) -> None:
-    """Asks first, so that a `docker run` can stop its container."""
+    """Send SIGTERM before SIGKILL, so that a `docker run` can stop its container."""
     family = [act, *act.children(recursive=True)]
     for stop in (psutil.Process.terminate, psutil.Process.kill):
         for process in family:

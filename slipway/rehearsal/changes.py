@@ -23,7 +23,7 @@ _NO_COMMIT = "0" * 40
 
 
 def push(repo: SandboxRepo, branch: str, files: Files) -> Event:
-    """As if a pull request had been merged: the branch's rules are not asked."""
+    """Commit as if a pull request had been merged, without checking the branch's rules."""
     before = repo.head(f"refs/heads/{branch}") or _NO_COMMIT
     old = repo.box.github.files(repo.name, repo.default_branch if before == _NO_COMMIT else before)
     ref, sha = f"refs/heads/{branch}", _commit(repo, repo.name, branch, files)
@@ -112,7 +112,7 @@ def merge_group(repo: SandboxRepo, files: Files, base: str) -> Event:
 
 
 def from_checkout(repo: SandboxRepo, folder: Path, branch: str) -> dict[str, Path | None]:
-    """The change that makes a branch hold a work tree's files, committed or not. Slipway's own files stay."""
+    """Return the change that makes a branch hold a work tree's files, committed or not. Slipway's own files stay."""
     argv = ["git", "-C", str(folder), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     listing = subprocess.run(argv, capture_output=True)
     if listing.returncode:

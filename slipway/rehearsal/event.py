@@ -39,7 +39,7 @@ class Event:
         return self.sha if self.name == "merge_group" else None
 
     def context(self, repository: Mapping[str, Any], server: str) -> dict[str, Any]:
-        """Its part of the `github` context."""
+        """Return the event's part of the `github` context."""
         pull = self.payload.get("pull_request")
         dependabot = self.name == "pull_request" and self.actor == "dependabot[bot]"
         return {

@@ -31,14 +31,14 @@ class Running:
     logins: dict[str, Callable[[str, bool], bool]] = field(default_factory=dict)
     """For each registry host, whether the login may read, or also write, a repository there."""
     images: set[str] = field(default_factory=set)
-    """The names that it has given to images in the engine."""
+    """The names that the job has given to images in the engine."""
     has_containers: bool = False
     outputs: dict[str, str] = field(default_factory=dict)
     obstacle: str | None = None
 
     @property
     def label(self) -> str:
-        """Marks its containers."""
+        """The Docker label of the job's containers."""
         return f"slipway.job={self.folder.name}"
 
     @property
@@ -51,7 +51,7 @@ class Running:
         return index | ({"PIP_EXTRA_INDEX_URL": "https://pypi.org/simple/"} if self.online else {})
 
     def oidc_claims(self, audience: str) -> dict[str, str]:
-        """What GitHub would put in this job's token. Sandbox repos are new, so their subjects hold ids."""
+        """Return what GitHub would put in this job's token. Sandbox repos are new, so their subjects hold ids."""
         if self.task.permissions.get("id-token") != "write" or self.run.event.untrusted:
             raise StepError("The job gets no OIDC token: that needs id-token: write, which a fork never has.")
         event, details = self.run.event, self.repo.details

@@ -61,7 +61,7 @@ def prepare(job: Running, socket: Path) -> dict[str, str]:
 
 
 def _virtualenv(folder: Path) -> Path:
-    """It sees the packages beside Slipway, and keeps to itself what the job installs."""
+    """Make a virtualenv that sees the packages beside Slipway, and return its bin folder."""
     venv.create(folder, symlinks=True)
     lent = "".join(f"import site; site.addsitedir({path!r})\n" for path in site.getsitepackages())
     Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}), "lent.pth").write_text(lent)

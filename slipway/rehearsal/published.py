@@ -10,7 +10,7 @@ from .repo import SandboxRepo
 from .results import Published
 
 
-def survey(repo: SandboxRepo) -> set[Published]:
+def read_all(repo: SandboxRepo) -> set[Published]:
     urls = repo.box.urls
     return {
         *_images(repo.http, urls.registry),

@@ -41,9 +41,9 @@ class Rehearsal:
     online: bool = False
     """Take the images and packages that the sandbox lacks from the real registries and PyPI."""
     report: Callable[[str, Job], None] = lambda name, job: None
-    """Is told of each job as it ends."""
+    """This is called with each job when it ends."""
     stand_ins: Mapping[str, StandIn] = field(default_factory=dict)
-    """More of them, by action."""
+    """More stand-ins, by the name of the action."""
     env: Mapping[str, str] = field(default_factory=dict)
     """More variables for every job."""
     cancel_at: str | None = None
@@ -122,7 +122,7 @@ class Rehearsal:
         return self._start(repo, [Event("workflow_dispatch", full, sha, actor, payload, inputs=inputs)], file, approve)
 
     def rerun(self, outcome: Outcome, *, everything: bool = False, approve: bool = True) -> Outcome:
-        """The next attempt of each run: the jobs that did not pass and those that need them, or else every job."""
+        """Run again the jobs that did not pass and those that need them, or with `everything`, every job."""
         repo = self._read()
         attempts = []
         for run in outcome.runs:
@@ -145,14 +145,14 @@ class Rehearsal:
 
     def _run(self, repo: SandboxRepo, attempts: list[tuple[Run, dict[str, Job]]]) -> Outcome:
         runner = Runner(repo, self.engine, {**STAND_INS, **self.stand_ins}, self.env, self.online)
-        there = published.survey(repo)
+        there = published.read_all(repo)
         for run, before in attempts:
             run.cancel_at = self.cancel_at
             workflows, trusted = _workflows(repo, run.event), not run.event.untrusted
             contexts = {"github": _github(repo, run), "vars": repo.variables() if trusted else {}}
             walk = Walk(run, workflows, contexts, partial(runner.execute, run), partial(self._ended, repo, run), before)
             walk.start(repo.secrets() if trusted else {}, is_allowed=repo.allows(run.file, run.event.name))
-        return Outcome([run for run, _ in attempts], sorted(published.survey(repo) - there))
+        return Outcome([run for run, _ in attempts], sorted(published.read_all(repo) - there))
 
     def _ended(self, repo: SandboxRepo, run: Run, name: str, job: Job) -> None:
         if commit := run.event.checked_commit:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class SandboxRepo:
-    """It remembers what it has read, so each event takes a new one."""
+    """An instance remembers what it has read, so each event needs a new instance."""
 
     def __init__(self, box: "Sandbox", name: str) -> None:
         self.box, self.name, self.stack = box, name, box.stack
@@ -34,7 +34,7 @@ class SandboxRepo:
         self.git_dir = box.github.git_dir(name)
 
     def get(self, path: str) -> Any:
-        """What the API has under the repo's address, or None."""
+        """Return what the API has under the repo's address, or None."""
         reply = self.box.api.get(f"/repos/{self.name}{path}")
         return None if reply.status_code == 404 else reply.raise_for_status().json()
 
@@ -111,7 +111,7 @@ class SandboxRepo:
 
     @cached_property
     def ecr_repositories(self) -> dict[str, str]:
-        """Each one's ARN, by its address."""
+        """The ARN of each ECR repository, by its address."""
         pages = self.box.aws("ecr").get_paginator("describe_repositories").paginate()
         return {each["repositoryUri"]: each["repositoryArn"] for page in pages for each in page["repositories"]}
 
@@ -121,7 +121,7 @@ class SandboxRepo:
 
     @cached_property
     def http(self) -> httpx.Client:
-        """For the sandbox's registry and indexes."""
+        """The client for the sandbox's registry and indexes."""
         return httpx.Client(trust_env=False, timeout=120, limits=httpx.Limits(max_keepalive_connections=0))
 
     @cached_property

@@ -54,7 +54,7 @@ class Run:
     event: Event
     attempt: int = 1
     jobs: dict[str, Job] = field(default_factory=dict)
-    """By check name: `caller / called` inside a reusable workflow."""
+    """The jobs by check name, which is `caller / called` inside a reusable workflow."""
     approved: set[str] = field(default_factory=set)
     """The environments that a reviewer has let it use."""
     cancel_at: str | None = None
@@ -74,7 +74,7 @@ class Outcome:
 
     @property
     def jobs(self) -> dict[str, Job]:
-        """By `workflow: check name`, in the order in which they ran."""
+        """The jobs by `workflow: check name`, in the order in which they ran."""
         return {f"{run.workflow}: {name}": job for run in self.runs for name, job in run.jobs.items()}
 
     @property

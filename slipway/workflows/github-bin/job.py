@@ -22,7 +22,7 @@ def start(main: Callable[[], None]) -> None:
 
 
 def setting(name: str) -> str:
-    """An environment variable that the step must set."""
+    """Return an environment variable that the step must set."""
     if not (value := os.environ.get(name)):
         raise StepError(f"{name} is empty. If it comes from an Actions variable, deploy the stack again.")
     return value
@@ -33,7 +33,7 @@ def flag(name: str) -> bool:
 
 
 def lines(name: str) -> list[str]:
-    """The lines of an environment variable that are not empty."""
+    """Return the lines of an environment variable that are not empty."""
     return [line for line in os.environ.get(name, "").split("\n") if line]
 
 

@@ -15,7 +15,7 @@ _PAUSES = (1, 4, 16)
 
 
 def request(method: str, url: str, headers: dict[str, str] | None = None, body: bytes | None = None) -> bytes | None:
-    """The reply, or None where a GET finds nothing. A POST is not tried again, as it may have taken effect."""
+    """Return the reply, or None if a GET finds nothing. A POST is not tried again, as it may have taken effect."""
     pauses = list(_PAUSES if method != "POST" else ())
     while True:
         try:
