@@ -6,16 +6,47 @@ import os
 import re
 import shutil
 import tempfile
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from .config import Group, NodeError
 from .images import TRANSFER_SECONDS
 from .store import Store
-from .waiting import output_of
+from .waiting import in_background, output_of
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+SAVE_SECONDS = 300
+"""A leg that is still running saves its caches this long before the store's keys expire."""
+
+
+class LegCaches:
+    """All the caches of one leg. They begin to be restored at once."""
+
+    def __init__(self, names: Iterable[str], group: Group, show: Callable[[str], None]) -> None:
+        self._job, self._saving = group.job, threading.Lock()
+        self._caches = {name: Cache(name, group, show) for name in names}
+        self._restoring = [in_background(cache.restore) for cache in self._caches.values()]
+
+    def folder(self, name: str) -> Path:
+        return self._caches[name].folder
+
+    def wait(self) -> None:
+        for each in self._restoring:
+            each.result()
+
+    def save(self) -> None:
+        with self._saving:
+            if time.time() < self._job.store_keys.get("expires", 0):
+                for cache in self._caches.values():
+                    cache.save()
+
+    def save_before_keys_expire(self, make_readable: Callable[[], None]) -> None:
+        if self._caches and Store(self._job).writes_caches:
+            time.sleep(max(0, self._job.store_keys["expires"] - SAVE_SECONDS - time.time()))
+            make_readable()
+            self.save()
 
 
 class Cache:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .caches import Cache
+from .caches import LegCaches
 from .config import Group, NodeError
 from .images import TRANSFER_SECONDS, Image
 from .waiting import output_of
@@ -33,11 +33,11 @@ class Leg:
 class Container:
     """One thread runs it, and another may stop it at any time, even before it has started."""
 
-    def __init__(self, leg: Leg, group: Group, checkout: Path, caches: dict[str, Cache]) -> None:
+    def __init__(self, leg: Leg, group: Group, checkout: Path, caches: LegCaches) -> None:
         self._leg, self._group, self._checkout = leg, group, checkout
         self._name = f"slipway-rank{group.rank}-{secrets.token_hex(4)}"
         self._mount = f"--volume={checkout}:{leg.workdir}"
-        self._cache_mounts = [f"--volume={caches[name].folder}:{path}" for name, path in leg.caches.items()]
+        self._cache_mounts = [f"--volume={caches.folder(name)}:{path}" for name, path in leg.caches.items()]
         self._starting = threading.Lock()
         self._stopped = False
         self._process: subprocess.Popen[bytes] | None = None

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import images, summary
-from .caches import Cache
+from .caches import LegCaches
 from .config import Group, NodeError
 from .container import Container, Leg
 from .images import Image
@@ -24,8 +24,6 @@ from .waiting import in_background
 GRACE_SECONDS = 5.0
 """Ranks tend to fail together. After the first, the others have this long to say why and write their results."""
 STOP_SECONDS = 60.0
-SAVE_SECONDS = 300
-"""A leg that is still running saves its caches this long before the store's keys expire."""
 
 
 def run(leg: Leg, group: Group, checkout: Path) -> int:
@@ -58,15 +56,14 @@ class _Run:
     def __init__(self, leg: Leg, group: Group, checkout: Path, scratch: Path) -> None:
         self._leg, self._group, self._checkout, self._scratch = leg, group, checkout, scratch
         self._nodes = len(group.peers)
-        self._caches = {name: Cache(name, group, self._say) for name in leg.caches}
+        self._printing, self._fetching, self._saving = threading.Lock(), threading.Lock(), threading.Lock()
+        self._caches = LegCaches(leg.caches, group, self._say)
         self._container = Container(leg, group, checkout, self._caches)
         self._links: list[Link] = []
         self._began_at: float | None = None
         self._ready = threading.Barrier(self._nodes, action=self._begin)
         self._endings: queue.Queue[tuple[int, int, str]] = queue.Queue()
         self._running = set(range(self._nodes))
-        self._printing, self._fetching, self._saving = threading.Lock(), threading.Lock(), threading.Lock()
-        self._saving_caches = threading.Lock()
         self._image: Image | None = None
         self._saved = False
         self._results: dict[int, Path] = {}
@@ -81,7 +78,7 @@ class _Run:
             summary.count_pull(self._group, began_at - asked_at)
             summary.write(self._group, ended_at - began_at)
         if status == 0:
-            self._save_caches()
+            self._caches.save()
         return status
 
     def _begin(self) -> None:
@@ -135,31 +132,17 @@ class _Run:
             self._endings.put((rank, 1, f"failed: {error}"))
 
     def _run_here(self) -> int:
-        restoring = [in_background(cache.restore) for cache in self._caches.values()]
         image = self._local_image()
         images.stop_pulling_ahead(self._group)
         can_be_pulled = images.is_in_a_registry(self._leg.image, self._group)
-        last_run = LastRun(self._leg.image if can_be_pulled else "", list(self._caches))
+        last_run = LastRun(self._leg.image if can_be_pulled else "", list(self._leg.caches))
         noting = in_background(lambda: Store(self._group.job).note(last_run))
-        for each in restoring:
-            each.result()
+        self._caches.wait()
         self._ready.wait()
-        in_background(lambda: self._save_before_keys_expire(image))
+        in_background(lambda: self._caches.save_before_keys_expire(lambda: self._container.open_caches(image)))
         status = self._container.run(image, lambda line: self._show(0, line))
         wait([noting], timeout=5)
         return status
-
-    def _save_before_keys_expire(self, image: Image) -> None:
-        if self._caches and Store(self._group.job).writes_caches:
-            time.sleep(max(0, self._group.job.store_keys["expires"] - SAVE_SECONDS - time.time()))
-            self._container.open_caches(image)
-            self._save_caches()
-
-    def _save_caches(self) -> None:
-        with self._saving_caches:
-            if time.time() < self._group.job.store_keys.get("expires", 0):
-                for cache in self._caches.values():
-                    cache.save()
 
     def _run_there(self, rank: int) -> int:
         with contextlib.closing(Link.to(rank, self._group)) as link:

@@ -109,8 +109,7 @@ def _install_runner(settings: Settings, config: Config) -> None:
 
 
 def _fetch_ahead(group: Group, last_run: LastRun, docker: list[Future[None]]) -> None:
-    for name in filter(caches.NAME.fullmatch, last_run.caches):
-        in_background(caches.Cache(name, group, log.info).restore)
+    caches.LegCaches(filter(caches.NAME.fullmatch, last_run.caches), group, log.info)
     if last_run.image and not last_run.image.startswith("-"):
         for each in docker:
             each.result()

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from . import images
-from .caches import Cache
+from .caches import LegCaches
 from .config import Group, NodeError
 from .container import Container, Leg
 from .images import Image
@@ -61,16 +61,14 @@ class Worker:
             link.wait_for_end()
 
     def _run(self, link: Link, leg: Leg, scratch: Path) -> None:
-        caches = {name: Cache(name, self._group, log.info) for name in leg.caches}
-        restoring = [in_background(cache.restore) for cache in caches.values()]
+        caches = LegCaches(leg.caches, self._group, log.info)
         checkout = scratch / "checkout"
         with tarfile.open(link.receive_file(scratch / "checkout.tar")) as files:
             files.extractall(checkout, filter="fully_trusted")
         before = _matching(checkout, leg.collect)
         image = _obtain_image(link, self._group, scratch)
         images.stop_pulling_ahead(self._group)
-        for each in restoring:
-            each.result()
+        caches.wait()
         link.send(ready=True)
         if "start" not in link.receive():
             raise NodeError("stopped before it started")

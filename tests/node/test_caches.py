@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from slipway.node import cloud, images, leader
-from slipway.node.caches import Cache
+from slipway.node.caches import SAVE_SECONDS, Cache
 from slipway.node.config import Group, Job
 from slipway.node.container import Leg
 from slipway.node.store import CACHE_DAYS, LastRun, Store
@@ -127,7 +127,7 @@ def test_a_failed_leg_saves_nothing_and_an_image_that_was_built_on_the_spot_is_n
 
 
 def test_a_leg_that_outlasts_the_keys_saves_before_they_expire(node, run, monkeypatch, tmp_path):
-    group = node("trusted", keys_last=leader.SAVE_SECONDS)
+    group = node("trusted", keys_last=SAVE_SECONDS)
     with using(node("trusted")) as folder:
         (folder / "old").touch()
     (cache := Cache("pip", group, print)).restore()
