@@ -63,7 +63,10 @@ class Controller(Component):
             point_in_time_recovery=aws.dynamodb.TablePointInTimeRecoveryArgs(enabled=True),
             # Pulumi imports nothing if the state has this table already.
             opts=self._child(
-                import_=self._names.ledger if self._args.pools.ledger_exists else None, retain_on_delete=True
+                import_=self._names.ledger if self._args.pools.ledger_exists else None,
+                # Before 3.174, Pulumi refuses to import anything that differs from its declaration.
+                ignore_changes=["point_in_time_recovery"] if self._args.pools.ledger_may_lack_backups else None,
+                retain_on_delete=True,
             ),
         )
 
