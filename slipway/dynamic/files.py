@@ -80,7 +80,7 @@ class Files(_OnABranch):
             source, changes = props.get("pullRequestBranch"), head.changes_for(wanted)
             if not changes:
                 return ReadResult(id_, props | {"removing": []} if source else props)
-            if source and Proposal(branch, source).is_current(wanted):
+            if source and Proposal(branch, source).is_current(wanted, changes):
                 return ReadResult(id_, props)
             live = {p: branch.text(blob) if p in changes.paths else wanted[p] for p, blob in head.blobs.items()}
         # A preview shows the difference between the old inputs and the new, so the old must be what is live.

@@ -31,19 +31,19 @@ class Proposal:
             return changes
         pull = self._find()
         # One that is current is left alone, since a push would dismiss its approvals.
-        if not (pull and self._proposes(wanted) and self._can_merge(pull)):
+        if not (pull and self._proposes(wanted) and self._is_intact(pull, changes)):
             reset(self._source, create_commit(self.base, head, wanted, changes))
         self._describe(pull, changes)
         return changes
 
-    def is_current(self, wanted: Wanted) -> bool:
+    def is_current(self, wanted: Wanted, changes: Changes) -> bool:
         if not self._proposes(wanted):
             return False
         try:
             pull = self._find()
         except _NoPermissionError:
             return True  # An App that only previews need not be able to see pull requests.
-        return pull is not None and self._can_merge(pull)
+        return pull is not None and self._is_intact(pull, changes)
 
     def withdraw(self) -> None:
         """Delete the source branch, at which GitHub closes its pull request."""
@@ -63,9 +63,10 @@ class Proposal:
         query = {"head": f"{self.base.api.owner}:{self.source}", "base": self.base.name, "state": "open"}
         return next(iter(self._call("GET", params=query)), None)
 
-    def _can_merge(self, pull: Any) -> bool:
-        """GitHub says null until it has tried the merge."""
-        return self._call("GET", f"/{pull['number']}")["mergeable"] is not False
+    def _is_intact(self, pull: Any, changes: Changes) -> bool:
+        """Whether it has no conflict, and nobody has added a file. `mergeable` is null until GitHub has tried."""
+        details = self._call("GET", f"/{pull['number']}")
+        return details["mergeable"] is not False and details["changed_files"] <= len(changes.paths)
 
     def _describe(self, pull: Any, changes: Changes) -> None:
         title, _, listing = changes.message.partition("\n\n")

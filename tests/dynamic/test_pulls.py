@@ -66,13 +66,15 @@ def test_an_open_pull_request_is_no_drift_and_keeps_its_commit_when_the_base_mov
     assert branch.writes_of(lambda: Branch(branch.repo).up(FIRST, **BY_PULL)) == []
 
 
-@pytest.mark.parametrize("mishap", ["closed", "edited", "conflict", "deleted"])
+@pytest.mark.parametrize("mishap", ["closed", "edited", "added to", "conflict", "deleted"])
 def test_a_pull_request_that_went_wrong_is_drift_and_is_made_again(org, branch, mishap):
     branch.up(FIRST, **BY_PULL)
     if mishap == "closed":
         ok(branch.repo("PATCH", f"/pulls/{pulls(branch)[0]['number']}", {"state": "closed"}, who="alice"))
     elif mishap == "deleted":
         ok(branch.repo("DELETE", f"/git/refs/heads/{SOURCE}"))
+    elif mishap == "added to":
+        org.hub.commit(branch.repo.name, SOURCE, {"theirs": ""})
     else:
         org.hub.commit(branch.repo.name, SOURCE if mishap == "edited" else "main", {GATE: "theirs"})
     branch.refresh()
