@@ -5,7 +5,6 @@ from __future__ import annotations  # Evaluating an annotation would load a modu
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
 
 import pulumi
 import pulumi_aws as aws
@@ -18,6 +17,7 @@ from .. import iam
 from ..component import Component
 from .args import RunnersArgs
 from .controller_alarms import Alarms
+from .controller_config import config_of
 from .controller_dashboard import dashboard_body
 from .controller_function import ControllerFunction, FunctionArgs
 from .controller_package import write_package
@@ -127,7 +127,7 @@ class Controller(Component):
         self, table: aws.dynamodb.Table, pools: Mapping[str, Launchable], drains: Sequence[pulumi.Resource]
     ) -> aws.dynamodb.TableItem:
         """The config is kept in the table, since a function's environment holds only 4 KB."""
-        item = pulumi.Output.from_input(_config_of(self._args, pools)).apply(
+        item = pulumi.Output.from_input(config_of(self._args, pools)).apply(
             lambda data: json.dumps(ledger.config_item(config.Config.of(data)))
         )
         return aws.dynamodb.TableItem(
@@ -214,37 +214,3 @@ class Controller(Component):
             opts=self._child(reach),
         )
         return url.function_url
-
-
-def _config_of(args: RunnersArgs, launchables: Mapping[str, Launchable]) -> dict[str, Any]:
-    """Return the controller's Config as plain data, in which Pulumi resolves the templates' ids."""
-    pools = {
-        key: {
-            "max_nodes": pool.max_nodes,
-            "hourly_usd": pool.hourly_usd,
-            "spot": pool.spot,
-            "reserved": bool(pool.reservation),
-            "capacity_block": pool.capacity_block,
-            "placement_groups": {zone: list(names) for zone, names in launchables[key].placement_groups.items()},
-            "options": [
-                {
-                    "instance_type": option.instance_type,
-                    "zone": option.zone,
-                    "template": option.template_id,
-                    "version": option.template_version.apply(int),
-                }
-                for option in launchables[key].options
-            ],
-        }
-        for key, pool in args.pools.pools.items()
-    }
-    repos = {
-        f"{args.owner}/{repo.name}".lower(): {
-            "limits": {pool: asdict(limit) for pool, limit in repo.pools.items()},
-            "has_reviewers": repo.has_reviewers,
-            "trusted_branch": repo.trusted_branch,
-            "staged_in": repo.staged_in,
-        }
-        for repo in args.repos.values()
-    }
-    return {"budget_usd": args.monthly_budget_usd, "pools": pools, "repos": repos}

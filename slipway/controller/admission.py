@@ -11,7 +11,7 @@ from .room import room_left
 from .rules import Never
 from .runs import Job, Run
 from .state import BOOT, DAY, GITHUB_LAG, GRACE, HOUR, MINUTE, Launch, State, Waiting
-from .store import trust_of
+from .trust import trust_of
 
 QUEUE_WAIT = 23 * HOUR
 """GitHub drops a job after 24 hours, and says nothing of why."""

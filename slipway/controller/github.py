@@ -9,7 +9,7 @@ from . import label
 from .checks import Check
 from .runs import Job, Run, Runner
 from .session import GitHubError, Session
-from .store import origin_of
+from .trust import origin_of
 
 INSIDE_EVENTS = frozenset({"push", "schedule", "workflow_dispatch", "merge_group", "release", "pull_request"})
 """The events whose record names the repository that the code comes from. Any other may be running a fork's."""

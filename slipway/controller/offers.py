@@ -8,7 +8,7 @@ from .config import Pool
 from .interruptions import spot_paused_until
 from .runs import Run
 from .state import Launch, Market, State
-from .store import RELEASE
+from .trust import RELEASE
 
 
 def may_use_spot(state: State, run: Run, pool: str, tries: Sequence[Launch], now: float) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .label import Request
-from .store import FORK
+from .trust import FORK
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Run:
     approved: bool = False
     event: str = ""
     origin: str = FORK
-    """Where its commit comes from, in the terms of `store.origin_of`."""
+    """Where its commit comes from, in the terms of `trust.origin_of`."""
     attempt: int = 1
     conclusion: str | None = None
     """Set once its latest attempt has ended."""

@@ -6,7 +6,7 @@ from typing import Literal
 
 from .config import Config, Option
 from .runs import Run, Runner
-from .store import FORK
+from .trust import FORK
 
 MINUTE = 60
 HOUR = 60 * MINUTE

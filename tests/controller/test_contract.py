@@ -335,6 +335,18 @@ def test_what_spot_saved_is_kept_and_a_later_note_on_an_ended_launch_charges_not
     assert book.days("2027-03") == {"2027-03-13": Cost(usd=8, node_seconds=10800, saved_usd=10)}
 
 
+def test_a_charge_adds_to_a_total_that_the_first_release_wrote(real):
+    row = {"kind": "spend#2027-04", "id": f"{REPO}#gpu", "repo": REPO, "pool": "gpu"}
+    numbers = {"format": "1", "usd": "100.5", "node_seconds": "3600"}
+    item = {key: {"S": text} for key, text in row.items()} | {key: {"N": text} for key, text in numbers.items()}
+    real.box.aws("dynamodb").put_item(TableName=NAMES.table, Item=item)
+    book, opened = real.clients.ledger, launch(real, "added", created=NEW_MONTH + 70 * 86400, instances=("i-1", "i-2"))
+    book.save(opened)
+    book.close(replace(opened, ended=opened.created + 1800))
+    book.forget(opened)
+    assert [(total.usd, total.node_seconds) for total in book.spend("2027-04")] == [(106.5, 7200)]
+
+
 def test_the_config_and_the_queue_are_read_back(side):
     book, entry = side.clients.ledger, Waiting(REPO, 1, 2, "név", "gpu", 1, 5.0, "why", "explained", 6.0)
     assert (book.config(), book.queue()) == (config(), (None, []))

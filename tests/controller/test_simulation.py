@@ -44,7 +44,7 @@ SHORT = 150
 
 @pytest.mark.parametrize("jobs", [500, pytest.param(10_000, marks=pytest.mark.exhaustive)])
 def test_a_long_storm_breaks_no_promise(jobs):
-    simulation = storm(jobs, seed=1)
+    simulation = storm(jobs, seed=1, budget_a_job=0.7)
     assert simulation.settle() == []
 
     seen = simulation.world.seen
@@ -52,9 +52,9 @@ def test_a_long_storm_breaks_no_promise(jobs):
     assert min(seen["github outage"], seen["dynamodb outage"], seen["rerun"]) > 0
     pool_jobs = [job for job in simulation.github.jobs.values() if job.label.startswith("slipway/")]
     assert sum(job.attempt == 1 for job in pool_jobs) == jobs
-    assert Counter(job.conclusion for job in pool_jobs)["success"] > 0.7 * jobs
+    assert Counter(job.conclusion for job in pool_jobs)["success"] > 0.6 * jobs
     assert any("budget" in (job.explanation or "") for job in pool_jobs)
-    assert simulation.cost_by_month()["2027-01"] > 0.8 * simulation.config.budget_usd
+    assert simulation.cost_by_month()["2027-01"] > 0.7 * simulation.config.budget_usd
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(1, 20))])

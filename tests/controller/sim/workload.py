@@ -27,7 +27,7 @@ STORM = Faults(
     lost_node=0.02,
     wedged_job=0.005,
 )
-JOBS_AN_HOUR, JOBS_A_RUN, BUDGET_A_JOB = 50, 2.2, 1.0
+JOBS_AN_HOUR, JOBS_A_RUN = 50, 2.2
 APPROVED = (MAINTAINER, APPROVAL_ENVIRONMENT, "approved")
 NOT_APPROVED = (
     [],
@@ -38,10 +38,10 @@ NOT_APPROVED = (
 BAD_LABELS = (asking(pool="tpu"), asking(nodes=99), asking(minutes=9999), asking(run=1), "slipway/pool=gpu")
 
 
-def storm(jobs, seed, faults=STORM, until_broken=None):
+def storm(jobs, seed, faults=STORM, until_broken=None, budget_a_job=1.0):
     """Every fault at once. The budget runs out shortly before the month turns, four fifths of the way through."""
     seconds = jobs / JOBS_AN_HOUR * 3600
-    stack = config(repos=4, gpu=16, efa=6, budget=jobs * BUDGET_A_JOB, spot=True, placement_groups=2)
+    stack = config(repos=4, gpu=16, efa=6, budget=jobs * budget_a_job, spot=True, placement_groups=2)
     simulation = Simulation(stack, faults, seed=seed, start=NEW_MONTH - 0.8 * seconds)
     simulation.machines.capacity = {("g6.12xlarge", "a"): 3, ("g6.12xlarge", "b"): 3, ("p4d.24xlarge", "a"): 2}
     world, workload = simulation.world, Workload(simulation, jobs)
