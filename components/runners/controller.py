@@ -65,7 +65,7 @@ class Controller(Component):
             opts=self._child(
                 import_=self._names.ledger if self._args.pools.ledger_exists else None,
                 # Before 3.174, Pulumi refuses to import anything that differs from its declaration.
-                ignore_changes=["point_in_time_recovery"] if self._args.pools.ledger_may_lack_backups else None,
+                ignore_changes=["pointInTimeRecovery.enabled"] if self._args.pools.ledger_may_lack_backups else None,
                 retain_on_delete=True,
             ),
         )
