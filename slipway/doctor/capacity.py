@@ -10,6 +10,8 @@ from slipway.observe.aws import Account
 from slipway.observe.hardware import observe_hardware
 from slipway.observe.report import Report
 from slipway.spec import Stack
+from slipway.spec.image_names import DOCKER_HUB, locate
+from slipway.spec.image_registries import allowed_registries
 
 from .finding import Finding, Result, failure, ok, warning
 
@@ -33,8 +35,24 @@ def check_pools(stack: Stack, account: Account) -> Iterator[Result]:
             vcpus[machine.type.name] = machine.type.vcpus
             efa = " with EFA" if machine.layout.efas else ""
             yield ok(f"pool {name}: {machine.type.name} is offered{efa} in {', '.join(machine.zones)}")
+        is_behind_nat = any(machine.layout.needs_nat for machine in machines)
+        if is_behind_nat and not stack.runners.dockerhub_username and _pulls_from_docker_hub(stack, name):
+            text = f"pool {name} pulls from Docker Hub through NAT: anonymously, from one address, and by the gigabyte"
+            yield warning(text, "Set runners.dockerhub_username, which mirrors Docker Hub in ECR")
     if vcpus:
         yield from _check_quotas(stack, account.client("service-quotas"), vcpus)
+
+
+def _pulls_from_docker_hub(stack: Stack, pool: str) -> bool:
+    """Of the legs on a repo's own images, those of pull requests run on what was published."""
+    return any(
+        locate(leg.image)[0].startswith(f"{DOCKER_HUB}/")
+        if leg.outside
+        else "pr" in leg.when and "dockerhub" in allowed_registries(stack, key)
+        for key, repo in stack.repos.items()
+        for leg in repo.all_legs.values()
+        if leg.pool == pool
+    )
 
 
 def _check_quotas(stack: Stack, quotas: Any, vcpus: Mapping[str, int]) -> Iterator[Finding]:

@@ -103,10 +103,17 @@ def test_the_quota_is_held_against_the_largest_job_and_all_pools(client, monkeyp
     from slipway.sandbox.aws.patches.vcpu_quotas import VCPUS
 
     monkeypatch.setitem(VCPUS, P_QUOTA, quota)
-    repos = {"lib": {"tests": {"efa": {"image": "python:3.12", "run": "x", "pool": "a", "nodes": 2}}}}
+    repos = {"lib": {"tests": {"efa": {"image": "quay.io/acme/any:1", "run": "x", "pool": "a", "nodes": 2}}}}
     found = report(pools={"a": EFA | change, "b": EFA | {"max_nodes": 1}}, repos=repos)
     assert found[:4] == level
     assert (f"--quota-code {P_QUOTA} --desired-value 480 --region us-west-2" in found) == bool(level)
+
+
+@pytest.mark.parametrize(("efa", "level"), [(True, "warn"), (False, "")])
+def test_anonymous_pulls_from_docker_hub_through_nat_are_a_warning(client, efa, level):
+    repos = {"lib": {"tests": {"gpu": {"image": "python:3.12", "run": "x", "pool": "a"}}}}
+    found = report(pools={"a": EFA | {"efa": efa}}, repos=repos)
+    assert (found[:4], "Set runners.dockerhub_username" in found) == (level, bool(level))
 
 
 def test_a_small_spot_quota_is_a_warning_for_spot_pools_alone(client, monkeypatch):
