@@ -30,6 +30,10 @@ def test_a_leg_pulls_the_published_tag(leg, docker):
     assert docker.builds == []
 
 
+def test_a_runners_own_python_variable_does_not_take_a_leg_out_of_its_image(leg):
+    assert "Running unit in acme/base:cpu" in leg(IMAGE="acme/base:cpu", PYTHON="/usr/bin/python3").log
+
+
 def test_it_builds_an_image_that_is_not_published_yet_and_pushes_nothing(leg, docker):
     assert "Running unit in slipway-local/" in leg().log
     assert ["--push" in argv for argv in docker.builds] == [False]

@@ -19,9 +19,10 @@ from leg_places import Cache, Container, Pool, Runner
 
 
 def _place() -> Container | Pool | Runner:
-    if python := os.environ.get("PYTHON"):
-        return Runner(python)
+    # The image comes first, since a runner of the team's own may have a PYTHON in its environment.
     if not os.environ.get("IMAGE"):
+        if python := os.environ.get("PYTHON"):
+            return Runner(python)
         raise StepError("Give the leg an image. The `python` input works only if a leg of the stack uses that key.")
     free_disk()
     image = _image()
