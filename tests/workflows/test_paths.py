@@ -55,6 +55,13 @@ def test_both_ends_of_a_rename_count(checkout, old, new, due):
     assert merged_is_due(checkout, base) == due
 
 
+def test_a_submodules_new_commit_counts_though_gitmodules_ignores_it(checkout):
+    base = checkout.commit({".gitmodules": '[submodule "ops"]\npath = src/ops\nurl = ../ops\nignore = all\n'})
+    checkout.git("update-index", "--add", "--cacheinfo", f"160000,{base},src/ops")
+    checkout.git("commit", "--allow-empty", "--message", "Add a submodule")
+    assert merged_is_due(checkout, base)
+
+
 @pytest.mark.slow
 def test_a_file_counts_behind_3000_others_whatever_its_name(checkout):
     base = checkout.commit({})

@@ -29,7 +29,8 @@ def differing(commits: str) -> list[str] | None:
 
     This asks git because GitHub's API lists no more than 3,000 files.
     """
-    argv = ["git", "diff", "--name-only", "--no-renames", "-z", commits, "--"]
+    # By default, `ignore = all` in .gitmodules would hide a submodule's new commit.
+    argv = ["git", "diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z", commits, "--"]
     done = subprocess.run(argv, stdout=subprocess.PIPE)
     return None if done.returncode else os.fsdecode(done.stdout).split("\0")[:-1]
 
