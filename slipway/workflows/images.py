@@ -36,13 +36,13 @@ def changes(images: Images, *more: str) -> Tree:
     return {"BASE_COMMIT": BASE_COMMIT, "DOCKER_PATHS": "".join(f"{path}\n" for path in dict.fromkeys(paths))}
 
 
-def waves(images: Images) -> dict[str, int]:
-    """For each target in `after`, the wave that builds it. All other targets are in wave 1."""
+def wave_count(images: Images) -> int:
+    """Return the length of the longest chain of targets in `after`."""
 
     def wave(target: str) -> int:
         return wave(images.after[target]) + 1 if target in images.after else 1
 
-    return {target: wave(target) for target in images.after}
+    return max(map(wave, images.after), default=1)
 
 
 def secret_settings(images: Images) -> list[Setting]:

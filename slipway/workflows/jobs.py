@@ -60,6 +60,11 @@ class Jobs:
         return [*(["plan"] if self.plan.rules else []), *self._jobs]
 
     @property
+    def tests(self) -> set[str]:
+        """The ids of the jobs that run legs."""
+        return self.runs.keys() - {"quality"}
+
+    @property
     def all(self) -> dict[str, Node]:
         """Every job by its id. A `plan` job comes first if any job is not always due."""
         found: dict[str, Node] = {}
@@ -69,6 +74,9 @@ class Jobs:
         for id, job in self._jobs.items():
             if id in self.plan.rules:
                 conditions = [each for each in job.conditions if each not in self._guard]
+                if self.plan.reads_images and not job.needs and not {"wave", "for"} & self.plan.rules[id].keys():
+                    # A broken image config fails the plan, which still answers for the jobs that use no image of it.
+                    conditions.insert(0, "!cancelled()")
                 job = _Job(job.name, ["plan", *job.needs], [*conditions, f"needs.plan.outputs.{id} == 'due'"], job.body)
             found[id] = job.tree
         return found
@@ -135,7 +143,7 @@ class Jobs:
         required = [id for id in self.ids if id not in self.optional]
         steps = [checkout_scripts(), step]
         # These two pipelines go on after their gate, and end with a report of their own.
-        legs = set() if self.pipeline in ("daily", "push") else self.runs.keys()
+        legs = set() if self.pipeline in ("daily", "push") else self.tests
         if legs & set(self.optional):
             # The gate does not wait for an optional leg, and the table must.
             self.optional.append(self.report())

@@ -1,7 +1,7 @@
 """Turns legs into the jobs that call `pytest-cpu` and `pytest-gpu`.
 
 Each leg has a job of its own, so that it has its own conditions and a name even when it is skipped. The legs of one
-matrix share a job where all of that is the same for them.
+matrix share a job where all of that is the same for them, and so do the other legs of a repo that has very many.
 """
 
 import hashlib
@@ -10,10 +10,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from slipway.spec import Leg
+from slipway.spec import Leg, Repo
 from slipway.spec.legs import waits_for
 
-from . import leg_images, registries
+from . import images, leg_images, registries
 from .draft import Draft, Reusable
 from .emit import Tree, expr, literal
 from .jobs import Jobs
@@ -23,6 +23,8 @@ from .reusable.leg_options import optional_inputs
 from .reusable.pytest import PYTEST_CPU, PYTEST_CPU_ECR, PYTEST_GPU
 
 Legs = Mapping[str, Leg]
+
+_MOST_SEPARATE_JOBS = 100
 
 
 def add_legs(
@@ -43,13 +45,16 @@ def add_legs(
         conditions = leg_rule(draft.repo, jobs.pipeline, leg) | (rule or {})
         more = dict(inputs or {})
         if jobs.pipeline == "daily" and jobs.plan.every_job:
-            conditions["legs"] = list(dict.fromkeys([leg.key, *group]))
+            conditions |= {"matrix": leg.key} if leg.matrix else {}
+            conditions["legs"] = list(group)
             if len(group) > 1:
                 jobs.plan.outputs["left-out"] = expr("steps.plan.outputs.left-out")
                 more["skip"] = expr("contains(needs.plan.outputs.left-out, format('<{0}>', matrix.leg))")
-        title = leg.key if len(group) > 1 else name
+        id = title = leg.key if len(group) > 1 else name
+        if len(group) > 1 and not leg.matrix:
+            title += f" and {len(group) - 1} more"
         job = jobs.add(
-            jobs.unused_id(f"test-{title}{suffix}"),
+            jobs.unused_id(f"test-{id}{suffix}"),
             title + (f", wave {conditions['wave']}" if conditions.get("wave", 1) != 1 else ""),
             _job(draft, group, more),
             needs=needs,
@@ -67,11 +72,21 @@ def groups(jobs: Jobs, legs: Legs) -> list[Legs]:
     """Return the legs that can share a job, each group after those that it waits for."""
     repo = jobs.draft.repo
     found: dict[str, dict[str, Leg]] = {}
+    crowd = _crowd(repo)
     for name, leg in sorted(legs.items(), key=lambda item: len(waits_for(repo.tests, item[1]))):
         shape = (bool(leg.pool), leg.outside, bool(leg.env), list(optional_inputs(leg)), leg.secrets)
         timing = (leg_rule(repo, jobs.pipeline, leg), leg.after, leg.required, leg.costly)
-        found.setdefault(repr((leg.key or name, shape, timing)), {})[name] = leg
+        family = None if leg.key in crowd else leg.key or name
+        found.setdefault(repr((family, shape, timing)), {})[name] = leg
     return list(found.values())
+
+
+def _crowd(repo: Repo) -> set[str]:
+    """Return the legs without a matrix that share jobs, because a job for each could pass GitHub's limits."""
+    single = {name for name, leg in repo.tests.items() if not leg.matrix}
+    if len(single) * (images.wave_count(repo.images) if repo.images else 1) <= _MOST_SEPARATE_JOBS:
+        return set()
+    return single - {name for leg in repo.tests.values() for name in leg.after}
 
 
 def secret_settings(legs: Legs) -> list[Setting]:

@@ -197,19 +197,21 @@ class Deployed:
         runner = evaluate(task.job["runs-on"], contexts)
         job = Started(run, task.scope.file, task.key, environment, runner, task.permissions, [], [])
         walked.started.append(job)
+        failure = None
         for step in task.job["steps"]:
             if holds(step.get("if", True), contexts | {"success": lambda: True, "always": lambda: True}):
                 job.unseen += [
                     n for n in re.findall(r"^\$\{\{ secrets\.(\w+)", _values(step), re.M) if not secrets.get(n)
                 ]
                 job.steps.append(filled := evaluate({**step, "if": None}, contexts))
-                if isinstance(outputs := _steer(filled, run.event, contexts["github"], self), str):
-                    return Job("failure", outputs)
+                outputs = _steer(filled, run.event, contexts["github"], self)
                 contexts["steps"][step.get("id", "")] = {"outputs": outputs}
+                if (failure := outputs.get("failure")) is not None:
+                    break
         outputs = {name: text(value) for name, value in evaluate(task.job.get("outputs", {}), contexts).items()}
         kept = {name: value for name, value in outputs.items() if name not in self.masker.dropped(outputs)}
         summary = "".join(step["outputs"].get("summary", "") for step in contexts["steps"].values())
-        return Job(ending(job), outputs=kept, summary=summary)
+        return Job(ending(job) if failure is None else "failure", failure or "", outputs=kept, summary=summary)
 
 
 def _values(step):
@@ -224,10 +226,10 @@ def _names(config, only):
 
 
 def _steer(step, event, github, repo):
-    """The step's outputs, or why it failed."""
+    """The step's outputs. If it failed, `failure` says why."""
     command, env = step.get("run", ""), {key: text(value) for key, value in step.get("env", {}).items()}
     if command.rstrip().endswith("exit 1"):
-        return command
+        return {"failure": command}
     if not (steering := re.search(r"/(gate|plan|plan_images|gen_docker_matrix)\.py", command)):
         return {"version": "1.0.0", "package": "lib", "sha256": "<built>", "date": "20260102"}
 
@@ -247,4 +249,4 @@ def _steer(step, event, github, repo):
         (payload := Path(folder, "event")).write_text(json.dumps({**github["event"], "inputs": event.inputs}))
         env |= {"GITHUB_EVENT_NAME": event.name, "GITHUB_EVENT_PATH": payload}
         ran = script(steering[1], **env | {"IMAGE_CONFIG": matrix, "GITHUB_RUN_ATTEMPT": github["run_attempt"]})
-    return ran.outputs | {"summary": ran.summary} if ran.ok else ran.log
+    return ran.outputs | {"summary": ran.summary} | ({} if ran.ok else {"failure": ran.log})

@@ -229,6 +229,23 @@ def test_a_leg_waits_only_for_its_own_image():
     assert Deployed(stack_of(FULL)).walk("schedule", ending=ending).legs == ["unit"]
 
 
+def test_a_leg_in_a_later_wave_waits_only_for_its_own_image_of_that_wave():
+    images = {"matrix": "m.yaml", "after": {"app": "base", "extra": "base"}}
+    walked = small({"a": {"image": "app", "run": "pytest"}}, images=images).walk(
+        "schedule",
+        ending=lambda job: "failure" if (job.env("build_image") or {}).get("IMAGE") == "extra" else "success",
+    )
+    assert (built(walked), walked.legs) == (["app", "base-cpu", "base-cuda", "extra"], ["a"])
+
+
+def test_a_broken_image_config_fails_the_daily_run_but_stops_no_leg_on_an_outside_image():
+    tests = {"own": {"image": "app", "run": "pytest"}, "outside": GPU}
+    repo = Deployed(small(tests, images={"matrix": "m.yaml"}).stack, config="{")
+    walked = repo.walk("schedule")
+    assert (walked.legs, built(walked), list(walked.failures)) == (["outside"], [], ["Plan"])
+    assert [manual(chosen, repo).legs for chosen in ("own", "outsid")] == [[], []]
+
+
 def test_the_repos_own_job_counts_in_the_gate_and_follows_only_a_finished_release():
     def ending(job):
         return "failure" if job.file == "docs.yaml" else "success"
@@ -265,6 +282,12 @@ def test_a_stack_without_conditions_gets_no_plan():
     assert list(repo.workflows["pr-cpu.yaml"]["jobs"]) == ["quality", "test-unit", "coverage", "gate"]
 
 
+def test_lint_alone_gets_no_table_of_legs():
+    repo = small({}, quality={"when": ["pr", "push"]})
+    assert list(repo.workflows["push.yaml"]["jobs"]) == ["quality"]
+    assert ".github/bin/report.py" not in repo.files
+
+
 def test_legs_whose_names_would_share_an_id_both_run():
     assert small({"a.b": CPU, "a_b": CPU, "gate": CPU}).walk("pr").legs == ["a.b", "a_b", "gate"]
 
@@ -276,7 +299,18 @@ def limits(repo):
 @pytest.mark.slow
 def test_256_long_legs_stay_within_every_limit():
     leg = {"image": "base-cpu", "run": "pytest ${{ x }} " + "-v " * 200, "secrets": ["TOKEN"]}
-    assert limits({"images": {"matrix": "m.yaml"}, "tests": {f"leg-{n}": leg for n in range(256)}}) == []
+    images = {"matrix": "m.yaml", "after": {"app": "base"}}
+    assert limits({"images": images, "tests": {f"leg-{n}": leg for n in range(256)}}) == []
+
+
+def test_very_many_legs_share_jobs_and_each_keeps_its_own_command_choice_and_order():
+    tests = {f"leg-{n}": {"image": "app", "run": f"pytest {n}", "when": "daily"} for n in range(40)}
+    tests["leg-1"]["after"] = "leg-0"
+    repo = small(tests, images={"matrix": "m.yaml", "after": {"app": "base", "extra": "app"}})
+    names = [job["name"] for id, job in repo.workflows["daily.yaml"]["jobs"].items() if id.startswith("test-")]
+    assert names[:3] == ["leg-0", "leg-2 and 37 more", "leg-1"]
+    ran = {env["LEG"]: env["COMMAND"] for env in manual("leg-2 leg-39", repo).envs("run_leg")}
+    assert ran == {"leg-2": "pytest 2", "leg-39": "pytest 39"}
 
 
 @pytest.mark.parametrize(

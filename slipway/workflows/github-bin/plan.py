@@ -6,7 +6,8 @@ RULES      a JSON object that gives each job's conditions:
              paths        only if a changed file matches
              queue        "only" in the merge queue, "always" there whatever the labels, or "never" there
              cron         only on this schedule
-             legs         the names by which a manual run can choose the job
+             legs         the job's legs, any of which a manual run can choose
+             matrix       the name by which it can choose them all
              for          only if one of these other jobs is due
 PROTECTED  the protected branches and patterns, one a line
 DAILY_CRON the schedule that a push stands for
@@ -70,6 +71,11 @@ class Event:
         return None if below is None else own + below
 
 
+def _names(rule: Rule) -> list[str]:
+    """Return the names by which a manual run can choose the job."""
+    return [name for name in (rule.get("matrix"), *rule.get("legs", ())) if name]
+
+
 def _why_not(rule: Rule, event: Event) -> str | None:
     if event.pull:
         if rule.get("skip_drafts") and event.pull.get("draft"):
@@ -81,7 +87,7 @@ def _why_not(rule: Rule, event: Event) -> str | None:
             return f'the pull request does not have the label "{rule["label"]}"'
     if event.name == "merge_group" and rule.get("queue") == "never":
         return "it does not run in the merge queue"
-    if event.chosen and not {name.lower() for name in rule.get("legs", ())}.intersection(event.chosen):
+    if event.chosen and not set(map(str.lower, _names(rule))).intersection(event.chosen):
         return "this run did not choose it"
     schedule = event.payload.get("schedule") or os.environ.get("DAILY_CRON")
     if event.name != "workflow_dispatch" and rule.get("cron", schedule) != schedule:
@@ -92,7 +98,7 @@ def _why_not(rule: Rule, event: Event) -> str | None:
 
 
 def _check_choice(rules: dict[str, Rule], event: Event) -> None:
-    names = list(dict.fromkeys(name for rule in rules.values() for name in rule.get("legs", ())))
+    names = list(dict.fromkeys(name for rule in rules.values() for name in _names(rule)))
     if unknown := sorted(set(event.chosen) - set(map(str.lower, names))):
         raise StepError(f"There is no daily leg {', '.join(unknown)}. Choose from: {', '.join(names)}.")
 
@@ -131,9 +137,10 @@ def decide(rules: dict[str, Rule]) -> Reasons:
 
 
 def _left_out(rules: dict[str, Rule], chosen: list[str]) -> Iterator[str]:
-    """The legs of a matrix share a job, and those that were not chosen skip themselves."""
-    for matrix, *names in (rule["legs"] for rule in rules.values() if "legs" in rule):
-        yield from (name for name in names if not {matrix.lower(), name.lower()}.intersection(chosen))
+    """Where legs share a job, those that were not chosen skip themselves."""
+    for rule in rules.values():
+        if rule.get("matrix", "").lower() not in chosen:
+            yield from (name for name in rule.get("legs", ()) if name.lower() not in chosen)
 
 
 def publish(rules: dict[str, Rule], reasons: Reasons) -> None:

@@ -87,7 +87,12 @@ def main() -> None:
         plan.publish(rules, dict.fromkeys(rules, "this pull request leaves the images alone"))
         return
     reasons = plan.decide(rules)
-    _place(rules, reasons)
+    try:
+        _place(rules, reasons)
+    except StepError:
+        # The jobs that use none of these images still run.
+        plan.publish(rules, reasons | {job: "" for job, rule in rules.items() if "wave" in rule})
+        raise
     plan.publish(rules, reasons)
 
 

@@ -17,7 +17,7 @@ def push(draft: Draft) -> None:
     add_coverage(jobs, add_staged_legs(jobs, "push", legs) if templates(draft.repo, "push") else add_legs(jobs, legs))
     add_publish(jobs, "push")
     add_own_jobs(jobs, "push")
-    if jobs.runs:
+    if jobs.tests:
         jobs.report()
     if not jobs.ids:
         return

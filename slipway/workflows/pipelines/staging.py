@@ -1,7 +1,7 @@
 """Stages the images and tests them, wave by wave. `pr-docker`, `daily` and `release-docker` share this.
 
-The image config is read only when a workflow runs. So each wave has a job for every leg, and the plan makes the one
-due that is in the wave of the leg's image.
+The image config is read only when a workflow runs. So each wave has a job for every leg and for the image that it
+runs on, and the plan makes those due that are in that image's wave.
 """
 
 from collections.abc import Sequence
@@ -43,27 +43,26 @@ def add_plan(
 def add_waves(jobs: Jobs, config: Images, legs: Legs, side: Side, build: Tree, rule: Rule | None = None) -> None:
     """`build` holds more inputs for `docker-build`. Where `rule` does not hold, only what due legs need is built."""
     earlier: list[str] = []
+    used = dict.fromkeys(leg.image for leg in legs.values())
 
     def add_build(id: str, title: str, wave: int, image: str | None) -> str:
         only = image or expr(f"fromJSON(needs.plan.outputs.images-{wave})")
         body = _build(jobs.draft, config, side, {"only": only, **build})
         own: Rule = {**(rule or {}), "wave": wave, "builds": image}
+        title += f", wave {wave}" if wave > 1 else ""
         return jobs.add(jobs.unused_id(id), title, body, after=list(earlier), rule=own)
 
     for wave in _waves(config):
-        # A later wave waits for all of the one before, so only the first gains by building its images apart.
-        apart = dict.fromkeys(leg.image for leg in legs.values()) if wave == 1 else {}
-        built = {image: add_build(f"image-{image}", f"Build {image}", wave, image) for image in apart}
-        title = f"Build wave {wave}" if wave > 1 else "Build other images" if built else "Build"
-        others = add_build(f"build-{wave}", title, wave, None)
-        added = [*built.values(), others]
+        suffix = f"-wave-{wave}" if wave > 1 else ""
+        built = {image: add_build(f"image-{image}{suffix}", f"Build {image}", wave, image) for image in used}
+        added = [*built.values(), add_build(f"build-{wave}", "Build other images" if used else "Build", wave, None)]
         for group in groups(jobs, legs):
             for image in dict.fromkeys(leg.image for leg in group.values()):
                 added += add_legs(
                     jobs,
                     {name: leg for name, leg in group.items() if leg.image == image},
-                    suffix=f"-wave-{wave}" if wave > 1 else "",
-                    needs=[built.get(image, others)],
+                    suffix=suffix,
+                    needs=[built[image]],
                     inputs={"staged": True},
                     rule={"wave": wave, "on": image},
                 )
@@ -71,7 +70,7 @@ def add_waves(jobs: Jobs, config: Images, legs: Legs, side: Side, build: Tree, r
 
 
 def _waves(config: Images) -> range:
-    return range(1, max(images.waves(config).values(), default=1) + 1)
+    return range(1, images.wave_count(config) + 1)
 
 
 def _plan_env(config: Images, legs: Legs) -> Tree:

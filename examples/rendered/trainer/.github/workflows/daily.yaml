@@ -37,6 +37,9 @@ jobs:
       test-cpu: ${{ steps.plan.outputs.test-cpu }}
       test-gpu: ${{ steps.plan.outputs.test-gpu }}
       test-efa: ${{ steps.plan.outputs.test-efa }}
+      image-torch-cpu-wave-2: ${{ steps.plan.outputs.image-torch-cpu-wave-2 }}
+      image-torch-cuda-wave-2: ${{ steps.plan.outputs.image-torch-cuda-wave-2 }}
+      image-torch-cuda-aws-wave-2: ${{ steps.plan.outputs.image-torch-cuda-aws-wave-2 }}
       build-2: ${{ steps.plan.outputs.build-2 }}
       test-cpu-wave-2: ${{ steps.plan.outputs.test-cpu-wave-2 }}
       test-gpu-wave-2: ${{ steps.plan.outputs.test-gpu-wave-2 }}
@@ -71,6 +74,9 @@ jobs:
               "test-cpu": {"wave": 1, "on": "torch-cpu", "legs": ["cpu"]},
               "test-gpu": {"wave": 1, "on": "torch-cuda", "legs": ["gpu"]},
               "test-efa": {"wave": 1, "on": "torch-cuda-aws", "legs": ["efa"]},
+              "image-torch-cpu-wave-2": {"wave": 2, "builds": "torch-cpu"},
+              "image-torch-cuda-wave-2": {"wave": 2, "builds": "torch-cuda"},
+              "image-torch-cuda-aws-wave-2": {"wave": 2, "builds": "torch-cuda-aws"},
               "build-2": {"wave": 2, "builds": null},
               "test-cpu-wave-2": {"wave": 2, "on": "torch-cpu", "legs": ["cpu"]},
               "test-gpu-wave-2": {"wave": 2, "on": "torch-cuda", "legs": ["gpu"]},
@@ -190,8 +196,68 @@ jobs:
       timeout-minutes: 60
       staged: true
 
+  image-torch-cpu-wave-2:
+    name: Build torch-cpu, wave 2
+    needs: [plan, image-torch-cpu, image-torch-cuda, image-torch-cuda-aws, build-1, test-cpu, test-gpu, test-efa]
+    if: >-
+      !cancelled()
+      && !contains(needs.*.result, 'failure')
+      && !contains(needs.*.result, 'cancelled')
+      && needs.plan.outputs.image-torch-cpu-wave-2 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      push: true
+      environment: staging
+      role: ${{ vars.STAGING_ROLE }}
+      only: torch-cpu
+
+  image-torch-cuda-wave-2:
+    name: Build torch-cuda, wave 2
+    needs: [plan, image-torch-cpu, image-torch-cuda, image-torch-cuda-aws, build-1, test-cpu, test-gpu, test-efa]
+    if: >-
+      !cancelled()
+      && !contains(needs.*.result, 'failure')
+      && !contains(needs.*.result, 'cancelled')
+      && needs.plan.outputs.image-torch-cuda-wave-2 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      push: true
+      environment: staging
+      role: ${{ vars.STAGING_ROLE }}
+      only: torch-cuda
+
+  image-torch-cuda-aws-wave-2:
+    name: Build torch-cuda-aws, wave 2
+    needs: [plan, image-torch-cpu, image-torch-cuda, image-torch-cuda-aws, build-1, test-cpu, test-gpu, test-efa]
+    if: >-
+      !cancelled()
+      && !contains(needs.*.result, 'failure')
+      && !contains(needs.*.result, 'cancelled')
+      && needs.plan.outputs.image-torch-cuda-aws-wave-2 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      push: true
+      environment: staging
+      role: ${{ vars.STAGING_ROLE }}
+      only: torch-cuda-aws
+
   build-2:
-    name: Build wave 2
+    name: Build other images, wave 2
     needs: [plan, image-torch-cpu, image-torch-cuda, image-torch-cuda-aws, build-1, test-cpu, test-gpu, test-efa]
     if: >-
       !cancelled()
@@ -212,10 +278,10 @@ jobs:
 
   test-cpu-wave-2:
     name: cpu, wave 2
-    needs: [plan, build-2]
+    needs: [plan, image-torch-cpu-wave-2]
     if: >-
       !cancelled()
-      && needs.build-2.result == 'success'
+      && needs.image-torch-cpu-wave-2.result == 'success'
       && needs.plan.outputs.test-cpu-wave-2 == 'due'
     permissions:
       contents: read
@@ -230,10 +296,10 @@ jobs:
 
   test-gpu-wave-2:
     name: gpu, wave 2
-    needs: [plan, build-2]
+    needs: [plan, image-torch-cuda-wave-2]
     if: >-
       !cancelled()
-      && needs.build-2.result == 'success'
+      && needs.image-torch-cuda-wave-2.result == 'success'
       && needs.plan.outputs.test-gpu-wave-2 == 'due'
     permissions:
       contents: read
@@ -249,10 +315,12 @@ jobs:
 
   test-efa-wave-2:
     name: efa, wave 2
-    needs: [plan, build-2]
+    needs:
+      - plan
+      - image-torch-cuda-aws-wave-2
     if: >-
       !cancelled()
-      && needs.build-2.result == 'success'
+      && needs.image-torch-cuda-aws-wave-2.result == 'success'
       && needs.plan.outputs.test-efa-wave-2 == 'due'
     permissions:
       contents: read
@@ -277,6 +345,9 @@ jobs:
       - test-cpu
       - test-gpu
       - test-efa
+      - image-torch-cpu-wave-2
+      - image-torch-cuda-wave-2
+      - image-torch-cuda-aws-wave-2
       - build-2
       - test-cpu-wave-2
       - test-gpu-wave-2
@@ -301,6 +372,9 @@ jobs:
       - test-cpu
       - test-gpu
       - test-efa
+      - image-torch-cpu-wave-2
+      - image-torch-cuda-wave-2
+      - image-torch-cuda-aws-wave-2
       - build-2
       - test-cpu-wave-2
       - test-gpu-wave-2

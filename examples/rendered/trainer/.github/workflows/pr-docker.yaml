@@ -31,6 +31,9 @@ jobs:
       test-cpu: ${{ steps.plan.outputs.test-cpu }}
       test-gpu: ${{ steps.plan.outputs.test-gpu }}
       test-efa: ${{ steps.plan.outputs.test-efa }}
+      image-torch-cpu-wave-2: ${{ steps.plan.outputs.image-torch-cpu-wave-2 }}
+      image-torch-cuda-wave-2: ${{ steps.plan.outputs.image-torch-cuda-wave-2 }}
+      image-torch-cuda-aws-wave-2: ${{ steps.plan.outputs.image-torch-cuda-aws-wave-2 }}
       build-2: ${{ steps.plan.outputs.build-2 }}
       test-cpu-wave-2: ${{ steps.plan.outputs.test-cpu-wave-2 }}
       test-gpu-wave-2: ${{ steps.plan.outputs.test-gpu-wave-2 }}
@@ -75,6 +78,9 @@ jobs:
               "test-cpu": {"wave": 1, "on": "torch-cpu"},
               "test-gpu": {"wave": 1, "on": "torch-cuda"},
               "test-efa": {"wave": 1, "on": "torch-cuda-aws"},
+              "image-torch-cpu-wave-2": {"wave": 2, "builds": "torch-cpu"},
+              "image-torch-cuda-wave-2": {"wave": 2, "builds": "torch-cuda"},
+              "image-torch-cuda-aws-wave-2": {"wave": 2, "builds": "torch-cuda-aws"},
               "build-2": {"wave": 2, "builds": null},
               "test-cpu-wave-2": {"wave": 2, "on": "torch-cpu"},
               "test-gpu-wave-2": {"wave": 2, "on": "torch-cuda"},
@@ -197,8 +203,71 @@ jobs:
       timeout-minutes: 60
       staged: true
 
+  image-torch-cpu-wave-2:
+    name: Build torch-cpu, wave 2
+    needs: [plan, image-torch-cpu, image-torch-cuda, image-torch-cuda-aws, build-1, test-cpu, test-gpu, test-efa]
+    if: >-
+      !cancelled()
+      && !contains(needs.*.result, 'failure')
+      && !contains(needs.*.result, 'cancelled')
+      && needs.plan.outputs.image-torch-cpu-wave-2 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_PR_REPOSITORY }}
+      push: ${{ github.repository_owner == 'acme' && !(github.event_name != 'merge_group' && (github.event.pull_request.head.repo.full_name != github.repository || github.event.pull_request.user.login == 'dependabot[bot]')) }}
+      environment: staging-pr
+      role: ${{ vars.STAGING_PR_ROLE }}
+      also-cache-from: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      only: torch-cpu
+
+  image-torch-cuda-wave-2:
+    name: Build torch-cuda, wave 2
+    needs: [plan, image-torch-cpu, image-torch-cuda, image-torch-cuda-aws, build-1, test-cpu, test-gpu, test-efa]
+    if: >-
+      !cancelled()
+      && !contains(needs.*.result, 'failure')
+      && !contains(needs.*.result, 'cancelled')
+      && needs.plan.outputs.image-torch-cuda-wave-2 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_PR_REPOSITORY }}
+      push: ${{ github.repository_owner == 'acme' && !(github.event_name != 'merge_group' && (github.event.pull_request.head.repo.full_name != github.repository || github.event.pull_request.user.login == 'dependabot[bot]')) }}
+      environment: staging-pr
+      role: ${{ vars.STAGING_PR_ROLE }}
+      also-cache-from: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      only: torch-cuda
+
+  image-torch-cuda-aws-wave-2:
+    name: Build torch-cuda-aws, wave 2
+    needs: [plan, image-torch-cpu, image-torch-cuda, image-torch-cuda-aws, build-1, test-cpu, test-gpu, test-efa]
+    if: >-
+      !cancelled()
+      && !contains(needs.*.result, 'failure')
+      && !contains(needs.*.result, 'cancelled')
+      && needs.plan.outputs.image-torch-cuda-aws-wave-2 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_PR_REPOSITORY }}
+      push: ${{ github.repository_owner == 'acme' && !(github.event_name != 'merge_group' && (github.event.pull_request.head.repo.full_name != github.repository || github.event.pull_request.user.login == 'dependabot[bot]')) }}
+      environment: staging-pr
+      role: ${{ vars.STAGING_PR_ROLE }}
+      also-cache-from: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      only: torch-cuda-aws
+
   build-2:
-    name: Build wave 2
+    name: Build other images, wave 2
     needs: [plan, image-torch-cpu, image-torch-cuda, image-torch-cuda-aws, build-1, test-cpu, test-gpu, test-efa]
     if: >-
       !cancelled()
@@ -220,10 +289,10 @@ jobs:
 
   test-cpu-wave-2:
     name: cpu, wave 2
-    needs: [plan, build-2]
+    needs: [plan, image-torch-cpu-wave-2]
     if: >-
       !cancelled()
-      && needs.build-2.result == 'success'
+      && needs.image-torch-cpu-wave-2.result == 'success'
       && needs.plan.outputs.test-cpu-wave-2 == 'due'
     permissions:
       contents: read
@@ -238,10 +307,10 @@ jobs:
 
   test-gpu-wave-2:
     name: gpu, wave 2
-    needs: [plan, build-2]
+    needs: [plan, image-torch-cuda-wave-2]
     if: >-
       !cancelled()
-      && needs.build-2.result == 'success'
+      && needs.image-torch-cuda-wave-2.result == 'success'
       && needs.plan.outputs.test-gpu-wave-2 == 'due'
     permissions:
       contents: read
@@ -257,10 +326,12 @@ jobs:
 
   test-efa-wave-2:
     name: efa, wave 2
-    needs: [plan, build-2]
+    needs:
+      - plan
+      - image-torch-cuda-aws-wave-2
     if: >-
       !cancelled()
-      && needs.build-2.result == 'success'
+      && needs.image-torch-cuda-aws-wave-2.result == 'success'
       && needs.plan.outputs.test-efa-wave-2 == 'due'
     permissions:
       contents: read
@@ -285,6 +356,9 @@ jobs:
       - test-cpu
       - test-gpu
       - test-efa
+      - image-torch-cpu-wave-2
+      - image-torch-cuda-wave-2
+      - image-torch-cuda-aws-wave-2
       - build-2
       - test-cpu-wave-2
       - test-gpu-wave-2

@@ -40,6 +40,8 @@ jobs:
       build-1: ${{ steps.plan.outputs.build-1 }}
       test-cpu: ${{ steps.plan.outputs.test-cpu }}
       test-gpu: ${{ steps.plan.outputs.test-gpu }}
+      image-torch-cpu-wave-2: ${{ steps.plan.outputs.image-torch-cpu-wave-2 }}
+      image-torch-cuda-wave-2: ${{ steps.plan.outputs.image-torch-cuda-wave-2 }}
       build-2: ${{ steps.plan.outputs.build-2 }}
       test-cpu-wave-2: ${{ steps.plan.outputs.test-cpu-wave-2 }}
       test-gpu-wave-2: ${{ steps.plan.outputs.test-gpu-wave-2 }}
@@ -90,6 +92,8 @@ jobs:
               "build-1": {"wave": 1, "builds": null},
               "test-cpu": {"wave": 1, "on": "torch-cpu"},
               "test-gpu": {"wave": 1, "on": "torch-cuda"},
+              "image-torch-cpu-wave-2": {"wave": 2, "builds": "torch-cpu"},
+              "image-torch-cuda-wave-2": {"wave": 2, "builds": "torch-cuda"},
               "build-2": {"wave": 2, "builds": null},
               "test-cpu-wave-2": {"wave": 2, "on": "torch-cpu"},
               "test-gpu-wave-2": {"wave": 2, "on": "torch-cuda"}
@@ -175,8 +179,48 @@ jobs:
       timeout-minutes: 60
       staged: true
 
+  image-torch-cpu-wave-2:
+    name: Build torch-cpu, wave 2
+    needs: [plan, image-torch-cpu, image-torch-cuda, build-1, test-cpu, test-gpu]
+    if: >-
+      !cancelled()
+      && !contains(needs.*.result, 'failure')
+      && !contains(needs.*.result, 'cancelled')
+      && needs.plan.outputs.image-torch-cpu-wave-2 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      push: true
+      environment: staging
+      role: ${{ vars.STAGING_ROLE }}
+      only: torch-cpu
+
+  image-torch-cuda-wave-2:
+    name: Build torch-cuda, wave 2
+    needs: [plan, image-torch-cpu, image-torch-cuda, build-1, test-cpu, test-gpu]
+    if: >-
+      !cancelled()
+      && !contains(needs.*.result, 'failure')
+      && !contains(needs.*.result, 'cancelled')
+      && needs.plan.outputs.image-torch-cuda-wave-2 == 'due'
+    permissions:
+      contents: read
+      id-token: write # to assume an AWS role
+    uses: ./.github/workflows/docker-build.yaml # zizmor: ignore[self-repository] act cannot run `$/`
+    with:
+      config: docker/build_matrix.yaml
+      repository: ${{ vars.STAGING_TRUSTED_REPOSITORY }}
+      push: true
+      environment: staging
+      role: ${{ vars.STAGING_ROLE }}
+      only: torch-cuda
+
   build-2:
-    name: Build wave 2
+    name: Build other images, wave 2
     needs: [plan, image-torch-cpu, image-torch-cuda, build-1, test-cpu, test-gpu]
     if: >-
       !cancelled()
@@ -197,10 +241,10 @@ jobs:
 
   test-cpu-wave-2:
     name: cpu, wave 2
-    needs: [plan, build-2]
+    needs: [plan, image-torch-cpu-wave-2]
     if: >-
       !cancelled()
-      && needs.build-2.result == 'success'
+      && needs.image-torch-cpu-wave-2.result == 'success'
       && needs.plan.outputs.test-cpu-wave-2 == 'due'
     permissions:
       contents: read
@@ -215,10 +259,10 @@ jobs:
 
   test-gpu-wave-2:
     name: gpu, wave 2
-    needs: [plan, build-2]
+    needs: [plan, image-torch-cuda-wave-2]
     if: >-
       !cancelled()
-      && needs.build-2.result == 'success'
+      && needs.image-torch-cuda-wave-2.result == 'success'
       && needs.plan.outputs.test-gpu-wave-2 == 'due'
     permissions:
       contents: read
@@ -241,6 +285,8 @@ jobs:
       - build-1
       - test-cpu
       - test-gpu
+      - image-torch-cpu-wave-2
+      - image-torch-cuda-wave-2
       - build-2
       - test-cpu-wave-2
       - test-gpu-wave-2
