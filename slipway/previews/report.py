@@ -8,7 +8,7 @@ from html import escape
 
 from .markdown import block, code
 from .result import Action, Change, CheckChange, Detail, FileChange, Requirement, Result
-from .runner_settings import in_words, is_runner_settings
+from .runner_settings import in_words, is_runner_settings, with_the_budget_said_once
 from .trust import COMMAND
 
 COMMENT_LIMIT = 65_536
@@ -132,7 +132,8 @@ def headline(result: Result) -> str:
 
 
 def items(result: Result) -> Iterator[Item]:
-    changes = sorted(result.changes, key=lambda change: (list(_VERBS).index(change.action), change.name))
+    changes = with_the_budget_said_once(result.changes)
+    changes.sort(key=lambda change: (list(_VERBS).index(change.action), change.name))
     in_a_diff = {f"{place.replace('@', '/branches/', 1)}/{file.path}" for file in result.files for place in file.places}
     destructive = [change for change in changes if change.action in ("delete", "replace")]
     others = [change for change in changes[len(destructive) :] if change.name not in in_a_diff]

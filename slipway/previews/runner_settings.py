@@ -1,17 +1,23 @@
 """Says in words how the controller's config changes. Pulumi shows it as paths inside one DynamoDB item."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .markdown import code
 from .result import Change, Detail
 
 _BODY = "item.body.S."
+_CHARTED_BUDGET = "dashboardBody.widgets[0].properties.annotations.horizontal[0].value"
 _SUBJECTS = {
     r"budget_usd": "monthly budget",
     r"pools\.([^.]+)\.max_nodes": "most nodes in the pool {}",
     r"pools\.([^.]+)\.hourly_usd": "hourly price in the pool {}",
     r"pools\.([^.]+)\.spot": "spot in the pool {}",
+    r"pools\.([^.]+)\.reserved": "reserved capacity in the pool {}",
+    r"pools\.([^.]+)\.capacity_block": "the Capacity Block of the pool {}",
+    r"repos\.(.+)\.has_reviewers": "approval of forks by the reviewers of {}",
+    r"repos\.(.+)\.trusted_branch": "the branch of {} whose jobs write the shared cache",
+    r"repos\.(.+)\.staged_in": "the ECR repository that nodes try first for {}",
     r"repos\.(.+)\.limits\.([^.]+)\.nodes": "most nodes that a fork of {} may ask of the pool {}",
     r"repos\.(.+)\.limits\.([^.]+)\.minutes": "most minutes that a fork of {} may ask of the pool {}",
 }
@@ -21,10 +27,27 @@ def is_runner_settings(change: Change) -> bool:
     return change.kind == "dynamodb TableItem" and any(each.path.startswith(_BODY) for each in change.details)
 
 
+def with_the_budget_said_once(changes: Sequence[Change]) -> list[Change]:
+    """The dashboard draws the budget too, and so shows a new one even while the controller's config is not known."""
+    charted = [each for change in changes for each in change.details if each.path == _CHARTED_BUDGET]
+    if not charted or not any(map(is_runner_settings, changes)):
+        return list(changes)
+    budget = charted[0].model_copy(update={"path": f"{_BODY}budget_usd"})
+
+    def details(change: Change) -> list[Detail]:
+        others = [each for each in change.details if each.path not in (_CHARTED_BUDGET, budget.path)]
+        return [budget, *others] if is_runner_settings(change) else others
+
+    return [change.model_copy(update={"details": details(change)}) for change in changes]
+
+
 def in_words(details: Iterable[Detail]) -> list[str]:
     """Return a line of Markdown for each setting that changes."""
     by_path = {detail.path: detail for detail in details}
     if "item" in by_path:  # The item holds the version of a launch template that this update has yet to make.
+        budget = by_path.get(f"{_BODY}budget_usd")
+        if budget and budget.new:
+            return [_line("budget_usd", budget), "the other settings are known only once the pools have been updated"]
         return ["the new settings are known only once the pools have been updated"]
     return list(dict.fromkeys(_line(path.removeprefix(_BODY), detail) for path, detail in by_path.items()))
 

@@ -6,8 +6,10 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
+from components.runners.controller_dashboard import dashboard_body
 from slipway.controller.config import Config, Limit, Option, Pool, Repo
 from slipway.controller.ledger import config_item
+from slipway.names import AwsNames
 from slipway.previews.result import FileChange, Result
 from slipway.previews.summary import summarize
 from slipway.previews.terminal import summary
@@ -55,6 +57,25 @@ def test_settings_that_are_not_known_yet_are_not_shown_as_removed():
     text = page(update("04da6b54-80e4-46f7-96ec-b56ff0331ba9"))
     assert "known only once the pools have been updated" in text
     assert "budget" not in text
+
+
+@pytest.mark.parametrize(
+    "item", [json.dumps(config_item(replace(CONFIG, budget_usd=9000.0))), "04da6b54-80e4-46f7-96ec-b56ff0331ba9"]
+)
+def test_a_new_budget_is_said_once_and_in_words_even_beside_a_change_to_a_pool(item):
+    old, new = ({"dashboardBody": dashboard_body(AwsNames("prod"), "us-west-2", usd)} for usd in (8000.0, 9000.0))
+    dashboard = step("update", "aws:cloudwatch/dashboard:Dashboard", "runners", old, new, paths=["dashboardBody"])
+    text = page(update(item), dashboard)
+    assert text.count("monthly budget: $8,000 to $9,000") == 1
+    assert "widgets" not in text
+
+
+def test_every_setting_of_a_new_pool_and_a_new_repo_has_words():
+    pool = replace(GPU, hourly_usd=1.0, capacity_block="cr-1")
+    repo = Repo({"gpu": Limit(1, 60)}, trusted_branch="main", staged_in="ecr")
+    for changes in ({"pools": {**CONFIG.pools, "big": pool}}, {"repos": {**CONFIG.repos, "acme/new": repo}}):
+        text = page(update(json.dumps(config_item(replace(CONFIG, **changes)))))
+        assert [path for path in ("`pools.", "`repos.") if path in text] == []
 
 
 def test_a_warning_comes_before_the_deletions_that_it_explains():
