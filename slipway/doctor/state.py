@@ -1,13 +1,13 @@
 """What the Pulumi CLI knows of the stack: its config and its resources."""
 
-import json
 import shutil
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from slipway import names
+from slipway.errors import UserError
+from slipway.observe.pulumi_config import NoSuchStackError, PulumiConfig
 from slipway.observe.state import StackState
 from slipway.spec import Stack
 from slipway.workflows import config_keys
@@ -28,21 +28,19 @@ def check_state(project: Path, stack: Stack, state: State) -> Iterator[Result]:
     if shutil.which("pulumi") is None:
         yield failure("the pulumi command is not on PATH", "Install it: https://www.pulumi.com/docs/install/")
         return
-    command = ["pulumi", "config", "--json", "--show-secrets", "--stack", stack.name, "--non-interactive"]
-    done = subprocess.run(command, cwd=project, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
-    if done.returncode and "no stack named" in done.stderr:
+    try:
+        config = PulumiConfig.read(project, stack.name)
+    except NoSuchStackError as error:
         state.resources = StackState()
         fix = f"Check `pulumi whoami --verbose`, then run: pulumi stack init {stack.name}"
-        yield failure(f"the state backend has no stack {stack.name}", fix)
-    elif done.returncode:
+        yield failure(str(error), fix)
+    except UserError as error:
         fix = "Run `pulumi login`, and make sure that you can use the stack's KMS key or passphrase"
-        yield failure(f"Pulumi cannot open the stack: {done.stderr.strip()}", fix)
+        yield failure(str(error), fix)
     else:
-        entries = {key.partition(":")[2]: entry for key, entry in json.loads(done.stdout).items()}
-        state.config = {key: entry.get("value", "") for key, entry in entries.items()}
+        state.config = config.values
         state.resources = StackState.read(project, stack.name)
-        encrypted = {key for key, entry in entries.items() if entry["secret"]}
-        problems: list[Result] = list(config_keys.config_problems(stack, entries, encrypted))
+        problems: list[Result] = list(config_keys.config_problems(stack, config.values, config.encrypted))
         yield from problems or [ok("the stack opens, and its config has every setting")]
         yield from check_interrupted(stack, state.resources)
 

@@ -5,6 +5,7 @@ import shlex
 import time
 from collections.abc import Iterator, Mapping
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import typer
 
 from slipway.doctor.permissions import DEPLOY, READ_ONLY, RUNNER
 from slipway.errors import UserError
-from slipway.observe.github.api import APP_VARIABLES, GitHubApp, web_url
+from slipway.observe.github.api import APP_VARIABLES, GitHubApp, GitHubError, web_url
 from slipway.workflows import config_keys, previews
 from slipway.workflows.requirements import Setting
 
@@ -37,9 +38,10 @@ def deploy_app(project: Project) -> Iterator[Step]:
     if not (found := keys.find(known)):
         return
     app_id, file = found
+    app = partial(GitHubApp, keys.owner, app_id, file.read_text("utf-8"), key_name=str(file))
+    _check_kept_key(app(), app_id, file)
     if not known:
         yield Step("github.deploy_app in the stack file", partial(project.fill_in, "github.deploy_app", app_id))
-    app = partial(GitHubApp, keys.owner, app_id, file.read_text("utf-8"), key_name=str(file))
     if not app().installation():
         yield Step("the deploy App's installation", partial(_wait_for_installation, app, "deploy"))
     if installation := app().installation():
@@ -76,6 +78,7 @@ def _app_in_config(project: Project, keys: Keys, id_setting: Setting, key_settin
             return
 
         def store(app_id: str, file: Path) -> None:
+            _check_kept_key(GitHubApp(keys.owner, app_id, file.read_text("utf-8"), key_name=str(file)), app_id, file)
             project.set(id_setting.key, app_id, secret=False)
             project.set(key_setting.key, file.read_text("utf-8"), secret=True)
             file.unlink()
@@ -90,6 +93,17 @@ def _app_in_config(project: Project, keys: Keys, id_setting: Setting, key_settin
         app = partial(GitHubApp, keys.owner, config[id_setting.key], config[key_setting.key], key_name=key_setting.key)
         if not app().installation():
             yield Step(f"the {keys.role} App's installation", partial(_wait_for_installation, app, keys.role))
+
+
+def _check_kept_key(app: GitHubApp, app_id: str, file: Path) -> None:
+    """An earlier run may have left the key of an App that has since been deleted, and its id must not be written."""
+    try:
+        app.api.call("GET", "/app")
+    except GitHubError as error:
+        if error.status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND):
+            raise
+        fix = f"If that App or its key was deleted, delete {file}, and run this again"
+        raise UserError(f"GitHub refuses the key of App {app_id}: {error.reason}. {fix}") from None
 
 
 def _key(keys: Keys, app_id: str | None) -> Iterator[Step]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from slipway.observe.github.api import web_url
 from slipway.spec import Stack
-from slipway.workflows.config_keys import settings_of
+from slipway.workflows.config_keys import DOCKERHUB_PULL_TOKEN, settings_of
 
 
 def steps_by_hand(stack: Stack) -> Iterator[str]:
@@ -19,7 +19,7 @@ def steps_by_hand(stack: Stack) -> Iterator[str]:
         for environment, host in indexes.items() if repo.release and repo.release.pypi == "trusted" else ():
             publisher = f"{stack.full_name(key)}, workflow release.yaml, environment {environment}"
             yield f"Add a trusted publisher ({publisher}): https://{host}/manage/account/publishing/"
-    if any(setting.key.startswith("DOCKERHUB_") for setting in settings_of(stack)):
+    if any(each.key.startswith("DOCKERHUB_") and each != DOCKERHUB_PULL_TOKEN for each in settings_of(stack)):
         yield "Create the Docker Hub repositories, and give the accounts access: https://hub.docker.com/repositories"
     if stack.aws and any(repo.images and repo.release and repo.release.images for repo in stack.repos.values()):
         yield "Create any ECR repository that your TAGS name: https://console.aws.amazon.com/ecr/"

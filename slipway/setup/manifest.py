@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import parse_qs, quote
 
 import httpx
 
@@ -129,4 +129,4 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _parameter(address: str, name: str) -> str:
-    return parse_qs(urlsplit(address.strip()).query if "?" in address else "").get(name, [""])[0]
+    return parse_qs(address.strip().partition("?")[2]).get(name, [""])[0]

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from slipway.errors import UserError
+from slipway.observe.pulumi_config import NoSuchStackError, NotLoggedInError, PulumiConfig
 from slipway.spec import load_stack
 from slipway.spec.folder import Folder
 from slipway.spec.load import read_stack
@@ -52,12 +53,18 @@ class Project:
     @cached_property
     def config(self) -> dict[str, str] | None:
         """The stack's settings in the clear, or None if Pulumi has no such stack or is not logged in."""
-        done = self._pulumi("config", "--json", "--show-secrets", check=False)
-        if done.returncode and re.search("no stack named|must be set for login", done.stderr):
+        try:
+            return PulumiConfig.read(self.folder, self.name).values
+        except (NoSuchStackError, NotLoggedInError):
+            file = Folder(self.folder).config_file(self.name)
+            # `pulumi stack init` would give the file a new key, and so make its secrets unreadable.
+            if file.exists() and re.search(rb"\bsecure:", file.read_bytes()):
+                raise UserError(
+                    f"stacks/{file.name} holds secrets, so the stack exists somewhere, but Pulumi does not find it. "
+                    "Run `pulumi login`, and for a stack of a Pulumi organization, `pulumi org set-default NAME`. "
+                    "To start afresh, move that file away"
+                ) from None
             return None
-        if done.returncode:
-            raise UserError(f"Pulumi cannot open the stack: {done.stderr.strip()}")
-        return {key.partition(":")[2]: entry.get("value", "") for key, entry in json.loads(done.stdout).items()}
 
     def create_stack(self, *options: str) -> None:
         """Pulumi gets the terminal, since it may ask for a login or a passphrase."""
@@ -68,15 +75,8 @@ class Project:
     def set(self, key: str, value: str, *, secret: bool) -> None:
         """The value goes by standard input, since other users of this machine can read a command line."""
         assert self.config is not None
-        self._pulumi("config", "set", "--secret" if secret else "--plaintext", key, given=value)
-        self.config[key] = value
-
-    def _pulumi(self, *arguments: str, given: str = "", check: bool = True) -> subprocess.CompletedProcess[str]:
-        command = ["pulumi", *arguments, "--stack", self.name]
-        try:
-            done = subprocess.run(command, cwd=self.folder, input=given, capture_output=True, encoding="utf-8")
-        except FileNotFoundError:
-            raise UserError("Install the Pulumi CLI first: https://www.pulumi.com/docs/install/") from None
-        if check and done.returncode:
+        command = ["pulumi", "config", "set", "--secret" if secret else "--plaintext", key, "--stack", self.name]
+        done = subprocess.run(command, cwd=self.folder, input=value, capture_output=True, encoding="utf-8")
+        if done.returncode:
             raise UserError(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
-        return done
+        self.config[key] = value

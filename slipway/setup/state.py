@@ -52,6 +52,8 @@ def _wants_s3(project: Project) -> bool:
         return False
     # A backend in Pulumi.yaml is every stack's, so naming one would cut the others off from their state.
     configured = {file.name for file in project.folder.glob("stacks/Pulumi.*.yaml")} - {"Pulumi.sandbox.yaml"}
+    if os.environ.get("PULUMI_BACKEND_URL"):
+        print("PULUMI_BACKEND_URL is set, and overrides any bucket. To use a new one, stop and unset it first.")
     question = f"Keep the state in a new S3 bucket of account {stack.aws.account}, with a KMS key (about $1 a month)?"
     return not configured and typer.confirm(question, default=True)
 

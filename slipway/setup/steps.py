@@ -15,13 +15,16 @@ from slipway.workflows.requirements import Setting
 from . import apps, state
 from .project import Project, Step
 
+_FIRST_OF_MANY_LINES = re.compile(r"-----BEGIN [A-Z ]+-----|\{")
+"""Matches how a PEM key or a JSON file starts."""
+
 
 def steps(project: Project) -> Iterator[Step]:
     """Yield what is missing. Each step is looked for only once the caller has dealt with the one before."""
     if project.is_placeholder("github.owner"):
         yield Step("github.owner in the stack file", partial(_ask_for_owner, project))
-    if project.is_placeholder("aws.account") and (account := _signed_in_account(project)):
-        yield Step("aws.account in the stack file", partial(_confirm_account, project, account))
+    if project.is_placeholder("aws.account") and not _is_signed_in_to_its_account(project):
+        yield Step("aws.account in the stack file", partial(_confirm_account, project))
     yield from state.pulumi_stack(project)
     yield from apps.deploy_app(project)
     yield from apps.other_apps(project)
@@ -34,8 +37,15 @@ def _ask_for_owner(project: Project) -> None:
     project.fill_in("github.owner", owner)
 
 
-def _signed_in_account(project: Project) -> str | None:
-    """Return the account of the credentials, unless the stack names it already."""
+def _is_signed_in_to_its_account(project: Project) -> bool:
+    assert project.stack.aws
+    try:
+        return _signed_in_account(project) == project.stack.aws.account
+    except UserError:
+        return False  # Supplying the step says why. A run that only lists what is missing needs no credentials.
+
+
+def _signed_in_account(project: Project) -> str:
     import boto3
 
     assert project.stack.aws
@@ -43,10 +53,11 @@ def _signed_in_account(project: Project) -> str | None:
         account: str = boto3.client("sts", region_name=project.stack.aws.region).get_caller_identity()["Account"]
     except (BotoCoreError, ClientError) as error:
         raise UserError(f"cannot sign in to AWS: {error}. Set AWS_PROFILE, or the AWS_* keys") from None
-    return account if account != project.stack.aws.account else None
+    return account
 
 
-def _confirm_account(project: Project, account: str) -> None:
+def _confirm_account(project: Project) -> None:
+    account = _signed_in_account(project)
     if not typer.confirm(f"Your AWS credentials are for account {account}. Deploy there?", default=True):
         raise UserError("Set AWS_PROFILE to the account that you want, and run this again")
     project.fill_in("aws.account", account)
@@ -69,7 +80,12 @@ def _supply(project: Project, key: str, setting: Setting) -> None:
     if setting == config_keys.RUNNER_WEBHOOK_SECRET:
         project.set(key, secrets.token_hex(32), secret=True)
         print("Generated it.")
-    elif value := typer.prompt(f"{key}, or Enter to skip", "", hide_input=setting.secret, show_default=False).strip():
-        project.set(key, value, secret=setting.secret)
+        return
+    value = typer.prompt(f"{key}, or Enter to skip", "", hide_input=setting.secret, show_default=False).strip()
+    from_a_file = f"To set it from a file: {config_keys.set_command(project.stack, setting, key)} < FILE"
+    if not value:
+        print(f"Skipped. {from_a_file}")
+    elif _FIRST_OF_MANY_LINES.fullmatch(value):
+        print(f"Skipped, since that is the first of several lines, and a prompt reads only one. {from_a_file}")
     else:
-        print(f"Skipped. To set it from a file: {config_keys.set_command(project.stack, setting, key)} < FILE")
+        project.set(key, value, secret=setting.secret)
