@@ -169,13 +169,15 @@ def test_both_refuse_the_archives_that_pypi_does(check, dist, index, make, reaso
     assert reason in index.upload(file).text
 
 
-def test_a_file_over_the_limit_needs_a_raised_one_or_a_larger_file_on_the_index(check, dist, index):
+def test_a_file_over_the_limit_needs_a_raised_one_or_another_such_file_on_the_index(check, dist, index):
     file = wheel(dist / "pypi", {"gizmo/kernels": "x" * 2**20})
     assert "say so in the stack's release.packages.gizmo.max_file_mb" in check((file, {"max_file_mb": 1})).log
     assert "File too large" in index.upload(file, max_file_mb=1).text
     assert check((file, {"max_file_mb": 2})).ok
     assert index.upload(wheel(dist, {"gizmo/kernels": "x" * (2**20 + 99)}, version="0.9"), max_file_mb=2).is_success
     assert check((file, {"max_file_mb": 1})).ok
+    ran = check((wheel(dist / "pypi", {"gizmo/kernels": "x" * (2**20 + 999)}), {"max_file_mb": 1}))
+    assert (ran.ok, "more than any earlier file" in ran.log) == (True, True)
 
 
 @pytest.mark.parametrize(

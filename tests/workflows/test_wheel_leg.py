@@ -113,6 +113,36 @@ def test_tests_may_import_their_helpers_the_examples_and_another_package_of_the_
     assert "The leg imported 1 of the modules of `gizmo-1.0.0-py3-none-any.whl`" in ran.summary
 
 
+@pytest.mark.parametrize(("root", "helper"), [("", "gizmo_tests"), ("src/", "scripts")])
+def test_helpers_that_are_named_after_the_package_or_lie_beside_it_are_not_taken_for_it(leg, root, helper):
+    files = PROJECT | under(root, SOURCE | {f"{helper}/__init__.py": ""})
+    ran = leg(files, f"PYTHONPATH=$PYTHONPATH:{root or '.'} python3 -c 'import gizmo, {helper}'")
+    assert ran.ok, ran.log
+
+
+def test_an_optional_dependency_may_be_a_project_in_the_checkout(leg, dist):
+    built = {"gizmo/__init__.py": "def fast():\n    import apex"}
+    files = PROJECT | built | under("third_party/apex/", {"setup.py": "", "apex/__init__.py": ""})
+    command = "PYTHONPATH=$PYTHONPATH:third_party/apex python3 -c 'import gizmo; gizmo.fast()'"
+    ran = leg(files, command, wheel(dist, built))
+    assert ran.ok, ran.log
+
+
+def test_the_wheels_own_tests_become_new_files_since_only_its_owner_can_set_a_files_mode(leg, dist, tmp_path):
+    tests = {"gizmo/tests/test_a.py": ""}
+    Path("gizmo/tests").mkdir(parents=True)
+    (tmp_path / "the runners").touch()
+    Path("gizmo/tests/test_a.py").hardlink_to(tmp_path / "the runners")
+    assert leg(SOURCE | tests, GETS_THE_WHEEL, wheel(dist, BUILT | tests)).ok
+    assert not Path("gizmo/tests/test_a.py").samefile(tmp_path / "the runners")
+
+
+def test_a_leg_can_run_an_older_version_on_purpose_as_the_message_says(leg, tmp_path):
+    old = f"python3 -m zipfile -e {wheel(tmp_path, SOURCE, version='0.9')} old; cd old"
+    ran = leg(SOURCE, f"({old}; env -u PYTHONPATH python3 -c 'import gizmo'); {GETS_THE_WHEEL}")
+    assert ran.ok, ran.log
+
+
 @pytest.mark.parametrize(
     ("other", "message"),
     [
@@ -127,6 +157,7 @@ def test_a_leg_that_imports_another_copy_fails_and_says_so(leg, tmp_path, other,
     assert not ran.ok
     assert "The leg unit did not test what would be published" in ran.log
     assert message in ran.log
+    assert ("start it without PYTHONPATH" in ran.log) == (other is SOURCE)
 
 
 def test_a_leg_that_imports_nothing_of_the_wheel_passes_with_a_warning(leg):
@@ -228,4 +259,9 @@ def test_a_pools_other_nodes_hand_back_what_they_imported(checkout, dist, docker
 
 def test_what_runs_in_the_legs_python_is_valid_in_an_old_one():
     for file in (BIN / "slipway_wheels").glob("*.py"):
-        assert ast.parse(file.read_text(), feature_version=(3, 7))
+        tree = ast.parse(file.read_text(), feature_version=(3, 6))
+        assert "__future__" not in file.read_text()
+        functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
+        typed = [*tree.body, *(argument for function in functions for argument in function.args.args)]
+        evaluated = [*(getattr(node, "annotation", None) for node in typed), *(each.returns for each in functions)]
+        assert not [ast.unparse(each) for each in evaluated if isinstance(each, ast.Subscript | ast.BinOp)]

@@ -14,7 +14,7 @@ import package_index
 import pypi_rules
 import versions
 import wheel_imports
-from job import StepError, output, run, start
+from job import StepError, output, run, start, tell
 from slipway_wheels import contents
 
 _GITHUB_BYTES = 2**31
@@ -40,13 +40,22 @@ def _problems(built: dist.Built, files: list[dist.Built]) -> Iterator[str]:
         yield "a GitHub release takes only files under 2 GiB"
     if built.is_for_index:
         yield from (f"PyPI refuses it: {reason}" for reason in pypi_rules.refusals(built.location))
-        if size > built.max_file_mb * pypi_rules.MIB and size > package_index.largest_file(built.project):
-            yield (
-                f"it has {size / pypi_rules.MIB:.1f} MiB, and PyPI's limit is {built.max_file_mb}. If PyPI has raised "
-                f"that, say so in the stack's release.packages.{built.package or built.project}.max_file_mb"
-            )
+        yield from _over_the_limit(built, size)
     if built.is_wheel:
         yield from _missing_modules(built, files)
+
+
+def _over_the_limit(built: dist.Built, size: int) -> Iterator[str]:
+    """A larger file on the index shows that PyPI has raised the limit, but not how far."""
+    limit = built.max_file_mb * pypi_rules.MIB
+    if size <= limit or size <= (largest := package_index.largest_file(built.project)):
+        return
+    has = f"has {size / pypi_rules.MIB:.1f} MiB"
+    key = f"the stack's release.packages.{built.package or built.project}.max_file_mb"
+    if largest > limit:
+        tell("warning", f"{built.name} {has}, more than any earlier file. To have that checked, set {key}.")
+    else:
+        yield f"it {has}, and PyPI's limit is {built.max_file_mb}. If PyPI has raised that, say so in {key}"
 
 
 def _missing_modules(built: dist.Built, files: list[dist.Built]) -> Iterator[str]:

@@ -21,6 +21,8 @@ from slipway_wheels import contents, placing, witness
 _FOLDER = Path(".slipway-wheels")
 SEEN = f"{_FOLDER}/seen/*.json"
 """What the leg's processes leave for `judge`, on every node."""
+_ANOTHER_COPY = "which is not the file in"
+_HELPERS = {"test", "tests", "testing", *contents.NOT_THE_PACKAGE}
 
 
 def _offered() -> list[dist.Built]:
@@ -74,7 +76,7 @@ class _Import:
 def explain_failure() -> None:
     """Say how the command's surroundings differed from those on a pull request."""
     if not (_FOLDER / "placed.json").exists():
-        tell("error", "The wheel could not be put in place. In a release, the leg needs a `python3` of 3.7 or later.")
+        tell("error", "The wheel could not be put in place. In a release, the leg needs a `python3` of 3.6 or later.")
     elif lacking := json.loads((_FOLDER / "placed.json").read_text())["lacking"]:
         names = ", ".join(lacking[:20]) + (f" and {len(lacking) - 20} more" if lacking[20:] else "")
         tell("notice", f"The wheel lacks these files of the package, so the leg ran without them: {names}")
@@ -97,6 +99,8 @@ def judge() -> None:
                 )
     if problems:
         lines = list(dict.fromkeys(problems))[:10]
+        if any(_ANOTHER_COPY in problem for problem in problems):
+            lines.append("To run another version on purpose, give it a virtualenv, and start it without PYTHONPATH.")
         raise StepError("\n".join([f"The leg {setting('LEG')} did not test what would be published.", *lines]))
     for reason in placed["reasons"].values():
         tell("notice", f"The leg {setting('LEG')} leaves a package untested, because {reason}.")
@@ -114,7 +118,7 @@ def _problems(wheel: dict[str, Any], seen: list[_Import], others: list[_Import])
     modules = _modules(file)
     for found in seen:
         if found.name in modules and found.checksum not in modules[found.name]:
-            yield f"It imported {found.name} from {found.file}, which is not the file in {file.name}."
+            yield f"It imported {found.name} from {found.file}, {_ANOTHER_COPY} {file.name}."
     others = [found for found in others if not contents.is_test(found.name.replace(".", "/") + ".py")]
     for found in others:
         if found.name.rpartition(".")[0] in modules and f"{found.name.replace('.', '/')}." in _as_module(found.file):
@@ -135,22 +139,30 @@ def _as_module(file: str) -> str:
 
 
 def _is_stray(found: _Import, wheel: dict[str, Any], required: set[str]) -> bool:
-    """Return whether it came from the checkout, and is neither a test, a dependency, nor another package's."""
+    """Return whether it came from the checkout, and is neither a test, a dependency, nor another project's."""
     is_declared = dist.normalized(found.name.partition(".")[0]) in required
     if Path(found.file).is_absolute() or contents.is_test(found.file) or is_declared:
         return False
     projects = {built.path for built in dist.load() if Path(found.file).is_relative_to(built.path)}
+    # A setup.py inside a package, as numpy.distutils has them, makes no project.
+    above = Path(_as_module(found.file)).parents[found.name.count(".") :]
+    projects |= {str(folder) for folder in above if _is_project(folder)}
     return not any(len(Path(path).parts) > len(Path(wheel["path"]).parts) for path in projects)
+
+
+def _is_project(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("pyproject.toml", "setup.py"))
 
 
 def _belongs_to_package(found: _Import, sources: dict[str, str]) -> bool:
     """Return whether it lies beside the package in a folder such as src/, or is named after the package."""
     top = found.name.partition(".")[0]
+    if _HELPERS.intersection(top.split("_")):
+        return False
     for own, folder in sources.items():
         is_beside = _as_module(found.file).startswith(
             os.path.normpath(f"{folder}/{found.name.replace('.', '/')}") + "."
         )
-        is_project = any(Path(folder, name).exists() for name in ("pyproject.toml", "setup.py"))
-        if is_beside and (not is_project or Path(own).stem in (top, *top.split("_"))):
+        if is_beside and (not _is_project(Path(folder)) or Path(own).stem in (top, *top.split("_"))):
             return True
     return False

@@ -1,7 +1,5 @@
 """A build backend that builds nothing: it answers pip, uv, tox or `setup.py` with the wheel of the release."""
 
-from __future__ import annotations
-
 import base64
 import csv
 import hashlib
@@ -16,7 +14,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
+from zipfile import ZIP_STORED, ZipFile
 
 from . import contents
 
@@ -62,7 +60,7 @@ def take_over(project: Path, name: str) -> Path:
     return file
 
 
-def _repack(wheel: dict[str, Any], folder: str, editable: bool = False) -> str:
+def _repack(wheel: "dict[str, Any]", folder: str, editable: bool = False) -> str:
     """Copy the wheel with one more file, which starts the witness. An editable one points at the checkout."""
     name = Path(wheel["file"]).name
     sources = wheel["sources"] if editable else {}
@@ -73,7 +71,7 @@ def _repack(wheel: dict[str, Any], folder: str, editable: bool = False) -> str:
         rows = csv.writer(record, lineterminator="\n")
 
         def add(member: Any, data: bytes) -> None:
-            new.writestr(member, data, compresslevel=0)
+            new.writestr(member, data, ZIP_STORED)
             digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
             rows.writerow([getattr(member, "filename", member), f"sha256={digest}", len(data)])
 
@@ -91,7 +89,7 @@ def _repack(wheel: dict[str, Any], folder: str, editable: bool = False) -> str:
     return name
 
 
-def install(wheels: list[dict[str, Any]]) -> int:
+def install(wheels: "list[dict[str, Any]]") -> int:
     """Install the wheels and their dependencies in this Python, and return pip's status."""
     if not wheels:
         return 0
@@ -140,7 +138,7 @@ class Hooks:
                 sdist.addfile(member, io.BytesIO(data))
         return f"{top}.tar.gz"
 
-    def answer_setup_py(self, arguments: list[str]) -> int | None:
+    def answer_setup_py(self, arguments: "list[str]") -> "int | None":
         """Do what `python setup.py ARGUMENTS` is asked for and return its status, or None to let it run."""
         asked = set(arguments)
         if "test" in asked or not asked & {

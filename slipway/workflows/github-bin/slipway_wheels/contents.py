@@ -1,10 +1,10 @@
 """What a wheel holds."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from zipfile import ZipFile, ZipInfo
+
+NOT_THE_PACKAGE = {"benchmarks", "bin", "ci", "docker", "docs", "examples", "scripts", "tools"}
 
 _TESTS = re.compile(r"(.*/)?((tests?|test_?data)(/.*)?|conftest\.py|test_[^/]*\.py|[^/]*_test\.py)")
 
@@ -20,7 +20,7 @@ def installed_path(member: str) -> str:
 
 
 @lru_cache(maxsize=4)
-def files(wheel: ZipFile) -> dict[str, ZipInfo]:
+def files(wheel: ZipFile) -> "dict[str, ZipInfo]":
     """Return the members that go to site-packages, by their paths there."""
     return {installed_path(info.filename): info for info in wheel.infolist() if installed_path(info.filename)}
 
@@ -31,7 +31,7 @@ def module_name(path: str) -> str:
     return found[1].replace("/", ".") if found else ""
 
 
-def modules(wheel: ZipFile) -> dict[str, str]:
+def modules(wheel: ZipFile) -> "dict[str, str]":
     """Return the path of each module by its name."""
     return {module_name(path): path for path in files(wheel) if module_name(path)}
 

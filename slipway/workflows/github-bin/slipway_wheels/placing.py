@@ -3,8 +3,6 @@
 The package keeps its place in the checkout, because coverage settings and tests name that place.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import platform
@@ -21,8 +19,7 @@ from . import backend, contents
 
 FOLDER = Path(__file__).resolve().parents[1]
 
-# A wheel often takes some of these along by accident, and the command needs the rest of them.
-_NOT_THE_PACKAGE = {"benchmarks", "bin", "ci", "docker", "docs", "examples", "scripts", "tools"}
+_QUIET: Any = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
 
 
 def fits(wheel: str) -> bool:
@@ -40,7 +37,7 @@ def fits(wheel: str) -> bool:
     return f"cp3{minor}{sys.abiflags}" in abis
 
 
-def choose(wheels: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], dict[str, str]]:
+def choose(wheels: "list[dict[str, Any]]") -> "tuple[list[dict[str, Any]], dict[str, str]]":
     """Return one wheel of each package, and for each package that gets none, the reason."""
     chosen, reasons = [], {}
     taken: set[str] = set()
@@ -62,7 +59,7 @@ def choose(wheels: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], dict[str
     return chosen, reasons
 
 
-def _source_folder(wheel: ZipFile, top: str, project: Path) -> Path | None:
+def _source_folder(wheel: ZipFile, top: str, project: Path) -> "Path | None":
     """Return the folder of the project that holds the source of this top-level package or module."""
     members = {path: info for path, info in contents.files(wheel).items() if path.partition("/")[0] == top}
     scores = {}
@@ -81,7 +78,7 @@ def _may_hold_sources(folder: Path) -> bool:
     return not is_other and not (folder / "__init__.py").exists()
 
 
-def _clear(top: Path) -> list[Path]:
+def _clear(top: Path) -> "list[Path]":
     """Remove a package or a module but for its tests, and return what was removed."""
     found = sorted([top, *top.rglob("*")], reverse=True) if not top.is_symlink() else [top]
     removed = [path for path in found if not contents.is_test(path.relative_to(top.parent).as_posix())]
@@ -93,12 +90,13 @@ def _clear(top: Path) -> list[Path]:
     return removed
 
 
-def _stand_in_for_sources(chosen: list[dict[str, Any]]) -> list[Path]:
+def _stand_in_for_sources(chosen: "list[dict[str, Any]]") -> "list[Path]":
     """Make the checkout's packages hold what the wheels hold. Set each wheel's `sources`, and return what changed."""
     for wheel in chosen:
         with ZipFile(FOLDER / wheel["file"]) as archive:
             tops = {path.partition("/")[0] for path in contents.modules(archive).values() if not contents.is_test(path)}
-            tops = tops - _NOT_THE_PACKAGE or tops
+            # A wheel often takes some of these along by accident, and the command needs the rest of them.
+            tops = tops - contents.NOT_THE_PACKAGE or tops
             found = {top: _source_folder(archive, top, Path(wheel["path"])) for top in sorted(tops)}
         wheel["sources"] = {top: folder.as_posix() for top, folder in found.items() if folder}
     places = {Path(folder, top) for wheel in chosen for top, folder in wheel["sources"].items()}
@@ -111,18 +109,20 @@ def _stand_in_for_sources(chosen: list[dict[str, Any]]) -> list[Path]:
                 if top in wheel["sources"]:
                     target = Path(wheel["sources"][top], path)
                     target.parent.mkdir(parents=True, exist_ok=True)
+                    if target.is_file():  # A test has stayed, and the image's user cannot set the mode of another's.
+                        target.unlink()
                     with archive.open(info) as member, target.open("wb") as file:
                         shutil.copyfileobj(member, file)
                     target.chmod(0o755 if info.external_attr >> 16 & 0o100 else 0o644)
     return changed
 
 
-def _hide_from_git(changed: list[Path]) -> None:
+def _hide_from_git(changed: "list[Path]") -> None:
     """A command that asks whether the checkout is clean gets the answer that it gets on a pull request."""
     if shutil.which("git"):
-        tracked = subprocess.run(["git", "ls-files", "-z"], capture_output=True).stdout.split(b"\0")
+        tracked = subprocess.run(["git", "ls-files", "-z"], **_QUIET).stdout.split(b"\0")
         paths = b"\0".join(set(tracked) & set(map(os.fsencode, changed)))
-        subprocess.run(["git", "update-index", "--assume-unchanged", "-z", "--stdin"], input=paths, capture_output=True)
+        subprocess.run(["git", "update-index", "--assume-unchanged", "-z", "--stdin"], input=paths, **_QUIET)
 
 
 def main() -> None:

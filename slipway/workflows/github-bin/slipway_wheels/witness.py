@@ -1,7 +1,5 @@
 """Records, as each Python process of the leg ends, which files it imported. It changes no import."""
 
-from __future__ import annotations
-
 import atexit
 import contextlib
 import json
@@ -17,7 +15,7 @@ FOLDER = Path(__file__).resolve().parents[1]
 
 _started = False
 _exit_now = os._exit
-_left_to_parent: set[str] = set()
+_left_to_parent: "set[str]" = set()
 
 
 def start() -> None:
@@ -30,7 +28,8 @@ def start() -> None:
         _stand_in_for(script)
     atexit.register(_record)
     os._exit = _record_and_exit
-    os.register_at_fork(after_in_child=lambda: _left_to_parent.update(sys.modules))
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: _left_to_parent.update(sys.modules))
 
 
 def _record_and_exit(status: int) -> NoReturn:
