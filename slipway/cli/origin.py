@@ -12,6 +12,8 @@ def requirement(extra: str = "") -> str:
     origin = json.loads(distribution(NAME).read_text("direct_url.json") or "{}")
     url = origin.get("url", UNKNOWN)
     if vcs := origin.get("vcs_info"):
+        # The pip that comes with Python 3.11 refuses a git URL that has no host.
+        url = url.replace("file:///", "file://localhost/", 1)
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     if subdirectory := origin.get("subdirectory"):
         url += f"#subdirectory={subdirectory}"

@@ -1,10 +1,12 @@
 import json
 import re
+from types import SimpleNamespace
 
 import jsonschema
 import pytest
 import yaml
 
+from slipway.cli import origin
 from slipway.cli.init import init
 from slipway.errors import UserError
 from slipway.spec import load_stack
@@ -48,6 +50,20 @@ def test_the_program_is_the_one_that_is_tested_here(project, name):
 
 def test_the_requirement_names_where_slipway_came_from(project):
     assert (project / "requirements.txt").read_text().startswith("slipway-ci @ file://")
+
+
+@pytest.mark.parametrize(
+    ("recorded", "written"),
+    [
+        ("file:///src/slipway", "file://localhost/src/slipway"),
+        ("file://localhost/src/slipway", "file://localhost/src/slipway"),
+        ("https://example.com/slipway", "https://example.com/slipway"),
+    ],
+)
+def test_a_git_url_always_has_the_host_that_an_older_pip_needs(monkeypatch, recorded, written):
+    record = json.dumps({"url": recorded, "vcs_info": {"vcs": "git", "commit_id": "abc"}})
+    monkeypatch.setattr(origin, "distribution", lambda _: SimpleNamespace(read_text=lambda _: record))
+    assert origin.requirement() == f"slipway-ci @ git+{written}@abc"
 
 
 def test_a_project_is_never_overwritten(tmp_path):

@@ -98,9 +98,10 @@ def test_from_a_wheel_the_sandbox_says_how_to_add_its_extra_and_then_runs(wheel,
 
 
 def test_from_a_git_url_a_new_project_runs_and_pins_the_commit(source, tmp_path):
-    slipway, project = install(tmp_path, f"slipway-ci[sandbox] @ git+{source.as_uri()}"), tmp_path / "my-infra"
+    url = f"git+file://localhost{source}"  # The form in docs/install.md.
+    slipway, project = install(tmp_path, f"slipway-ci[sandbox] @ {url}"), tmp_path / "my-infra"
     run(slipway, "init", "my-infra", cwd=tmp_path)
 
     commit = run("git", "rev-parse", "HEAD", cwd=source)
-    assert (project / "requirements.txt").read_text() == f"slipway-ci @ git+{source.as_uri()}@{commit}"
+    assert (project / "requirements.txt").read_text() == f"slipway-ci @ {url}@{commit}"
     assert_the_sandbox_comes_up(slipway, project)
