@@ -43,7 +43,7 @@ class Entry:
 
 
 def fits(key: str, value: Node) -> bool:
-    """Whether a stack file can hold this value. GitHub allows a few names and texts that it cannot."""
+    """Return whether a stack file can hold this value. GitHub allows a few names and texts that it cannot."""
     try:
         Repo.model_validate({key: value})
     except ValidationError:

@@ -83,7 +83,7 @@ def _steps_first(stack: Stack, key: str, live: LiveRepo) -> Iterator[str]:
 def _is_needed(
     path: str, workflow: WorkflowFile | None, staying: list[WorkflowFile], required: dict[str, int | None]
 ) -> bool:
-    """Whether the hand-written file does anything besides building images for pull requests, as ours will."""
+    """Return whether the hand-written file does anything besides building images for pull requests, as ours will."""
     if "docker" not in path or any(path in other.text for other in staying):
         return True
     if workflow is None:

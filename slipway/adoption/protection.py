@@ -51,7 +51,7 @@ def _add_branches(entry: Entry, live: LiveRepo, default: Protection) -> None:
 
 
 def _same_owners(live: LiveRepo, branch: str) -> bool:
-    """Whether the default branch's owner rules, which this branch would be given, hold all of its own."""
+    """Return whether the default branch's owner rules, which this branch would be given, hold all of its own."""
     own, default = (CodeOwners.read(live, name) for name in (branch, live.default_branch))
     return own is None or own.rules.items() <= (default.rules if default else {}).items()
 

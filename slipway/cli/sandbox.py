@@ -38,7 +38,7 @@ class Plugins(StrEnum):
 
 @contextmanager
 def needs_sandbox_extra() -> Iterator[None]:
-    """Around the import of a sandbox module."""
+    """Wrap the import of a sandbox module, to say how to install the extra if it is missing."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -113,7 +113,7 @@ class GitHub:
         self.session.call("POST", f"/repos/{run.repo}/check-runs", body)
 
     def is_superseded(self, run: Run) -> bool:
-        """Whether the same workflow has since been started for another commit of the same branch."""
+        """Return whether the same workflow has since been started for another commit of the same branch."""
         if run.event not in ("push", "pull_request", "pull_request_target"):
             return False
         own = self.session.call("GET", f"/repos/{run.repo}/actions/runs/{run.id}")

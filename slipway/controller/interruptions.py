@@ -32,7 +32,7 @@ def spot_paused_until(launches: Sequence[Launch], pool: str) -> float:
 
 
 def still_matters(launch: Launch, now: float) -> bool:
-    """Whether an interruption still has a re-run to see through, or can count towards a pause."""
+    """Return whether an interruption still has a re-run to see through, or can count towards a pause."""
     if launch.interrupted_at is None or now >= launch.interrupted_at + FOLLOWED_FOR:
         return False
     return launch.rerun is not None or now < launch.interrupted_at + PAUSE_IF_WITHIN + PAUSE

@@ -36,5 +36,5 @@ def parse(text: str) -> Request | None:
 
 
 def asks_for_pool(labels: Iterable[str]) -> bool:
-    """Whether a job is the controller's to serve, or to refuse."""
+    """Return whether a job is the controller's to serve, or to refuse."""
     return any(text.lower().startswith("slipway/") for text in labels)

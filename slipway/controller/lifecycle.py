@@ -79,7 +79,7 @@ def _next_step(group: Group, state: State, now: float) -> Action | None:
 
 
 def _for_machines(group: Group, state: State, now: float) -> End | Record | None:
-    """The reasons to end a launch that hold while GitHub is down."""
+    """Return the reasons to end a launch that hold while GitHub is down."""
     launch = group.launch
     if now >= launch.deadline - REAP_EARLY:
         return group.end("it reached its deadline")

@@ -64,7 +64,10 @@ class Proposal:
         return next(iter(self._call("GET", params=query)), None)
 
     def _is_intact(self, pull: Any, changes: Changes) -> bool:
-        """Whether it has no conflict, and nobody has added a file. `mergeable` is null until GitHub has tried."""
+        """Return whether it has no conflict, and nobody has added a file.
+
+        `mergeable` is null until GitHub has tried.
+        """
         details = self._call("GET", f"/{pull['number']}")
         return details["mergeable"] is not False and details["changed_files"] <= len(changes.paths)
 

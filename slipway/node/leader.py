@@ -179,7 +179,7 @@ class _Run:
         _hear(link)
 
     def _keep_results(self) -> None:
-        """Only once rank 0's container has ended: until then the checkout's folders may not be ours to write in."""
+        """Call this only once rank 0's container has ended, since it may own the checkout's folders until then."""
         for rank, archive in self._results.copy().items():
             with tarfile.open(archive) as files:
                 for member in files:

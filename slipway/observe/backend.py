@@ -56,7 +56,7 @@ def _load(file: Path) -> dict[str, Any]:
 
 
 def _address(scheme: str, url: str | None) -> tuple[str, dict[str, str]]:
-    """What follows the scheme, and the query. A key's ARN is no valid host, so urlsplit cannot do this."""
+    """Return what follows the scheme, and the query. A key's ARN is no valid host, so urlsplit cannot do this."""
     if not url or not url.startswith(f"{scheme}://"):
         return "", {}
     place, _, query = url.removeprefix(f"{scheme}://").partition("?")

@@ -47,7 +47,7 @@ class InfrastructureRepo:
             self._send("PATCH", f"issues/{issue['number']}", body=MARK + text, state=state)
 
     def _ours(self, listing: str, **query: str) -> list[Any]:
-        """Oldest first. Anyone can write the mark, so the author counts too."""
+        """Return the workflow's own items, oldest first. Anyone can write the mark, so the author counts too."""
         items = self._api.pages(f"{self._path}/{listing}", None, 100, **query)
         ours = (item for item in items if (item["user"] or {}).get("login") == BOT)
         return sorted((item for item in ours if (item["body"] or "").startswith(MARK.strip())), key=itemgetter("id"))

@@ -6,7 +6,7 @@ _LONGEST_SPAN = 200
 
 
 def code(text: str) -> str:
-    """An inline code span, shortened if need be."""
+    """Return an inline code span, shortened if need be."""
     shown = visible(text if len(text) <= _LONGEST_SPAN else text[: _LONGEST_SPAN - 1] + "…") or " "
     if "`" not in shown:
         return f"`{shown}`"
@@ -15,7 +15,7 @@ def code(text: str) -> str:
 
 
 def block(text: str, language: str = "text") -> str:
-    """A fenced block. It must start a line, outside any list."""
+    """Return a fenced block. It must start a line, outside any list."""
     shown = "\n".join(visible(line, keep="\t") for line in text.rstrip("\n").split("\n"))
     fence = _longer_than_any_run(shown).ljust(3, "`")
     return f"{fence}{language}\n{shown}\n{fence}"

@@ -31,12 +31,12 @@ class Checkout:
         self._git("--config-env=http.extraheader=AUTHORIZATION", *fetch, env=header)
 
     def merge(self, commit: str) -> str | None:
-        """The tree that merging would give, or None on a conflict."""
+        """Return the tree that merging would give, or None on a conflict."""
         done = self._run("merge-tree", "--write-tree", "--allow-unrelated-histories", "HEAD", commit)
         return None if done.returncode == 1 and done.stdout else _output(done).split()[0]
 
     def differences(self, tree: str) -> list[Entry]:
-        """All of them: GitHub's API stops at 3,000 files, and does not give modes."""
+        """Return every path that differs. GitHub's API would stop at 3,000 files, and does not give modes."""
         raw = self._git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", "HEAD", tree)
         fields = raw.split("\0")[:-1]
         return [Entry(path, *facts[1:].split()[:2]) for facts, path in zip(fields[::2], fields[1::2], strict=True)]

@@ -25,7 +25,7 @@ class Plan(BaseModel):
 
 
 def make_plan(event: Mapping[str, Any], variables: Mapping[str, str], checkout: Checkout, archive: Path) -> Plan:
-    """For a preview or a drift report, also writes to `archive` the files that it will run on."""
+    """Decide the task. For a preview or a drift report, also write the files that it will run on to `archive`."""
     targets = _targets(variables)
     subject = event.get("pull_request") or event.get("issue")
     if "ref" in event and event["ref"] != f"refs/heads/{event['repository']['default_branch']}":

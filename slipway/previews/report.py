@@ -117,7 +117,7 @@ def _section(part: Part, texts: list[str], total: int) -> Iterator[str]:
 
 
 def _size(text: str) -> int:
-    """In bytes, which are never fewer than characters, however GitHub counts those."""
+    """Count bytes, which are never fewer than characters, however GitHub counts those."""
     return len(text.encode())
 
 

@@ -65,7 +65,7 @@ def _is_bookkeeping(step: Step) -> bool:
 
 
 def _unseen(step: Step) -> tuple[str, ...]:
-    """The properties whose difference says nothing about what is live."""
+    """Return the properties whose difference says nothing about what is live."""
     if step.kind == "RepositoryRuleset" and not step.old.get("bypassActors"):
         return ("bypassActors",)
     return ()
@@ -117,5 +117,5 @@ def _required(step: Step, ruleset: Json) -> Iterator[tuple[tuple[str, str], Requ
 
 
 def _repo(step: Step) -> str:
-    """The key in the stack file. A new repo's name on GitHub is not known in a preview."""
+    """Return the key in the stack file. A new repo's name on GitHub is not known in a preview."""
     return names.repo_key_in(step.name)

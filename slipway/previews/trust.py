@@ -17,7 +17,7 @@ _KINDS = {"120000": "a symbolic link", "160000": "a submodule", "100755": "execu
 
 
 def reasons_to_wait(entries: Iterable[Entry], *, fork: bool) -> list[str]:
-    """In Markdown. `entries` compare the default branch with the very tree that would be previewed."""
+    """Return the reasons in Markdown. `entries` compare the default branch with the tree that would be previewed."""
     reasons = ["It comes from a fork."] if fork else []
     for entry in entries:
         if odd := {entry.old_mode, entry.new_mode} - _PLAIN_OR_ABSENT:

@@ -71,7 +71,7 @@ class _Call:
 
 
 def translate(job: Running, argv: list[str], cwd: Path, stdin: str) -> list[Command]:
-    """The commands to run in place of `docker ARGV`."""
+    """Return the commands to run in place of `docker ARGV`."""
     call = _Call.parse(argv)
     if call.verb.startswith("-") and len(argv) > len(call.verbs):
         raise CannotRehearseError(f"docker {call.verb} ... cannot be led to the sandbox")
@@ -99,7 +99,7 @@ def translate(job: Running, argv: list[str], cwd: Path, stdin: str) -> list[Comm
 
 
 def _new(job: Running, reference: str) -> str:
-    """The engine's name for an image that the job names itself."""
+    """Return the engine's name for an image that the job names itself."""
     job.images.add(name := registries.local(job, reference))
     return name
 

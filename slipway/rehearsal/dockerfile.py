@@ -38,7 +38,7 @@ def redirect(text: str, arguments: Mapping[str, str], locate: Callable[[str], st
 
 
 def _instructions(text: str) -> list[str]:
-    """One for each instruction. Comments go, and with them a `syntax` line, which would be pulled."""
+    """Return one line for each instruction. Comments go, and with them a `syntax` line, which would be pulled."""
     instructions: list[str] = []
     current, end = "", None
     for line in text.removeprefix("\ufeff").splitlines():

@@ -24,7 +24,10 @@ class InvalidWorkflowError(Exception):
 
 
 def evaluate(value: Any, contexts: Contexts) -> Any:
-    """A YAML value with its expressions filled in. One that is a single expression keeps that expression's type."""
+    """Return a YAML value with its expressions filled in.
+
+    One that is a single expression keeps that expression's type.
+    """
     if isinstance(value, dict):
         return {key: evaluate(item, contexts) for key, item in value.items()}
     if isinstance(value, list):
@@ -37,7 +40,7 @@ def evaluate(value: Any, contexts: Contexts) -> Any:
 
 
 def holds(condition: object, contexts: Contexts) -> bool:
-    """Whether an `if` is met. One that calls no status function also needs `success()`."""
+    """Return whether an `if` is met. One that calls no status function also needs `success()`."""
     source = text(condition)
     if not _STATUS & {token.lower() for token in _TOKEN.findall(source)} and not contexts["success"]():
         return False

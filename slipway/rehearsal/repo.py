@@ -70,7 +70,7 @@ class SandboxRepo:
         return frozenset(name for name, value in stored if value and any(value in text for text in texts))
 
     def setting_that_holds(self, value: str) -> Setting | None:
-        """The entry of the Pulumi config from which a stored secret with this value came."""
+        """Return the entry of the Pulumi config from which a stored secret with this value came."""
         secrets = requirements_of(self.stack, self._key).secrets if self._key else ()
         return next((each.value for each in secrets if self.secrets(each.environment).get(each.name) == value), None)
 
@@ -86,7 +86,7 @@ class SandboxRepo:
         return any(rule.get("type", "branch") == kind and _matches(rule["name"], name) for rule in rules)
 
     def allows(self, file: str, event: str) -> bool:
-        """Whether the repo's Actions policies, or else GitHub's default, let the workflow start on this event."""
+        """Return whether the repo's Actions policies, or else GitHub's default, let the workflow start on the event."""
         query = {"workflow": f".github/workflows/{file}", "event": event}
         return bool(self.box.github.call("GET", f"/repos/{self.name}/allows", params=query))
 
@@ -139,7 +139,7 @@ class SandboxRepo:
 
 
 def _matches(pattern: str, name: str) -> bool:
-    """Ruby's File.fnmatch with FNM_PATHNAME, as GitHub has it: only `**/` crosses a slash."""
+    """Match as GitHub does, by Ruby's File.fnmatch with FNM_PATHNAME: only `**/` crosses a slash."""
     special = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}
     return bool(
         re.fullmatch("".join(special.get(part, re.escape(part)) for part in re.findall(r"\*\*/|.", pattern)), name)

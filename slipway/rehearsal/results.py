@@ -32,7 +32,7 @@ class Job:
 
 
 def worst(results: Iterable[Result]) -> Result:
-    """The result of a matrix, or of a called workflow, from those of its jobs."""
+    """Return the result of a matrix, or of a called workflow, from those of its jobs."""
     order: list[Result] = ["failure", "cancelled", "waiting", "not run", "success", "skipped"]
     return min(results, key=order.index, default="skipped")
 

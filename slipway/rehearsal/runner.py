@@ -71,7 +71,7 @@ class Runner:
         return {**task.scope.secrets, **{name: own[name] for name in own if passed is None or name in passed}}
 
     def _take_machine(self, job: Running) -> str:
-        """For a pool, does what the controller and the node would do first. Returns a note for the report."""
+        """For a pool, do what the controller and the node would do first. Return a note for the report."""
         labels = listed(evaluate(job.task.job["runs-on"], job.task.contexts))
         if not (wanted := next((each for each in map(text, labels) if each.lower().startswith("slipway/")), None)):
             return ""

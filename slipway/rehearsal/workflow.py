@@ -91,7 +91,7 @@ def permissions_of(workflow: Node, job: Node, granted: Permissions | None) -> Pe
 
 
 def starts(workflow: Node, event: Event) -> bool:
-    """Whether the workflow's `on` takes the event."""
+    """Return whether the workflow's `on` takes the event."""
     if event.name not in workflow["on"]:
         return False
     filters = workflow["on"][event.name]

@@ -16,14 +16,14 @@ class Backend:
         return any(self._checkpoints(stack_name))
 
     def cut_short(self, stack_name: str) -> bool:
-        """Whether the state holds a request whose outcome Pulumi never learned."""
+        """Return whether the state holds a request whose outcome Pulumi never learned."""
         return any(
             json.loads(path.read_text())["checkpoint"].get("latest", {}).get("pending_operations")
             for path in self._checkpoints(stack_name)
         )
 
     def lock_holders(self) -> list[int]:
-        """The ids of the processes that hold a lock. The locks of dead ones are removed."""
+        """Return the ids of the processes that hold a lock. The locks of dead ones are removed."""
         holders = []
         for lock in self._root.glob("locks/**/*.json"):
             try:

@@ -51,7 +51,7 @@ def publish(registry_url: str) -> None:
 
 
 def _layout() -> Path:
-    """The image as an OCI layout in the cache."""
+    """Return the image as an OCI layout in the cache."""
     versions = sorted((each.name, each.version) for each in packages.with_dependencies([*_PACKAGES, "setuptools"]))
     key = hashlib.sha256(f"{sys.version} {sys.base_prefix} {versions}".encode() + Path(__file__).read_bytes())
     layout = cache_dir() / "images" / key.hexdigest()[:16]
@@ -79,7 +79,7 @@ def _files() -> Iterator[tuple[str, Path | bytes]]:
 
 
 def _python() -> Iterator[tuple[str, Path]]:
-    """The standard library and the packages, with whatever bytecode they have: a container cannot keep its own."""
+    """Yield the standard library and the packages, with their bytecode, since a container cannot keep its own."""
     stdlib = Path(sysconfig.get_path("stdlib"))
     sources: dict[str, Path] = {}
     for folder, subfolders, names in os.walk(stdlib):

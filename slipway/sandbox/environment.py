@@ -22,7 +22,7 @@ _WITHHELD = (
 
 
 def base(state: State) -> dict[str, str]:
-    """The part that does not depend on the services' addresses."""
+    """Return the part that does not depend on the services' addresses."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(_WITHHELD)}
     unproxied = ",".join(filter(None, ["127.0.0.1,localhost", os.environ.get("no_proxy"), os.environ.get("NO_PROXY")]))
     return inherited | {

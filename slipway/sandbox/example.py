@@ -13,7 +13,7 @@ FOLDER = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[2] / "examp
 
 
 def files() -> dict[str, bytes]:
-    """By path in the repo, without what Python and its tools leave behind."""
+    """Return the library's files by their path in the repo, without what Python and its tools leave behind."""
     paths = (path.relative_to(FOLDER) for path in sorted(FOLDER.rglob("*")) if path.is_file())
     return {
         path.as_posix(): (FOLDER / path).read_bytes()

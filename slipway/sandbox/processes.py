@@ -30,7 +30,7 @@ class Processes:
         return process
 
     def is_ours(self, pid: int) -> bool:
-        """Whether `pid` is a live process of this sandbox."""
+        """Return whether `pid` is a live process of this sandbox."""
         try:
             return psutil.Process(pid).environ().get(MARKER) == self._mark
         except psutil.Error:

@@ -78,7 +78,7 @@ def _dummy(state: State, urls: Urls, stack: Stack, setting: Setting) -> str:
 
 
 def _app_key(state: State, urls: Urls, app_id: int, owner: str, permissions: dict[str, str]) -> str:
-    """The private key of an App, which is created the first time."""
+    """Return the private key of an App, which is created the first time."""
     record = f"app-{owner}-{app_id}"
     if not state.recall(record):
         state.remember(record, clients.github(urls.github).create_app(app_id, owner, permissions).private_key)

@@ -62,7 +62,7 @@ class State:
         return owner is None or (bool(owner) and _birth(owner["pid"]) != owner["born"])
 
     def config_file(self, stack_name: str) -> Path:
-        """The stack's Pulumi config, started afresh if there is none."""
+        """Return the stack's Pulumi config, started afresh if there is none."""
         path = self.project / "stacks" / f"Pulumi.{stack_name}.yaml"
         if not path.exists():
             path.write_text(f"encryptionsalt: {SALT}\n")

@@ -44,7 +44,7 @@ class Folder:
         return sorted({file.stem for file in files if file not in bases or self._claims_to_be_a_stack(file)})
 
     def config_file(self, name: str) -> Path:
-        """Where Pulumi keeps the stack's config."""
+        """Return where Pulumi keeps the stack's config."""
         return self.path / f"Pulumi.{name}.yaml"
 
     def resolve(self, name: str, problems: list[LocatedProblem]) -> Node:
@@ -78,7 +78,7 @@ class Folder:
         return self.config_file(file.stem).exists()
 
     def _top_level(self, file: Path) -> dict[str, Node]:
-        """Nothing for a file that cannot be read."""
+        """Return the file's top-level keys, or nothing if it cannot be read."""
         try:
             root = self._root(file)[0].value
         except SpecError:
@@ -100,7 +100,7 @@ class Folder:
         return SpecError([Place(self._shown(file), 1).say(message)])
 
     def _chain(self, file: Path) -> Iterator[Path]:
-        """The file, the one that it extends, and so on."""
+        """Yield the file, the one that it extends, and so on."""
         chain = [real if (real := _real(file)).is_relative_to(self.path) else file]
         while True:
             yield chain[-1]

@@ -4,7 +4,7 @@ DOCKER_HUB = "docker.io"
 
 
 def locate(reference: str) -> tuple[str, str]:
-    """A reference's repository, and its digest or tag: `python:3.12` is ("docker.io/library/python", "3.12")."""
+    """Return a reference's repository, and its digest or tag: `python:3.12` is ("docker.io/library/python", "3.12")."""
     tagged, _, digest = reference.partition("@")
     *folders, last = tagged.split("/")
     name, _, tag = last.partition(":")
@@ -16,7 +16,7 @@ def locate(reference: str) -> tuple[str, str]:
 
 
 def spelled_out(reference: str, mirror: str = "") -> str:
-    """The reference with the host that answers for it, its whole path and a tag. `mirror` is a host and port.
+    """Return the reference with the host that answers for it, its whole path and a tag. `mirror` is a host and port.
 
     pulumi-docker infers none of these as Docker does: it calls docker.io itself, which is no registry, and it
     sees a digest only after a tag.

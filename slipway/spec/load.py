@@ -53,7 +53,7 @@ def read_stack(folder: Folder, name: str) -> Source:
 
 
 def load_stack(project: Path, name: str) -> Stack:
-    """The stack, or a SpecError with every problem in it."""
+    """Return the stack, or a SpecError with every problem in it."""
     source = read_stack(Folder(project), name)
     if source.problems:
         raise SpecError(source.problems)

@@ -31,13 +31,13 @@ class Node:
     """Whether a base file or a `<<` gives this key too."""
 
     def plain(self) -> object:
-        """Ordinary Python data, without the keys that are null."""
+        """Return ordinary Python data, without the keys that are null."""
         if isinstance(self.value, dict):
             return {key: node.plain() for key, node in self.value.items() if node.value is not None}
         return [node.plain() for node in self.value] if isinstance(self.value, list) else self.value
 
     def idle_nulls(self, path: KeyPath = ()) -> Iterator[tuple[KeyPath, list[str]]]:
-        """Each null that removes nothing, with the keys beside it."""
+        """Yield each null that removes nothing, with the keys beside it."""
         if isinstance(self.value, dict):
             for key, node in self.value.items():
                 if node.value is None and not node.overrides:
@@ -46,7 +46,7 @@ class Node:
                     yield from node.idle_nulls((*path, key))
 
     def locate(self, path: KeyPath) -> Place:
-        """The place of `path`, or of the nearest key above it that was written."""
+        """Return the place of `path`, or of the nearest key above it that was written."""
         if path and isinstance(self.value, dict) and path[0] in self.value:
             return self.value[str(path[0])].locate(path[1:])
         if path and isinstance(self.value, list) and isinstance(path[0], int) and path[0] < len(self.value):
@@ -55,7 +55,7 @@ class Node:
 
 
 def read(path: Path, shown: str, problems: list[LocatedProblem]) -> Node:
-    """The file's top-level map. Adds what reading can go past to `problems`, and raises SpecError for the rest."""
+    """Return the file's top-level map. A problem that reading can go past joins `problems`, and any other is raised."""
     text = _text(path, shown)
     try:
         return _Builder(yaml.parse(text, _LOADER), shown, problems).document()

@@ -80,12 +80,12 @@ class Stack(StackFile):
         return {leg.image for repo in self.repos.values() for leg in repo.all_legs.values() if leg.outside}
 
     def repo_name(self, key: str) -> str:
-        """The name on GitHub of `repos[key]`."""
+        """Return the name on GitHub of `repos[key]`."""
         return self.github.repo_prefix + key
 
     def full_name(self, key: str) -> str:
         return f"{self.github.owner}/{self.repo_name(key)}"
 
     def has_reviewers(self, key: str) -> bool:
-        """Whether GitHub lets this repo's environments require a review."""
+        """Return whether GitHub lets this repo's environments require a review."""
         return self.repos[key].visibility == "public" or self.github.plan == "enterprise"

@@ -46,7 +46,7 @@ UNKNOWN_OWNER = "OWNER--UNKNOWN"
 
 
 def validate(name: str, data: dict[str, Any]) -> tuple[Stack, list[Problem]]:
-    """The problems, and the stack that is left once the invalid keys are taken out of `data`.
+    """Return the problems, and the stack that is left once the invalid keys are taken out of `data`.
 
     The cross-checks run on that remainder, so a typo in one place does not hide a problem in another.
     A repo that fails one is left out too: the remainder is asked what it needs, and workflows assume that all hold.
@@ -136,12 +136,12 @@ def _unknown_key(path: KeyPath) -> Problem:
 
 
 def _keys_at(path: KeyPath) -> list[str]:
-    """The keys that the section at `path` may have, or none if it is not a section."""
+    """Return the keys that the section at `path` may have, or none if it is not a section."""
     return [*getattr(_kind_at(path), "model_fields", ()), *(() if path else ("extends",))]
 
 
 def _kind_at(path: KeyPath) -> Any:
-    """The type of the value at `path`, or None if the format has no such key."""
+    """Return the type of the value at `path`, or None if the format has no such key."""
     kind: Any = StackFile
     for part in path:
         if get_origin(kind) is dict:

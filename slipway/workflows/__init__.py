@@ -27,18 +27,18 @@ def derive_repo(stack: Stack, key: str) -> DerivedRepo:
 
 
 def problems_of(stack: Stack) -> list[Problem]:
-    """What `derive` would find, without deriving the repos that are too small to have any."""
+    """Return what `derive` would find, without deriving the repos that are too small to have any."""
     keys = [key for key, repo in stack.repos.items() if limits.worth_checking(repo)]
     return [problem for key in keys for problem in derive_repo(stack, key).problems]
 
 
 def requirements_of(stack: Stack, key: str) -> Requirements:
-    """The gates, environments, secrets, variables and roles that the repo's workflows use."""
+    """Return the gates, environments, secrets, variables and roles that the repo's workflows use."""
     return _draft(stack, key).requirements()
 
 
 def files_of(stack: Stack, key: str) -> dict[str, str]:
-    """The repo's managed files by path, in the order in which they are safe to write."""
+    """Return the repo's managed files by path, in the order in which they are safe to write."""
     return render(_draft(stack, key))
 
 

@@ -17,7 +17,7 @@ DOCKERHUB_PULL_TOKEN = Setting("DOCKERHUB_PULL_TOKEN", 'a Docker Hub token with 
 
 
 def uses(stack: Stack) -> Iterator[tuple[Setting, str | None]]:
-    """Each setting that the stack reads, with the key of the repo that reads it."""
+    """Yield each setting that the stack reads, with the key of the repo that reads it."""
     if stack.pools:
         yield from ((setting, None) for setting in (RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY, RUNNER_WEBHOOK_SECRET))
         if stack.runners and stack.runners.dockerhub_username:
@@ -51,7 +51,7 @@ def set_command(stack: Stack, setting: Setting, key: str) -> str:
 
 
 def config_problems(stack: Stack, given: Container[str], encrypted: Container[str]) -> Iterator[Problem]:
-    """One problem for each key that is missing, or that holds a secret in the clear."""
+    """Yield one problem for each key that is missing, or that holds a secret in the clear."""
     seen = set()
     for setting, repo_key in uses(stack):
         key = config_key(stack, setting, repo_key, given)

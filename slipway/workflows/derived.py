@@ -28,6 +28,9 @@ class Derived:
         return [problem for repo in self.repos.values() for problem in repo.problems]
 
     def assumes_roles(self, *, state_is_in_aws: bool) -> bool:
-        """Whether any job assumes an AWS role. Previews do if the stack's state, or anything of it, is in AWS."""
+        """Return whether any job assumes an AWS role.
+
+        Previews do if the stack's state, or anything of it, is in AWS.
+        """
         for_previews = self.stack.previews is not None and (state_is_in_aws or bool(self.stack.pools))
         return for_previews or any(repo.requirements.roles for repo in self.repos.values())

@@ -36,7 +36,7 @@ def workflow_path(name: str) -> str:
 
 
 def local_workflow(path: str) -> Noted:
-    """The value of `uses` for a workflow of the same repo."""
+    """Return the value of `uses` for a workflow of the same repo."""
     return Noted(f"./{path}", "zizmor: ignore[self-repository] act cannot run `$/`")
 
 
@@ -153,7 +153,7 @@ class Draft:
         push_arns: tuple[str, ...] = (),
         pull_arns: tuple[str, ...] = (),
     ) -> str:
-        """The AWS role that jobs in this environment, and no others, may assume."""
+        """Return the AWS role that jobs in this environment, and no others, may assume."""
         self._roles[environment] = Role(environment, (f"environment:{environment}",), push, pull, push_arns, pull_arns)
         return self.variable(f"{environment.upper().replace('-', '_')}_ROLE", RoleArn(environment))
 
@@ -163,7 +163,7 @@ class Draft:
         return f"python3 -B .github/bin/{name}.py {arguments}".rstrip()
 
     def call(self, callee: Reusable, inputs: Mapping[str, Node], secrets: Mapping[str, str] | None = None) -> Tree:
-        """The part of a job that calls a reusable workflow."""
+        """Return the part of a job that calls a reusable workflow."""
         required = {name for name, value in callee.inputs.items() if value.default is None}
         if not required <= inputs.keys() <= callee.inputs.keys() or not set(secrets or ()) <= callee.secrets.keys():
             raise ValueError(f"{callee.name} cannot be called with {[*inputs, *(secrets or ())]}")
@@ -186,5 +186,5 @@ def shell_step(name: str, command: str) -> Tree:
 
 
 def given(name: str) -> str:
-    """The value of a reusable workflow's input."""
+    """Return the value of a reusable workflow's input."""
     return expr(f"inputs.{name}")

@@ -18,7 +18,7 @@ BUILD_SECRETS = {"BUILD_SECRETS": "For the images' BUILD.secrets: one NAME=<JSON
 
 
 def build_args(arguments: Mapping[str, str], **values: str) -> str:
-    """KEY=VALUE lines, with each placeholder replaced."""
+    """Return KEY=VALUE lines, with each placeholder replaced."""
     values = {"commit": expr("github.sha"), "repo": expr("github.repository"), **values}
     lines = []
     for key, value in arguments.items():
@@ -28,7 +28,7 @@ def build_args(arguments: Mapping[str, str], **values: str) -> str:
 
 
 def changes(images: Images, *more: str) -> Tree:
-    """The environment from which a script tells whether a pull request changes the images."""
+    """Return the environment from which a script tells whether a pull request changes the images."""
     context = normpath(images.context)
     within = ".dockerignore" if context == "." else f"{context}/**"
     # The last match decides, so a `!` in the stack can leave out part of the context, but not the Dockerfile.

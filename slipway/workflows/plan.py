@@ -46,7 +46,7 @@ def leg_rule(repo: Repo, pipeline: Pipeline, leg: Leg) -> Rule:
 
 
 def json_text(value: object) -> str:
-    """JSON in which GitHub finds no expression."""
+    """Return JSON in which GitHub finds no expression."""
     return json.dumps(value).replace("${{", "\\u0024{{")
 
 

@@ -99,7 +99,7 @@ class WorkflowFile:
                     yield f'it needs the permission "{scope}: {level}"'
 
     def reports(self, check: str) -> bool:
-        """Whether a job has this check's name. A name that is wholly worked out at run time never counts."""
+        """Return whether a job has this check's name. A name that is wholly worked out at run time never counts."""
         if not self.events.keys() & {"pull_request", "pull_request_target", "push", "merge_group"}:
             return False
         patterns = (_check_pattern(key, job) for key, job in self.jobs.items())

@@ -31,7 +31,7 @@ def _upload(step: Step) -> str:
 
 
 def _matching(step: Step) -> tuple[Path, set[Path]]:
-    """The files, and the folder that becomes the artifact's top: the deepest one above every pattern's wildcards."""
+    """Return the files, and the artifact's top folder, which is the deepest above every pattern's wildcards."""
     files: set[Path] = set()
     roots = []
     for line in step.lines("path"):

@@ -27,7 +27,7 @@ def extend() -> None:
 
 
 def application(account_file: Path) -> WSGIApplication:
-    """Every AWS service, for the account whose id is in `account_file`."""
+    """Return every AWS service, for the account whose id is in `account_file`."""
     os.environ["MOTO_IAM_LOAD_MANAGED_POLICIES"] = "true"
     os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
     from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app

@@ -40,7 +40,7 @@ def covers(granted: str | None, wanted: str) -> bool:
 
 
 def role(login: str, repo: Repo) -> str | None:
-    """A person's highest role in a repo."""
+    """Return a person's highest role in a repo."""
     if login in repo.owner.owners or login == repo.owner.login:
         return "admin"
     roles = [granted for slug, granted in repo.teams.items() if login in repo.owner.teams[slug].members]

@@ -41,7 +41,7 @@ class Control:
         return App(**self.call("PUT", f"/apps/{app_id}", json={"org": org, "permissions": permissions, "repos": repos}))
 
     def app_token(self, app_id: int) -> str:
-        """An installation token that does not expire."""
+        """Return an installation token that does not expire."""
         return str(self.call("POST", f"/apps/{app_id}/token"))
 
     def user_token(
@@ -50,7 +50,7 @@ class Control:
         return str(self.call("POST", f"/users/{login}/token", json={"scopes": scopes, "owner_of": owner_of}))
 
     def workflow_token(self, repo: str, permissions: Mapping[str, str]) -> str:
-        """A job's GITHUB_TOKEN."""
+        """Return a job's GITHUB_TOKEN."""
         return str(self.call("POST", f"/repos/{repo}/token", json=permissions))
 
     def api(self, token: str | None = None) -> httpx.Client:
@@ -60,7 +60,7 @@ class Control:
         return f"{self.url}/{repo}.git".replace("//", f"//x-access-token:{token}@" if token else "//", 1)
 
     def git_dir(self, repo: str) -> Path:
-        """The bare repository, to read from."""
+        """Return the bare repository, to read from."""
         return Path(self.call("GET", f"/repos/{repo}/git-dir"))
 
     def commit(
@@ -85,7 +85,7 @@ class Control:
         return dict(self.call("GET", f"/repos/{repo}/secrets", params={"environment": environment or ""}))
 
     def hooks(self, repo: str) -> list[dict[str, Any]]:
-        """Webhooks, with their secrets in the clear."""
+        """Return the repo's webhooks, with their secrets in the clear."""
         return list(self.call("GET", f"/repos/{repo}/hooks"))
 
     def requests(self, since: int = 0, bodies: bool = True) -> list[Request]:

@@ -85,7 +85,7 @@ class Git:
         (self.path / "HEAD").write_text(f"ref: refs/heads/{branch}\n")
 
     def resolve(self, name: str) -> str | None:
-        """The commit that a branch, tag, full ref or SHA names."""
+        """Return the commit that a branch, tag, full ref or SHA names."""
         candidates = (name, f"refs/{name}", f"refs/heads/{name}", f"refs/tags/{name}")
         sha = next((self.refs[ref] for ref in candidates if ref in self.refs), name)
         if not valid_hexsha(sha) or _id(sha) not in self._repo.object_store:
@@ -96,7 +96,7 @@ class Git:
         return found.id.decode() if isinstance(found, Commit) else None
 
     def holds(self, sha: str, kind: str) -> bool:
-        """Whether this is the SHA of a "commit", a "tree" or a "blob" here."""
+        """Return whether this is the SHA of a "commit", a "tree" or a "blob" here."""
         is_known = valid_hexsha(sha) and _id(sha) in self._repo.object_store
         return is_known and _load(self._repo, sha).type_name == kind.encode()
 
@@ -121,7 +121,7 @@ class Git:
         return {os.fsdecode(item.path): Entry(item.mode, item.sha.decode()) for item in found.items()}
 
     def listing(self, commit: str, folder: str) -> dict[str, Entry] | None:
-        """What is directly in a folder, by full path; None if there is no such folder."""
+        """Return what is directly in a folder, by full path; None if there is no such folder."""
         tree = _load(self._repo, self.commit(commit).tree.decode())
         for name in filter(None, os.fsencode(folder).split(b"/")):
             if not isinstance(tree, Tree) or name not in tree:
@@ -166,7 +166,7 @@ class Git:
         return {path: after.get(path) for path in sorted({*before, *after}) if before.get(path) != after.get(path)}
 
     def history(self, head: str, since: str | None = None) -> Iterator[str]:
-        """Commits, newest first."""
+        """Yield the commits, newest first."""
         walker = self._repo.get_walker([_id(head)], [_id(since)] if since else None, order="topo")
         return (step.commit.id.decode() for step in walker)
 
@@ -176,7 +176,7 @@ class Git:
         return next((base.decode() for base in find_merge_base(self._repo, [_id(one), _id(other)])), None)
 
     def merge(self, base: str, head: str) -> dict[str, Entry | None] | None:
-        """What merging `head` changes in `base`, or None if the two changed one file in different ways."""
+        """Return what merging `head` changes in `base`, or None if the two changed one file in different ways."""
         ancestor = self.merge_base(base, head)
         ours, theirs = self.changes(ancestor, base), self.changes(ancestor, head)
         return None if any(ours[path] != theirs[path] for path in ours.keys() & theirs) else theirs

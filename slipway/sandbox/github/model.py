@@ -153,7 +153,7 @@ class Repo(HasParts):
         return self.visibility != "public"
 
     def plan_allows(self, needed: str) -> bool:
-        """Whether this repo has a feature that private repos get from the plan `needed` upwards."""
+        """Return whether this repo has a feature that private repos get from the plan `needed` upwards."""
         plans = ("free", "team", "enterprise")
         return not self.private or plans.index(self.owner.plan) >= plans.index(needed)
 
@@ -178,13 +178,13 @@ class World(HasParts):
         return next(self._ids)
 
     def account(self, login: str, kind: str = "User") -> Account:
-        """The account of that name, made if it is new."""
+        """Return the account of that name, made if it is new."""
         if login.lower() not in self.accounts:
             self.accounts[login.lower()] = Account(self.next_id(), login, "Bot" if login.endswith("[bot]") else kind)
         return self.accounts[login.lower()]
 
     def find_repo(self, full_name: str) -> Repo | None:
-        """The repo that has, or once had, this name."""
+        """Return the repo that has, or once had, this name."""
         return self.repos.get(self.names.get(full_name.lower(), 0))
 
     def add_repo(self, owner: Account, name: str, visibility: str, parent: Repo | None = None) -> Repo:

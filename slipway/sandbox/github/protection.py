@@ -45,7 +45,7 @@ def _names(repo: Repo, pattern: str, ref: str) -> bool:
 
 
 def targets_repo(ruleset: Json, repo: Repo) -> bool:
-    """Whether an organization's ruleset, or Actions policy, applies to this repo."""
+    """Return whether an organization's ruleset, or Actions policy, applies to this repo."""
     names = ruleset["conditions"].get("repository_name", {})
     included, excluded = (any(_names(repo, p, repo.name) for p in names.get(key, ())) for key in ("include", "exclude"))
     return included and not excluded
@@ -81,7 +81,7 @@ def _is_listed(actor: Actor, repo: Repo, entry: Json) -> bool:
 
 
 def bypass(actor: Actor, repo: Repo, ruleset: Json) -> str:
-    """As in a ruleset's `current_user_can_bypass`."""
+    """Return the value of a ruleset's `current_user_can_bypass`."""
     modes = {entry["bypass_mode"] for entry in ruleset["bypass_actors"] if _is_listed(actor, repo, entry)}
     if modes & {"always", "exempt"}:
         return "always"

@@ -58,7 +58,7 @@ def _can_name(repo: Repo, ref: str) -> bool:
 
 
 def _new_workflow(repo: Repo, change: Change) -> str | None:
-    """A workflow file that the change writes, unless another branch has that very file already."""
+    """Return a workflow file that the change writes, unless another branch has that very file already."""
     old, new = (repo.git.resolve(sha) if sha else None for sha in (change.old, change.new))
     if new is None:
         return None

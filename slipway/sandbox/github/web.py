@@ -48,7 +48,7 @@ def actor() -> Actor:
 
 
 def current_repo(permission: str = "metadata", level: str = "read") -> Repo:
-    """The repo in the URL, once the caller is known to have this permission on it."""
+    """Return the repo in the URL, once the caller is known to have this permission on it."""
     repo = world().find_repo(f"{g.owner}/{g.name}")
     if repo is None:
         raise not_found()
@@ -63,7 +63,7 @@ def current_repo(permission: str = "metadata", level: str = "read") -> Repo:
 
 
 def current_org(key: str | int) -> Account:
-    """An organization, by name or id."""
+    """Return an organization, by name or id."""
     accounts = world().accounts
     org = (
         accounts.get(key.lower()) if isinstance(key, str) else next((a for a in accounts.values() if a.id == key), None)
@@ -95,7 +95,7 @@ def body(*required: str) -> Json:
 
 
 def paginate(items: Iterable[Any], key: str | None = None, most: int = 100, usual: int = 30, **extra: Any) -> Response:
-    """One page, with GitHub's Link header: a bare list, or under `key` beside `total_count`."""
+    """Return one page, with GitHub's Link header: a bare list, or under `key` beside `total_count`."""
     everything = list(items)
     size = min(max(request.args.get("per_page", usual, type=int), 1), most)
     page = max(request.args.get("page", 1, type=int), 1)

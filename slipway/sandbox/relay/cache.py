@@ -9,7 +9,7 @@ from slipway.sandbox.toolchain import cache_dir
 
 
 def cached(name: str, make: Callable[[], bytes]) -> bytes:
-    """The cache's file of that name, made first if need be. It appears whole, so relays can share it."""
+    """Return the cache's file of that name, made first if need be. It appears whole, so relays can share it."""
     path = cache_dir() / "relay" / name
     if not path.exists():
         content = make()

@@ -17,7 +17,7 @@ class Change:
 
 
 def propose(shape: Shape, prior: Any, config: Any) -> Any:
-    """Terraform's first guess at the new state: a computed attribute that the config leaves out keeps its value."""
+    """Guess the new state as Terraform does: a computed attribute that the config leaves out keeps its value."""
     if config is None:
         return prior if shape.computed else None
     if not prior or config == UNKNOWN:
@@ -38,7 +38,7 @@ def same(shape: Shape, old: Any, new: Any) -> bool:
 
 
 def changes(shape: Shape, old: dict[str, Any], new: dict[str, Any]) -> list[Change]:
-    """Each place where two states of a resource differ."""
+    """Return each place where two states of a resource differ."""
     return [
         Change(name, path, kind)
         for name, field in shape.fields.items()

@@ -10,7 +10,7 @@ _STEP = re.compile(r'\["((?:[^"\\]|\\.)*)"\]|\[(\d+|\*)\]|([^.\[]+)')
 
 
 def imported(shape: Shape, outputs: Any) -> Any:
-    """The inputs that would declare a resource as it was found."""
+    """Return the inputs that would declare a resource as it was found."""
     if shape.is_sequence:
         if isinstance(outputs, list):
             return [imported(shape.item, item) for item in outputs]
@@ -26,7 +26,7 @@ def imported(shape: Shape, outputs: Any) -> Any:
 
 
 def refreshed(shape: Shape, inputs: Any, outputs: Any) -> Any:
-    """The live value of each input that was given. Nothing is added."""
+    """Return the live value of each input that was given. Nothing is added."""
     if shape.is_sequence and isinstance(inputs, list) and isinstance(outputs, list):
         if shape.kind == "set" and len(inputs) == len(outputs) and _all_still_there(shape.item, inputs, outputs):
             return inputs
@@ -46,7 +46,7 @@ def _all_still_there(shape: Shape, inputs: list[Any], outputs: list[Any]) -> boo
 
 
 def ignoring(paths: Iterable[str], outputs: dict[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
-    """`inputs`, with the resource's present value at each path of `ignore_changes`."""
+    """Return `inputs`, with the resource's present value at each path of `ignore_changes`."""
     for path in paths:
         steps = [quoted.replace('\\"', '"') or index or key for quoted, index, key in _STEP.findall(path)]
         inputs = _keep(steps, outputs, inputs)

@@ -72,7 +72,7 @@ class Package:
         return of_block(self.process.schema.provider.block)
 
     def settings(self, args: Mapping[str, Any]) -> Values:
-        """The provider's settings in Terraform's form. The SDK sends each that is not a string as JSON."""
+        """Return the provider's settings in Terraform's form. The SDK sends each that is not a string as JSON."""
         shape, given = sdk.named(self._settings_shape(), {}), {}
         for key, value in reveal(args).items():
             name = field_spelt(shape, key)
@@ -119,7 +119,7 @@ class Package:
         return to_pulumi(shape, state, self.assets()) or {}
 
     def _type_name(self, token: str, type_names: list[str]) -> str:
-        """Terraform's name for a token: `aws:iam/role:Role` is `iam_role`, and `aws:ec2/getVpc:getVpc` is `vpc`."""
+        """Return Terraform's name: `iam_role` for `aws:iam/role:Role`, `vpc` for `aws:ec2/getVpc:getVpc`."""
         _, module, member = sdk.split(token)
         if known := self.TYPES.get(f"{module}:{member}"):
             return known

@@ -93,7 +93,7 @@ class Process:
             raise UserError(f"{self._name} failed in {name}: {error.details()}") from error
 
     def call(self, name: str, **fields: Any) -> Any:
-        """`send`, with the reply's errors raised."""
+        """Call a method as `send` does, and raise the reply's errors."""
         reply = self.send(name, **fields)
         if errors := errors_in(reply):
             raise UserError(errors)

@@ -44,7 +44,7 @@ class Resource(Protocol):
     def apply(self, plan: Plan) -> State: ...
 
     def read(self, state: State) -> State | None:
-        """The resource as it is now, or None if it is gone."""
+        """Return the resource as it is now, or None if it is gone."""
 
     def find(self, import_id: str) -> State | None: ...
 

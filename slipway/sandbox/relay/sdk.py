@@ -30,7 +30,7 @@ def split(token: str) -> tuple[str, str, str]:
 
 
 def properties_of(token: str, sdk_version: str) -> dict[str, Property]:
-    """The outputs of a resource or a function. They are kept on disk, since importing an SDK takes seconds."""
+    """Return the outputs of a resource or a function. They are kept on disk, since importing an SDK takes seconds."""
     key = "-".join([*split(token), sdk_version])
     found: dict[str, Property] = json.loads(cached(f"{key}.json", lambda: json.dumps(_inspect(token)).encode()))
     return found
@@ -54,7 +54,7 @@ def _describe(hint: Any) -> Property:
 
 
 def named(shape: Shape, properties: Mapping[str, Property], renames: Mapping[str, str] | None = None) -> Shape:
-    """`shape`, with the SDK's name and form on each field. A field that the SDK lacks is named in camel case."""
+    """Return `shape`, with the SDK's name and form on each field. A field that the SDK lacks is named in camel case."""
     if shape.element:
         return replace(shape, element=named(shape.element, properties))
     taken = {_camel(name) for name in shape.fields}

@@ -32,7 +32,10 @@ _Reply = TypeVar("_Reply")
 
 
 def _method(handle: Callable[[Any, Any], _Reply]) -> Callable[[Any, Any, Any], _Reply]:
-    """A gRPC method whose failure reaches the user as a message. Only a fault of the relay's own has a traceback."""
+    """Return a gRPC method whose failure reaches the user as a message.
+
+    Only a fault of the relay's own has a traceback.
+    """
 
     @functools.wraps(handle)
     def method(self: Any, request: Any, context: grpc.ServicerContext) -> _Reply:

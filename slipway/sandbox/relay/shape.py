@@ -47,7 +47,7 @@ def number(value: Any) -> Any:
 
 
 def of_block(block: Any) -> Shape:
-    """The shape of a `Schema.Block` of Terraform's plugin protocol."""
+    """Return the shape of a `Schema.Block` of Terraform's plugin protocol."""
     fields = {attribute.name: _of_attribute(attribute) for attribute in block.attributes}
     for nested in block.block_types:
         shape = _nest(nested.nesting, of_block(nested.block))

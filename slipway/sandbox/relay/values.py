@@ -42,7 +42,7 @@ def secret(value: Any) -> dict[str, Any]:
 
 
 def reveal(value: Any) -> Any:
-    """`value` with every secret in it unwrapped."""
+    """Return `value` with every secret in it unwrapped."""
     if isinstance(value, list):
         return [reveal(item) for item in value]
     if not isinstance(value, dict):
@@ -53,7 +53,7 @@ def reveal(value: Any) -> Any:
 
 
 def conceal(shape: Shape, value: Any) -> Any:
-    """A Pulumi value, with what the provider calls sensitive wrapped as secrets."""
+    """Return a Pulumi value, with what the provider calls sensitive wrapped as secrets."""
     if value is None:
         return None
     if shape.sensitive:
@@ -69,7 +69,7 @@ def conceal(shape: Shape, value: Any) -> Any:
 
 
 def to_terraform(shape: Shape, value: Any, assets: Assets, path: str = "") -> Any:
-    """A Pulumi value in Terraform's form. A property that has no place there is an error."""
+    """Return a Pulumi value in Terraform's form. A property that has no place there is an error."""
     if value is None:
         return [] if shape.block and shape.is_sequence else None
     if value == PULUMI_UNKNOWN:
@@ -127,7 +127,10 @@ def _scalar(kind: str, value: Any, path: str) -> Any:
 
 
 def to_pulumi(shape: Shape, value: Any, assets: Assets) -> Any:
-    """A Terraform value in the SDK's form. `to_terraform` undoes it, so outputs are all the state that is kept."""
+    """Return a Terraform value in the SDK's form.
+
+    `to_terraform` undoes it, so outputs are all the state that is kept.
+    """
     if value is None:
         return None
     if value == UNKNOWN:

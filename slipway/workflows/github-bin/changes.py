@@ -9,7 +9,7 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
 
 
 def matches(patterns: Sequence[str], paths: Iterable[str]) -> bool:
-    """Whether the filter selects any of the paths. For each path, the last pattern that matches it decides."""
+    """Return whether the filter selects any of the paths. For each path, the last pattern that matches it decides."""
     rules = [(_regex(pattern.removeprefix("!")), not pattern.startswith("!")) for pattern in reversed(patterns)]
     return any(next((wanted for regex, wanted in rules if regex.fullmatch(path)), False) for path in paths)
 
@@ -25,7 +25,7 @@ def _regex(pattern: str) -> re.Pattern[str]:
 
 
 def differing(commits: str) -> list[str] | None:
-    """The paths that differ, with both ends of each rename. None if git does not have these commits.
+    """Return the paths that differ, with both ends of each rename, or None if git does not have these commits.
 
     This asks git because GitHub's API lists no more than 3,000 files.
     """

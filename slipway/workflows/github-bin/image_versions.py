@@ -79,7 +79,7 @@ def stale_parts(image: Image, version: str, names: set[str], released: set[str])
 
 
 def _looks_like_ours(tag: str, found: str, version: str, names: set[str]) -> bool:
-    """In the library's own repository, that is an x.y.z which is the whole tag, or leads it and is on this line."""
+    """Return whether an x.y.z is the whole tag, or leads it and has this release's x.y, in the library's repository."""
     label = label_of(tag).removeprefix("v")
     same_line = found.split(".")[:2] == version.split(".")[:2]
     ours = _plain(repository_of(tag).rpartition("/")[2]) in names

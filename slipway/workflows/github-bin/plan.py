@@ -52,7 +52,7 @@ class Event:
         return self.base_is_protected() and self.pull["base"]["ref"] not in setting("PROTECTED").splitlines()
 
     def _changed(self) -> list[str] | None:
-        """None if that cannot be told, as for a new branch."""
+        """Return the changed paths, or None if they cannot be told, as for a new branch."""
         if self.name == "push":
             return changes.differing(f"{self.payload['before']}..HEAD")
         if self.name == "merge_group":

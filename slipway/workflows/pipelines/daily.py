@@ -36,7 +36,7 @@ def daily(draft: Draft) -> None:
 
 
 def whole_run(draft: Draft) -> Rule:
-    """The rule for a job that is left out of a run on a leg's own schedule, and of one that chooses its legs."""
+    """Return the rule for a job that is left out of a run on a leg's own schedule, and of one that chooses its legs."""
     return {"cron": draft.repo.daily.cron} if schedules(draft.repo) != [draft.repo.daily.cron] else {}
 
 

@@ -52,7 +52,7 @@ def list_repos(login: str) -> Response:
 
 @blueprint.post("/graphql")
 def graphql() -> Json:
-    """Only two queries: who the caller is, and the provider's list of an organization's members."""
+    """Answer only two queries: who the caller is, and the provider's list of an organization's members."""
     given = body("query")
     if not actor().login:
         raise Refusal(401, "This endpoint requires you to be authenticated.")

@@ -66,7 +66,7 @@ def read(path: str = "") -> Response:
 
 
 def _head(repo: Repo, branch: str) -> str | None:
-    """Where the branch is; None in an empty repo, whose first file may go on any branch."""
+    """Return where the branch is; None in an empty repo, whose first file may go on any branch."""
     if not repo.git.refs:
         return None
     ref = f"refs/heads/{branch}"

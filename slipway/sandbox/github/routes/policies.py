@@ -57,7 +57,7 @@ def create() -> tuple[Json, int]:
 
 @blueprint.get(_PATH)
 def list_policies() -> Response:
-    """Summaries: the rules take one more request each."""
+    """List only summaries, as GitHub does. Each one's rules take another request."""
     repo = _repo()
     policies = repo.policies if request.args.get("has_parents") == "false" else _all(repo)
     summaries = ({key: each[key] for key in each.keys() - {"conditions", "rules"}} for each in policies.values())
@@ -84,7 +84,7 @@ def delete(number: int) -> Empty:
 
 @blueprint.get("/_control/repos/<org>/<repo>/allows")
 def allows(org: str, repo: str) -> Response:
-    """Whether a workflow may start on an event. GitHub has no such route."""
+    """Return whether a workflow may start on an event. GitHub has no such route."""
     found, event = world().find_repo(f"{org}/{repo}"), request.args["event"]
     assert found
     lists = list(_allow_lists(found, request.args["workflow"]))

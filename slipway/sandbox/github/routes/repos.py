@@ -90,7 +90,7 @@ def delete() -> Empty:
 
 @blueprint.post(f"{R}/forks")
 def fork() -> tuple[Json, int]:
-    """A person's own fork."""
+    """Make a fork in a person's own account."""
     parent = current_repo("contents")
     if actor().app or not actor().login:
         raise Refusal(403, "Resource not accessible by integration")

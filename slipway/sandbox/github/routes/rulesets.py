@@ -127,7 +127,7 @@ def create() -> tuple[Json, int]:
 
 @blueprint.get(f"{R}/rulesets")
 def list_rulesets() -> Response:
-    """Summaries: the rules take one more request each."""
+    """List only summaries, as GitHub does. Each one's rules take another request."""
     repo = _repo("read")
     details = ("bypass_actors", "conditions", "rules", "current_user_can_bypass")
     rulesets = repo.rulesets if request.args.get("includes_parents") == "false" else all_rulesets(repo)

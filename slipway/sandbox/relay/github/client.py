@@ -79,11 +79,11 @@ class Client:
         return GitHubApp(str(self.owner), app_id, key, key_name="The App's key", url=url).token(installation)
 
     def repo(self, name: str) -> str:
-        """The path of a repository."""
+        """Return the path of a repository."""
         return f"/repos/{self.owner}/{segment(name)}"
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
-        """A REST call's JSON reply. A refusal is raised."""
+        """Make a REST call, and return its JSON reply. A refusal is raised."""
         headers = {"Accept": "application/vnd.github.v3+json", "Authorization": f"Bearer {self.token}"}
         if body is not None:
             headers["Content-Type"] = "application/json"
@@ -135,5 +135,5 @@ def _rate_limit_wait(reply: Reply) -> float | None:
 
 
 def segment(text: str) -> str:
-    """`text` as one part of a URL's path."""
+    """Return `text` as one part of a URL's path."""
     return quote(text, safe="")

@@ -48,7 +48,7 @@ def in_repository(**fields: Shape) -> Shape:
 
 
 def fill(shape: Shape, value: Any, computed: Any = None) -> Any:
-    """`value` with just the fields of `shape`, and a default (or `computed`, where that applies) for each it lacks."""
+    """Return `value` with just the fields of `shape`, and a default or `computed` for each that it lacks."""
     if value is None:
         return computed if shape.computed and computed else shape.default
     if value == UNKNOWN:
@@ -61,14 +61,14 @@ def fill(shape: Shape, value: Any, computed: Any = None) -> Any:
 
 
 def known(value: Any) -> Any:
-    """A planned value without the parts that GitHub will decide."""
+    """Return a planned value without the parts that GitHub will decide."""
     if isinstance(value, dict):
         return {key: known(item) for key, item in value.items() if item != UNKNOWN}
     return [known(item) for item in value] if isinstance(value, list) else value
 
 
 def is_same_repository(client: Client, repository_id: int, name: Any) -> bool:
-    """Whether a new `repository` is a rename. A name that is not there yet is taken for one."""
+    """Return whether a new `repository` is a rename. A name that is not there yet is taken for one."""
     try:
         return name == UNKNOWN or bool(client.call("GET", client.repo(name))["id"] == repository_id)
     except NotFoundError:
@@ -92,7 +92,7 @@ class Direct(ABC):
 
     @abstractmethod
     def fetch(self, values: Values) -> Values:
-        """The values that GitHub shows. Raises NotFoundError if the resource is gone."""
+        """Return the values that GitHub shows. Raises NotFoundError if the resource is gone."""
 
     @abstractmethod
     def remove(self, values: Values) -> None: ...
@@ -148,7 +148,7 @@ class Direct(ABC):
         self.remove(state.values)
 
     def call(self, method: str, values: Values, path: str = "", body: Any = None) -> Any:
-        """A request to a path under the resource's repository."""
+        """Send a request to a path under the resource's repository."""
         return self.client.call(method, self.client.repo(values["repository"]) + path, body)
 
     def _state(self, values: Values) -> State:
