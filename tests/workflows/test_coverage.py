@@ -38,6 +38,14 @@ def test_coverage_adds_up_wherever_each_leg_saw_the_code(combine, floor, ok):
     assert ran.ok == ok
 
 
+def test_a_leg_that_is_not_required_cannot_lift_the_total_over_a_floor(combine):
+    assert combine(("src/lib/a.py", [1]), ("src/lib/a.py", [2, 3, 4]), floor=50).ok
+    Path("results/1").rename("results/results-soak")
+    ran = script("combine_coverage", RESULTS="results", FLOOR=50, NOT_REQUIRED="soak\n")
+    assert "Coverage is 25.00%" in ran.log
+    assert not ran.ok
+
+
 @pytest.mark.parametrize("root", ["python", "packages/core/src"])
 @pytest.mark.parametrize("seen_at", [INSTALLED, "/opt/app"])
 def test_a_package_counts_in_any_layout(combine, checkout, root, seen_at):

@@ -1,7 +1,8 @@
 """Combines the legs' coverage data, and writes the report to the job summary.
 
-RESULTS  the folder of the legs' artifacts
-FLOOR    fail under this percentage
+RESULTS       the folder of the legs' artifacts
+NOT_REQUIRED  the legs that do not count, one a line. Nothing waits for them, so only some may have ended
+FLOOR         fail under this percentage
 """
 
 import io
@@ -12,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from coverage import Coverage, CoverageData
 from coverage.exceptions import CoverageException, NoDataError, NoSource
-from job import StepError, setting, start, summary, tell
+from job import StepError, lines, setting, start, summary, tell
 
 
 def _installed(measured: str) -> tuple[str, ...]:
@@ -44,8 +45,9 @@ def _in_checkout(measured: str) -> str:
 
 
 def _read(results: Path) -> list[CoverageData]:
-    found = []
-    for file in sorted(file for glob in (".coverage", ".coverage.*") for file in results.rglob(glob) if file.is_file()):
+    found, optional = [], {results / f"results-{leg}" for leg in lines("NOT_REQUIRED")}
+    files = (file for glob in (".coverage", ".coverage.*") for file in results.rglob(glob) if file.is_file())
+    for file in sorted(file for file in files if optional.isdisjoint(file.parents)):
         try:
             (data := CoverageData(str(file))).read()
             # A file that was cut off can open well, and fail only on its last rows.

@@ -2,18 +2,21 @@
 
 from ..actions import checkout, run, setup_python, use
 from ..draft import Draft, Input, Reusable, given
-from ..emit import Tree, expr
+from ..emit import Tree
 from ..jobs import hosted
+from ..reports import results_env
 
 
 def _jobs(draft: Draft) -> Tree:
-    results = f"{expr('runner.temp')}/results"
+    env = results_env(draft) | {"FLOOR": given("floor")}
     steps = [
         checkout(),
         setup_python(),
         run("Install coverage", "python -m pip install 'coverage>=7.6,<8'"),
-        use("actions/download-artifact", "Download the legs' results", {"pattern": "results-*", "path": results}),
-        run("Combine and report", draft.script("combine_coverage"), {"RESULTS": results, "FLOOR": given("floor")}),
+        use(
+            "actions/download-artifact", "Download the legs' results", {"pattern": "results-*", "path": env["RESULTS"]}
+        ),
+        run("Combine and report", draft.script("combine_coverage"), env),
     ]
     return {"combine": {"name": "Combine", **hosted(steps)}}
 
