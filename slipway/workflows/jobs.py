@@ -117,7 +117,7 @@ class Jobs:
         return id
 
     def unused_id(self, wanted: str) -> str:
-        id = wanted.replace(".", "_")
+        id = wanted.replace(".", "_")[:90]  # GitHub allows 99 characters, and a number may follow.
         taken = set(map(str.lower, self._jobs))
         return next(each for n in count(1) if (each := id if n == 1 else f"{id}-{n}").lower() not in taken)
 

@@ -184,6 +184,26 @@ def test_coverage_is_combined_if_any_leg_ran():
     assert [(len(walked.envs("combine_coverage")), walked.failures) for walked in walks] == [(1, {}), (0, {})]
 
 
+def test_coverage_is_told_which_legs_do_not_count():
+    (env,) = small({"a": CPU, "b": CPU | {"required": False}}).walk("pr").envs("combine_coverage")
+    assert env["NOT_REQUIRED"] == "b\n"
+
+
+def test_a_gate_names_the_failure_before_the_jobs_that_it_stopped():
+    walked = small({"a": CPU, "b": CPU | {"after": "a"}}).walk("pr", ending=failing("a"))
+    assert walked.failures["pr-cpu gate"].strip().splitlines() == [
+        "::error::`test-a` failed.",
+        "::error::These did not start: `test-b`, `coverage`.",
+    ]
+
+
+def test_a_matrix_on_several_staged_images_has_a_job_named_for_each_image():
+    leg = {"matrix": {"image": ["app", "extra"], "n": ["1", "2"]}, "image": "{image}", "run": "pytest {n}"}
+    jobs = small({"a": leg}, images={"matrix": "m.yaml"}).workflows["daily.yaml"]["jobs"]
+    needs = {id: job["needs"] for id, job in jobs.items() if id.startswith("test-")}
+    assert needs == {"test-a-on-app": ["plan", "image-app"], "test-a-on-extra": ["plan", "image-extra"]}
+
+
 def test_a_push_runs_what_asks_for_it_on_protected_branches_only():
     walked = selective().walk("push", only="push.yaml")
     assert walked.legs == UNIT

@@ -14,7 +14,7 @@ from typing import Any
 
 from job import StepError, setting, start, summary
 
-_ENDINGS = {"failure": "failed", "cancelled": "was cancelled, or timed out", "skipped": "was due, but did not run"}
+_ENDINGS = {"failure": "failed", "cancelled": "was cancelled, or timed out"}
 
 
 def _needs() -> dict[str, Any]:
@@ -34,13 +34,19 @@ def problems() -> list[str]:
     needs = _needs()
     plan = _plan(needs)
     excused = {job for job, answer in plan.items() if answer == "not-due"} | _not_for_this_event()
-    found = [
-        f"`{name}` {_ENDINGS.get(job['result'], 'has no result')}."
+    bad = {
+        name: job["result"]
         for name, job in needs.items()
         if job["result"] != "success"
         and not (job["result"] == "skipped" and name in excused)
         and name not in os.environ.get("OPTIONAL", "").split()
-    ]
+    }
+    skipped = [name for name, result in bad.items() if result == "skipped"]
+    found = [f"`{name}` {_ENDINGS.get(bad[name], 'has no result')}." for name in bad if name not in skipped]
+    if found and skipped:
+        found.append(f"These did not start: {', '.join(f'`{name}`' for name in skipped)}.")
+    else:
+        found += [f"`{name}` was due, but did not run." for name in skipped]
     if needs.get("plan", {}).get("result") == "success" and not {"due", "not-due"} & set(plan.values()):
         found.append("`plan` gave no answer. GitHub drops an output that holds a line of a secret, however short.")
     return found

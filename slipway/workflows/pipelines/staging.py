@@ -58,10 +58,11 @@ def add_waves(jobs: Jobs, config: Images, legs: Legs, side: Side, build: Tree, r
         added = [*built.values(), add_build(f"build-{wave}", "Build other images" if used else "Build", wave, None)]
         for group in groups(jobs, legs):
             for image in dict.fromkeys(leg.image for leg in group.values()):
+                some = {name: leg for name, leg in group.items() if leg.image == image}
                 added += add_legs(
                     jobs,
-                    {name: leg for name, leg in group.items() if leg.image == image},
-                    suffix=suffix,
+                    some,
+                    suffix=f"-on-{image}{suffix}" if 1 < len(some) < len(group) else suffix,
                     needs=[built[image]],
                     inputs={"staged": True},
                     rule={"wave": wave, "on": image},
