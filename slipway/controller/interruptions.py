@@ -60,6 +60,11 @@ def follow_up(state: State, now: float) -> Iterator[Record | ExplainInterruption
             yield Rerun(run, tuple(launches))
 
 
+def is_unexplained(state: State, run: Run) -> bool:
+    """A cancellation waits for the interruption's check, or it would be taken for a person's and stop the re-run."""
+    return run.attempt == 1 and any(launch.run == run.id and launch.rerun == "due" for launch in state.launches)
+
+
 def may_have_restarted(state: State, run: Run) -> bool:
     """GitHub can still show the first attempt once a re-run has begun, and a cancellation would hit the re-run."""
     is_requested = any(launch.run == run.id and launch.rerun == "requested" for launch in state.launches)

@@ -81,7 +81,9 @@ def _refusals(state: State, waiting: Iterable[Waiting], now: float) -> Iterator[
             continue
         if any(entry.stage == "refused" for entry in entries):
             yield Explain(run, tuple(entries))
-        elif _others_are_done(run, {entry.job for entry in entries}, now):
+        elif _others_are_done(run, {entry.job for entry in entries}, now) and not interruptions.is_unexplained(
+            state, run
+        ):
             asked = [entry.cancelled_at for entry in entries if entry.cancelled_at]
             if not asked or now >= max(asked) + FORCE_AFTER:
                 interrupted = (each for each in state.launches if each.run == run_id and each.rerun == "explained")
