@@ -32,7 +32,8 @@ def test_only_the_publishing_roles_push_and_only_to_the_named_repositories():
     declared = declared_with()
     for repository in ("ml/lib", "ml/lib/cuda"):
         assert roles_that_may(declared, "PutImage", repository) == {"release-images", "publish-images"}
-    assert roles_that_may(declared, "BatchGetImage", "ml/lib") == {"release-images", "publish-images", "staging-read"}
+    readers = {"release-images", "publish-images", "release-check", "staging-read"}
+    assert roles_that_may(declared, "BatchGetImage", "ml/lib") == readers
     assert roles_that_may(declared, "PutImage", "ml/library") == set()
     assert roles_that_may(declared, "PutImage", "ci-staging/test/lib/trusted") == {"staging"}
 
@@ -50,5 +51,9 @@ def test_a_repo_that_stages_on_docker_hub_gets_the_roles_and_no_ecr_repository()
 def test_a_pools_nodes_can_pull_the_private_images():
     pools = {"monthly_budget_usd": 100, "pools": {"gpu": {"instance_types": ["g6.12xlarge"], "max_nodes": 1}}}
     declared = declared_with(REPO | {"tests": {"gpu": {"image": "a", "run": "x", "pool": "gpu"}}}, runners=pools)
-    (node,) = roles_that_may(declared, "BatchGetImage", "ml/lib/cuda") - {"release-images", "publish-images"}
+    (node,) = roles_that_may(declared, "BatchGetImage", "ml/lib/cuda") - {
+        "release-images",
+        "publish-images",
+        "release-check",
+    }
     assert node not in roles_that_may(declared, "PutImage", "ml/lib/cuda")

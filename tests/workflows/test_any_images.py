@@ -137,6 +137,16 @@ def test_tags_are_checked_before_anything_is_uploaded_or_launched(repos):
             assert not [job for job in walked.started if job.publishes or job.runner != "ubuntu-24.04"]
 
 
+def test_a_release_that_may_push_to_ecr_starts_nothing_while_a_repository_is_missing(repos):
+    pushing = [repo for repo in repos if any(role.push_arns for role in repo.needs.roles if "release" in role.name)]
+    assert pushing
+    assert pushing == [repo for repo in repos if repo.walks["tag"].envs("ecr_repositories")]
+    for repo in pushing:
+        event = repo.walks["tag"].started[0].run.event
+        walked = repo.walk(event, ending=lambda job: "failure" if job.env("ecr_repositories") else "success")
+        assert not [job for job in walked.started if job.publishes or job.env("run_leg") or job.env("build_image")]
+
+
 def test_a_tag_passes_the_check_exactly_if_the_publisher_has_a_login_for_its_registry(repos):
     for repo in [repo for repo in repos if repo.stack.production]:
         for publisher, jobs in runs_that_publish(repo):

@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.workflows.dry_run import Deployed
 from tests.workflows.scripts import BIN, script
+from tests.workflows.specs import stack_of
 from tests.workflows.wheels import describe, sdist, wheel
 
 HERE = f"cp3{sys.version_info[1]}-cp3{sys.version_info[1]}-{sysconfig.get_platform().replace('-', '_')}"
@@ -34,7 +36,7 @@ def dist(tmp_path):
 def leg(checkout, dist, tmp_path):
     """Runs a `python` leg in a fresh environment. Only with `tools` does that have pip, pytest and coverage."""
 
-    def leg(files, command, *built, tools=False, name="unit"):
+    def leg(files, command, *built, tools=False, name="unit", has_packages="true"):
         checkout.commit(files)
         describe(dist, *(built or [wheel(dist, BUILT)]))
         venv.create(tmp_path / "venv", symlinks=True)
@@ -42,7 +44,7 @@ def leg(checkout, dist, tmp_path):
             folder = Path(sysconfig.get_path("purelib", "venv", {"base": str(tmp_path / "venv")}))
             (folder / "lent.pth").write_text("".join(f"{path}\n" for path in site.getsitepackages()))
         env = {"PIP_NO_INDEX": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_OFFLINE": "1", "HOME": tmp_path}
-        python = tmp_path / "venv/bin/python"
+        python, env["HAS_PACKAGES"] = tmp_path / "venv/bin/python", has_packages
         return script("run_leg", LEG=name, PYTHON=python, COMMAND=command, WHEEL="true", DIST=dist, **env)
 
     return leg
@@ -229,6 +231,25 @@ def test_an_editable_install_in_a_subfolder_keeps_the_paths_that_coverage_and_te
     assert ran.ok, ran.log
 
 
+def test_only_a_repo_that_releases_packages_gets_the_scripts_for_them():
+    def scripts(**more):
+        repo = {"tests": {"unit": {"image": "python:3.12", "run": "pytest"}}, **more}
+        return {Path(path).stem for path in Deployed(stack_of(repo)).files if path.endswith(".py")}
+
+    for_packages = {"wheel_leg", "witness", "dist", "versions"}
+    assert not for_packages & scripts()
+    assert for_packages <= scripts(teams={"infra": "admin"}, release={"pypi": "trusted"})
+
+
+@pytest.mark.slow
+@pytest.mark.exhaustive
+def test_another_repos_own_workflow_can_still_hand_its_wheel_to_a_leg(leg):
+    command = f"{GETS_THE_WHEEL}; {GETS_THE_WHEEL.replace('python3', 'python3 -I')}"
+    ran = leg(SOURCE | {"gizmo/forgotten.py": ""}, command, tools=True, has_packages="")
+    assert ran.ok, ran.log
+    assert not Path("gizmo/forgotten.py").exists()
+
+
 UV = Path(sys.executable).with_name("uv")
 
 
@@ -252,7 +273,7 @@ def test_a_pools_other_nodes_hand_back_what_they_imported(checkout, dist, docker
     checkout.commit(SOURCE)
     describe(dist, wheel(dist, BUILT))
     venv.create(tmp_path / "image", symlinks=True)
-    env = {"WHEEL": "true", "DIST": dist, "PATH": f"{tmp_path}/image/bin:{os.environ['PATH']}"}
+    env = {"WHEEL": "true", "HAS_PACKAGES": "true", "DIST": dist, "PATH": f"{tmp_path}/image/bin:{os.environ['PATH']}"}
     assert script("run_leg", LEG="gpu", IMAGE="python:3.12", NODES=2, COMMAND=GETS_THE_WHEEL, **env).ok
     assert "--collect=.slipway-wheels/seen/*.json" in docker.called("slipway-node", "run")[0]
 

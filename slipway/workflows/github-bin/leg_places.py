@@ -16,13 +16,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import wheel_leg
 from job import flag, lines, run, setting, tell
 
-_RESULTS = ("test-results/**/*", ".coverage", ".coverage.*", wheel_leg.SEEN)
+WHEEL_FOLDER = Path(".slipway-wheels")
+SEEN = f"{WHEEL_FOLDER}/seen/*.json"
+"""What the processes of a release's leg leave for wheel_leg.py, on every node."""
+_RESULTS = ("test-results/**/*", ".coverage", ".coverage.*", SEEN)
 # The step's own variables, which are no business of a command that runs on the runner.
 _SETTINGS = re.compile(
-    "LEG(_.*)?|COMMAND|IMAGE|PYTHON|WHEEL|DIST|CACHE|ARTIFACTS|WORKDIR|KEEP_ENTRYPOINT|DOCKER_(OPTIONS|PATHS)"
+    "LEG(_.*)?|COMMAND|IMAGE|PYTHON|WHEEL|HAS_PACKAGES|DIST|CACHE|ARTIFACTS|WORKDIR|KEEP_ENTRYPOINT|DOCKER_(OPTIONS|PATHS)"
     "|(USE_)?STAGED|IMAGE_CONFIG|DOCKERFILE|CONTEXT|BASE_COMMIT|BUILD_(ARGS|SECRETS)"
 )
 # The checkout belongs to another user than the image's. Git before 2.38 takes safe.directory only from a file, and

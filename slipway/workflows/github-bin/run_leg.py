@@ -3,19 +3,25 @@
 LEG, COMMAND   the leg
 IMAGE, PYTHON  its image, or else the path of the Python that it runs with
 WHEEL          "true" to test the wheel that this run built
+HAS_PACKAGES   "true" if the stack releases packages from this repo
 CACHE          what to keep between runs, one a line
 """
 
 import os
+import re
+import shlex
+import shutil
 import time
+from pathlib import Path
+from zipfile import ZipFile
 
 import leg_results
 import leg_shell
-import versions
-import wheel_leg
 from disk import free_disk
 from job import StepError, flag, lines, setting, start
 from leg_places import Cache, Container, Pool, Runner
+
+_TEST_FILE = re.compile(r"(.*/)?(tests?/.*|conftest\.py|test_[^/]*\.py|[^/]*_test\.py)")
 
 
 def _place() -> Container | Pool | Runner:
@@ -47,12 +53,31 @@ def _cache(place: Container | Pool | Runner) -> Cache:
     return open_cache(lines("CACHE"), place)
 
 
+def _own_wheel() -> list[str]:
+    """Return the lines that install a wheel from a workflow of the repo's own. It replaces the checkout's copy too."""
+    wheel = Path(shutil.copy(next(Path(setting("DIST")).glob("*.whl")), "."))
+    with ZipFile(wheel) as archive:
+        for top in {name.partition("/")[0] for name in archive.namelist()}:
+            for root in (root for root in (Path(), Path("src")) if (root / top).exists()):
+                for file in (root / top).rglob("*"):
+                    if file.is_file() and not _TEST_FILE.fullmatch(file.relative_to(root).as_posix()):
+                        file.unlink()
+                archive.extractall(root, [name for name in archive.namelist() if name.partition("/")[0] == top])
+    install = f"PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install {shlex.quote(wheel.name)}"
+    return [install, f"{install} --force-reinstall --no-deps"]
+
+
 def _run(secrets: dict[str, str], results: leg_results.Results) -> None:
     place = _place()
     cache = _cache(place)
     print(f"Running {setting('LEG')} {place}", flush=True)
-    versions.hide_other_tags()
-    wheel = wheel_leg.prepare() if flag("WHEEL") else []
+    is_watched = flag("WHEEL") and flag("HAS_PACKAGES")
+    if flag("HAS_PACKAGES"):  # Only then does the repo have these files.
+        import versions
+        import wheel_leg
+
+        versions.hide_other_tags()
+    wheel = wheel_leg.prepare() if is_watched else _own_wheel() if flag("WHEEL") else []
     script = leg_shell.script(place.workdir, [*cache.commands, *leg_shell.variables(), *place.commands(), *wheel])
     started = time.monotonic()
     try:
@@ -64,11 +89,11 @@ def _run(secrets: dict[str, str], results: leg_results.Results) -> None:
     if status:
         if not results.any_passed:
             place.explain_failure()
-        if wheel:
+        if is_watched:
             wheel_leg.explain_failure()
         results.annotate()
         raise StepError(f"The leg {setting('LEG')} failed with status {status}{results.headline()}.")
-    if wheel:
+    if is_watched:
         wheel_leg.judge()
     cache.close()
 

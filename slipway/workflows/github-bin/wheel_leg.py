@@ -16,11 +16,9 @@ from zipfile import ZipFile
 import dist
 import wheel_imports
 from job import StepError, setting, summary, tell
+from leg_places import SEEN, WHEEL_FOLDER
 from slipway_wheels import contents, placing, witness
 
-_FOLDER = Path(".slipway-wheels")
-SEEN = f"{_FOLDER}/seen/*.json"
-"""What the leg's processes leave for `judge`, on every node."""
 _ANOTHER_COPY = "which is not the file in"
 _HELPERS = {"test", "tests", "testing", *contents.NOT_THE_PACKAGE}
 
@@ -36,9 +34,9 @@ def prepare() -> list[str]:
     """Put the wheels in the checkout, and return the shell lines that go before the leg's command."""
     offered = _offered()
     for built in [*offered, *(built for built in dist.load() if not built.is_wheel)]:
-        (_FOLDER / "dist" / built.file).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(built.location, _FOLDER / "dist" / built.file)
-    shutil.copytree(Path(placing.__file__).parent, _FOLDER / "slipway_wheels")
+        (WHEEL_FOLDER / "dist" / built.file).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(built.location, WHEEL_FOLDER / "dist" / built.file)
+    shutil.copytree(Path(placing.__file__).parent, WHEEL_FOLDER / "slipway_wheels")
     tops = {name.partition(".")[0] for built in offered for name in _modules(built.location)}
     files = {
         ".gitignore": "*\n",
@@ -48,11 +46,11 @@ def prepare() -> list[str]:
         "tops.json": json.dumps(sorted(tops)),
     }
     for name, text in files.items():
-        (_FOLDER / name).write_text(text)
-    (_FOLDER / "seen").mkdir()
-    for folder in (_FOLDER, _FOLDER / "seen"):
+        (WHEEL_FOLDER / name).write_text(text)
+    (WHEEL_FOLDER / "seen").mkdir()
+    for folder in (WHEEL_FOLDER, WHEEL_FOLDER / "seen"):
         folder.chmod(0o777)  # The image may run as any user.
-    return [f"python3 -B {_FOLDER}", f'export PYTHONPATH="$PWD/{_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}"']
+    return [f"python3 -B {WHEEL_FOLDER}", f'export PYTHONPATH="$PWD/{WHEEL_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}"']
 
 
 def _modules(wheel: Path) -> dict[str, set[int]]:
@@ -75,18 +73,18 @@ class _Import:
 
 def explain_failure() -> None:
     """Say how the command's surroundings differed from those on a pull request."""
-    if not (_FOLDER / "placed.json").exists():
+    if not (WHEEL_FOLDER / "placed.json").exists():
         tell("error", "The wheel could not be put in place. In a release, the leg needs a `python3` of 3.6 or later.")
-    elif lacking := json.loads((_FOLDER / "placed.json").read_text())["lacking"]:
+    elif lacking := json.loads((WHEEL_FOLDER / "placed.json").read_text())["lacking"]:
         names = ", ".join(lacking[:20]) + (f" and {len(lacking) - 20} more" if lacking[20:] else "")
         tell("notice", f"The wheel lacks these files of the package, so the leg ran without them: {names}")
 
 
 def judge() -> None:
-    placed = json.loads((_FOLDER / "placed.json").read_text())
+    placed = json.loads((WHEEL_FOLDER / "placed.json").read_text())
     rows = (row for file in Path().glob(SEEN) for row in json.loads(file.read_text()))
     seen = sorted({_Import(name, file, checksum or 0) for name, file, checksum in rows})
-    in_wheels = {name for wheel in placed["wheels"] for name in _modules(_FOLDER / wheel["file"])}
+    in_wheels = {name for wheel in placed["wheels"] for name in _modules(WHEEL_FOLDER / wheel["file"])}
     others = [found for found in seen if found.name not in in_wheels]
     problems = [problem for wheel in placed["wheels"] for problem in _problems(wheel, seen, others)]
     for built in _offered():
@@ -106,7 +104,7 @@ def judge() -> None:
         tell("notice", f"The leg {setting('LEG')} leaves a package untested, because {reason}.")
     for wheel in placed["wheels"]:
         name = Path(wheel["file"]).name
-        if count := len(_modules(_FOLDER / wheel["file"]).keys() & {found.name for found in seen}):
+        if count := len(_modules(WHEEL_FOLDER / wheel["file"]).keys() & {found.name for found in seen}):
             summary(f"The leg imported {count} of the modules of `{name}`.")
         else:
             tell("warning", f"The leg {setting('LEG')} was not seen to import anything of {name}.")
@@ -114,7 +112,7 @@ def judge() -> None:
 
 def _problems(wheel: dict[str, Any], seen: list[_Import], others: list[_Import]) -> Iterator[str]:
     """`others` are the imports that none of the leg's wheels has."""
-    file = _FOLDER / wheel["file"]
+    file = WHEEL_FOLDER / wheel["file"]
     modules = _modules(file)
     for found in seen:
         if found.name in modules and found.checksum not in modules[found.name]:

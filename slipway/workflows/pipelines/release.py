@@ -2,13 +2,14 @@
 
 from slipway.spec.release import Release
 
-from ..actions import checkout, checkout_scripts, run
+from ..actions import checkout, checkout_scripts, run, setup_python
 from ..draft import Draft, Workflow
 from ..emit import Noted, Tree, expr
 from ..jobs import Jobs, hosted
 from ..legs import add_legs
 from ..own_jobs import add_own_jobs
-from ..registries import RELEASE_TAGS
+from ..registries import RELEASE_TAGS, Ecr
+from ..requirements import Environment
 from ..reusable.quality import check_quality
 from . import packages, publishing
 from .publishing import ON_TAG
@@ -23,6 +24,8 @@ def release(draft: Draft) -> None:
     last = [jobs.add("start", "Start", _start(draft, config))]
     if draft.repo.quality and "release" in draft.repo.quality.when:
         last = [jobs.add("quality", "Code quality", check_quality(draft, draft.repo.quality), needs=last)]
+    if config.promotes_images and Ecr(draft).publishes:
+        last = [jobs.add("ecr", "Check ECR", _check_ecr(draft), needs=last)]
     built = packages.add_builds(jobs, config, last, _image_checks(draft, config)) if config.has_packages else None
     last = [built] if built else last
     last = add_legs(jobs, draft.repo.wheel_legs, needs=last, inputs={"wheel": True} if built else {}) or last
@@ -64,6 +67,23 @@ def _image_checks(draft: Draft, config: Release) -> list[Tree]:
         check_step(draft, images, staged_legs(draft), ON_TAG),
         check_tags_step(draft, images, version, ON_TAG, PACKAGE=package),
     ]
+
+
+def _check_ecr(draft: Draft) -> Tree:
+    """The role that pushes waits for an admin's review, so one that only reads looks for the repositories."""
+    assert draft.repo.images
+    ecr = Ecr(draft)
+    environment = draft.environment(Environment("release-check", draft.repo.protected, RELEASE_TAGS))
+    login = ecr.inspector(environment)
+    env = {"IMAGE_CONFIG": draft.repo.images.matrix, "ALLOWED": "".join(f"{each}\n" for each in ecr.addresses())}
+    steps = [
+        checkout(),
+        setup_python(),
+        run("Install boto3", "python -I -m pip install boto3"),
+        *login.steps,
+        run("Check that the repositories exist", draft.script("ecr_repositories"), env),
+    ]
+    return hosted(steps, permissions=login.permissions, environment=environment)
 
 
 def _announce(draft: Draft, built: str | None) -> Tree:

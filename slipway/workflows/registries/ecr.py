@@ -35,6 +35,11 @@ class Ecr(StagingRegistry):
         role = self.draft.role(_READER.name, pull=sides, pull_arns=self.private_arns)
         return Login(self._steps(expr(role), self._has_secrets if self.is_private else None), ASSUME_ROLE)
 
+    def inspector(self, environment: str) -> Login:
+        """Return the login with which a script can ask ECR's API about the repositories that TAGS may name."""
+        assume, _ = self._steps(expr(self.draft.role(environment, pull_arns=self._arns)))
+        return Login([assume], ASSUME_ROLE)
+
     def reader_environment(self) -> str:
         name = self.draft.environment(_READER)
         return expr(f"{self._has_secrets} && '{name}' || ''") if self.is_private else name

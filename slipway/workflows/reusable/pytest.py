@@ -44,6 +44,10 @@ def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha",
         **options.env,
         **leg_images.env(draft, commit),
     }
+    if draft.repo.release and draft.repo.release.has_packages:
+        draft.script("versions")
+        draft.script("wheel_leg")
+        env["HAS_PACKAGES"] = True
     results: Tree = {
         "name": expr("inputs.wheel && 'wheel-results' || 'results'") + f"-{given('name')}",
         "path": "test-results/\n.coverage\n.coverage.*\n",
