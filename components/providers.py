@@ -1,6 +1,7 @@
 """The providers. Credentials and endpoints come from the environment: never from a stack file, never into the state."""
 
 import os
+from functools import lru_cache
 
 import pulumi
 import pulumi_aws as aws
@@ -27,9 +28,17 @@ def github_provider(owner: str) -> github.Provider:
             os.environ["GITHUB_TOKEN"] = token
 
 
-def dynamic_provider(name: str, opts: pulumi.ResourceOptions | None = None) -> pulumi.ProviderResource:
-    """This one runs `slipway.dynamic`. Pulumi would make it unasked, but not where default providers are disabled."""
-    return pulumi.ProviderResource(DYNAMIC, name, {}, opts)
+def dynamic_provider() -> pulumi.ProviderResource:
+    """This one runs `slipway.dynamic`. Pulumi would make it unasked, but not where default providers are disabled.
+
+    A program has only one, so that the process which removes a resource's files knows those that others declare.
+    """
+    return _dynamic_provider_of(pulumi.runtime.get_root_resource())
+
+
+@lru_cache(maxsize=1)
+def _dynamic_provider_of(program: pulumi.Resource | None) -> pulumi.ProviderResource:
+    return pulumi.ProviderResource(DYNAMIC, names.DYNAMIC_PROVIDER, {})
 
 
 def aws_provider(where: Aws, stack_name: str) -> aws.Provider:

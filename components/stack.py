@@ -49,7 +49,7 @@ def declare(derived: Derived, observed: Observed, config: StackConfig) -> Platfo
     providers: dict[str, pulumi.ProviderResource] = {"github": github_provider(stack.github.owner)}
     if stack.aws and (assumes_roles or stack.pools):
         providers["aws"] = aws_provider(stack.aws, stack.name)
-    opts = pulumi.ResourceOptions(providers={**providers, DYNAMIC: dynamic_provider(names.DYNAMIC_PROVIDER)})
+    opts = pulumi.ResourceOptions(providers={**providers, DYNAMIC: dynamic_provider()})
 
     oidc_provider_arn = GitHubIdentity(observed.oidc_provider_arn, opts).provider.arn if assumes_roles else None
     libraries = {

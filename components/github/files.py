@@ -52,7 +52,7 @@ class ManagedFiles(Component):
     def __init__(self, name: str, args: ManagedFilesArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         _check(name, args)
         super().__init__(names.Types.MANAGED_FILES, name, opts)
-        provider = self.get_provider(f"{DYNAMIC}:dynamic:Resource") or dynamic_provider(name, self._child())
+        provider = self.get_provider(f"{DYNAMIC}:dynamic:Resource") or dynamic_provider()
         place = {"owner": args.owner, "repository": args.repository, "branch": args.branch}
         before = []
         if args.remove_last:

@@ -16,6 +16,7 @@ from ..component import Component
 _SETTINGS = frozenset(inspect.signature(github.RepositoryArgs.__init__).parameters) - {"__self__"}
 # To ignore a setting, Pulumi copies its imported value into the inputs. The provider would then warn of these as
 # deprecated on every run, or find them invalid. It leaves each of them alone when it is not set.
+# `has_downloads` is deprecated too, but unset it would be turned off, and an import may change nothing.
 _KEPT_WHEN_UNSET = frozenset({"default_branch", "private", "security_and_analysis", "vulnerability_alerts"})
 
 

@@ -10,15 +10,15 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
+from pulumi.dynamic import CheckResult, CreateResult, DiffResult, ReadResult, UpdateResult
 from pulumi.runtime.rpc import UNKNOWN
 
 from slipway import names
 from slipway.errors import UserError
 from slipway.observe.github.api import GitHubApi
-from slipway.observe.github.commits import LiveBranch, Wanted, patiently
+from slipway.observe.github.commits import Head, LiveBranch, Wanted, patiently
 
-from .commits import RulesError, push
+from .commits import RulesError, existing_head, push
 from .provider import GitHubProvider, Properties
 from .pulls import Proposal
 
@@ -27,6 +27,8 @@ _INPUTS = ("owner", "repository", "branch", "files", "removeLast", "pullRequestB
 # Pulumi tells `delete` only what a resource was, but shows this process every declared resource before it deletes
 # any. So these are the `Files` that the program declares now, by their id, which names the repo and the branch.
 _declared: dict[str, list[Properties]] = defaultdict(list)
+# A refresh asks for a diff too, against the old inputs. Only what the program declares is checked first.
+_checked: set[tuple[str, str]] = set()
 
 
 class _OnABranch(GitHubProvider):
@@ -43,9 +45,10 @@ class _OnABranch(GitHubProvider):
         moved = [key for key in changed if key == "branch"]
         if {"owner", "repository"} & {*changed} and UNKNOWN not in (news["owner"], news["repository"]):
             with self.github(news["owner"]) as api:
-                # In a preview, a repo that is about to be renamed is not found under its new name.
-                if (repo := _repo(api, news)) and repo["id"] != _repo_id(id_):
-                    moved.append("repository")
+                repo = _repo(api, news)
+            # In a preview, the new name of a repo that is about to be renamed leads nowhere, or is only a redirect.
+            if repo and repo["name"].lower() == news["repository"].lower() and repo["id"] != _repo_id(id_):
+                moved.append("repository")
         if moved:
             return DiffResult(changes=True, replaces=moved, delete_before_replace=False)
         # Left to find the changes itself, Pulumi shows only those. Told that there are some, it prints every file.
@@ -53,12 +56,20 @@ class _OnABranch(GitHubProvider):
 
 
 class Files(_OnABranch):
-    """Beside its inputs it keeps `commit`, the last that it pushed, and `removing`, what its pull request removes."""
+    """Beside its inputs it keeps `commit`, the last that it pushed, and two lists of paths.
+
+    `removing` is what its pull request removes. `proposed` is what it has written only in a pull request, so that a
+    file there may be someone else's.
+    """
+
+    def check(self, _olds: Properties, news: Properties) -> CheckResult:
+        _checked.add((news["repository"], news["branch"]))
+        return CheckResult(news, [])
 
     def diff(self, id_: str, olds: Properties, news: Properties) -> DiffResult:
         result = self._diff(id_, olds, news, _INPUTS)
-        if not result.replaces:
-            _declared[id_].append(news | {"commit": olds.get("commit")})
+        if not result.replaces and (news["repository"], news["branch"]) in _checked:
+            _declared[id_].append(news | {key: olds[key] for key in ("commit", "proposed") if key in olds})
         return result
 
     def create(self, props: Properties) -> CreateResult:
@@ -78,21 +89,24 @@ class Files(_OnABranch):
             if head is None:
                 return ReadResult("", {})
             source, changes = props.get("pullRequestBranch"), head.changes_for(wanted)
+            if props.get("proposed"):
+                props = props | {"proposed": _unmerged(head, props)}
             if not changes:
                 return ReadResult(id_, props | {"removing": []} if source else props)
             if source and Proposal(branch, source).is_current(wanted, changes):
                 return ReadResult(id_, props)
-            live = {p: branch.text(blob) if p in changes.paths else wanted[p] for p, blob in head.blobs.items()}
+            ours = {path: blob for path, blob in head.blobs.items() if path not in props.get("proposed", ())}
+            live = {path: branch.text(blob) if path in changes.paths else wanted[path] for path, blob in ours.items()}
         # A preview shows the difference between the old inputs and the new, so the old must be what is live.
         inputs = {key: props[key] for key in _INPUTS if key in props} | {"files": live}
         return ReadResult(id_, props | inputs, inputs)
 
     def delete(self, id_: str, props: Properties) -> None:
-        unwanted = _undeclared(id_, [*props["files"], *props.get("removing", ())])
         with self.github(props["owner"]) as api:
             repo, branch = _repo(api, props), _branch(api, props)
-            if not repo or repo["id"] != _repo_id(id_) or repo["archived"] or not branch.head(()):
+            if not repo or repo["id"] != _repo_id(id_) or repo["archived"] or not (head := branch.head(props["files"])):
                 return
+            unwanted = _undeclared(id_, [*props["files"], *props.get("removing", ())], _unmerged(head, props))
             source = props.get("pullRequestBranch")
             try:
                 push(branch, unwanted, props.get("commit"))
@@ -106,14 +120,20 @@ class Files(_OnABranch):
         source, former_source = news.get("pullRequestBranch"), olds.get("pullRequestBranch")
         is_too_early_to_remove = not source and any(path not in news["files"] for path in olds.get("removeLast", ()))
         dropped = [*olds.get("removing", ()), *(() if is_too_early_to_remove else olds["files"])]
-        wanted = dict.fromkeys(dropped) | news["files"]
         outs = {key: news[key] for key in _INPUTS if key in news} | {"repositoryId": _repo_id(id_)}
         with self.github(news["owner"]) as api:
             branch = _branch(api, news)
+            unmerged = _unmerged(existing_head(branch, olds["files"], None), olds) if olds.get("proposed") else []
+            wanted = {**_undeclared(id_, dropped, unmerged), **news["files"]}
             if source:
-                outs["removing"] = list(Proposal(branch, source).keep_current(wanted).removed)
-            elif commit := push(branch, wanted, olds.get("commit")) or olds.get("commit"):
-                outs["commit"] = commit
+                changes = Proposal(branch, source).keep_current(wanted)
+                outs["removing"] = list(changes.removed)
+                outs["proposed"] = sorted({*unmerged, *({*changes.paths} - {*dropped})})
+            else:
+                if commit := push(branch, wanted, olds.get("commit")) or olds.get("commit"):
+                    outs["commit"] = commit
+                if never_written := [path for path in unmerged if path not in wanted]:
+                    outs["proposed"] = never_written
             if former_source and former_source != source:
                 Proposal(branch, former_source).withdraw()
         _declared[id_].append(outs)
@@ -135,14 +155,23 @@ class LateRemoval(_OnABranch):
     def delete(self, id_: str, props: Properties) -> None:
         if not _declared[id_]:
             return  # The `Files` have been deleted too, and have removed everything.
-        files, unwanted = _declared[id_][-1], _undeclared(id_, props["paths"])
+        files = _declared[id_][-1]
+        unwanted = _undeclared(id_, props["paths"], files.get("proposed", ()))
         if unwanted and not files.get("pullRequestBranch"):
             with self.github(files["owner"]) as api:
                 push(_branch(api, files), unwanted, files.get("commit"))
 
 
-def _undeclared(id_: str, paths: Iterable[str]) -> Wanted:
-    return dict.fromkeys(path for path in paths if not any(path in each["files"] for each in _declared[id_]))
+def _undeclared(id_: str, paths: Iterable[str], never_written: Iterable[str]) -> Wanted:
+    """Return the removal of these files, but for those that a resource still declares, or that were never ours."""
+    kept = {*never_written, *(path for each in _declared[id_] for path in each["files"])}
+    return dict.fromkeys(path for path in paths if path not in kept)
+
+
+def _unmerged(head: Head, props: Properties) -> list[str]:
+    """Return the paths that were proposed, and that the branch is not seen to hold as they were proposed."""
+    merged = props["files"].keys() - head.changes_for(props["files"]).paths
+    return [path for path in props.get("proposed", ()) if path not in merged]
 
 
 def _repo(api: GitHubApi, props: Properties) -> Any:

@@ -4,6 +4,7 @@ import base64
 import inspect
 import json
 import pickletools
+import re
 import runpy
 
 import boto3
@@ -73,6 +74,15 @@ def test_an_adopted_repository_keeps_each_setting_that_the_arguments_leave_out()
     assert {"visibility", "description", "hasIssues"} & set(repo.request.ignoreChanges) == {"visibility", "hasIssues"}
 
 
+def test_an_adopted_repository_copies_no_imported_setting_that_the_provider_would_warn_of_or_refuse():
+    """Pulumi copies an ignored setting into the inputs. A newly deprecated one in the SDK fails this test."""
+    deprecated = set(re.findall(r"(\w+) is deprecated: ", inspect.getsource(inspect.getmodule(github.RepositoryArgs))))
+    [repo] = alone(Repository, RepositoryArgs(name="old", adopt=True)).of("Repository").values()
+    ignored = {re.sub("[A-Z]", r"_\g<0>", name).lower() for name in repo.request.ignoreChanges}
+    never_imported = {"pages", "ignore_vulnerability_alerts_during_read"}
+    assert ignored & {*deprecated, "security_and_analysis"} == {*never_imported, "has_downloads"}
+
+
 def test_protection_needs_reviews_and_the_callers_checks_and_guards_tags():
     args = ProtectionArgs(deployment="ml", repository="model", branches=["stable"], reviews=2, required_checks=["test"])
     rulesets = {each["name"]: each for each in alone(Protection, args).inputs("RepositoryRuleset").values()}
@@ -122,9 +132,15 @@ def test_managed_files_are_one_resource_whose_provider_is_stored_by_name_and_hol
         assert [text for _, text, _ in pickled if isinstance(text, str)] == ["slipway.dynamic.files", resource.kind]
 
 
-def test_managed_files_make_their_own_provider_where_none_is_given():
-    declared = run(lambda: ManagedFiles("model", ManagedFilesArgs(**MAIN, files={"a": ""})) and None)
-    assert (providers_used(declared), declared.of("LateRemoval")) == ({"model"}, {})
+def test_managed_files_share_one_provider_where_none_is_given_so_that_a_rename_removes_no_file():
+    def program():
+        for name in ("a", "b"):
+            ManagedFiles(name, ManagedFilesArgs(**MAIN, files={name: ""}))
+
+    for declared in (run(program), run(program)):
+        assert (providers_used(declared), declared.of("LateRemoval")) == ({"python"}, {})
+        [provider] = declared.of("pulumi-python").values()
+        assert provider.urn.split("::")[2] == "pulumi:providers:pulumi-python"
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,16 @@ from tests.github.helpers import git, ok
 GATE = ".github/workflows/gate.yaml"
 
 
+def start_anew():
+    files._checked.clear()
+    files._declared.clear()
+
+
 class Branch:
-    """Each method but `remove_late` stands for a run of Pulumi, which starts the providers anew."""
+    """Each method but `remove_late` stands for a run of Pulumi, which starts the providers anew.
+
+    With `same_run` it goes on in the process of the last call, as `--refresh` does, or a second resource.
+    """
 
     def __init__(self, repo, name="main"):
         self.repo, self.id, self.state, self.late = repo, None, None, {}
@@ -15,12 +23,13 @@ class Branch:
         self._start = repo.head(name)
 
     def differs(self, texts, **more):
-        files._declared.clear()
+        start_anew()
         return files.Files().diff(self.id, self.state, self._inputs(texts, **more))
 
-    def up(self, texts, **more):
-        files._declared.clear()
-        news = self._inputs(texts, **more)
+    def up(self, texts, *, same_run=False, **more):
+        if not same_run:
+            start_anew()
+        news = files.Files().check({}, self._inputs(texts, **more)).inputs
         if news["removeLast"]:
             self.late[tuple(news["removeLast"])] = files.LateRemoval().create(self.place | {"paths": sorted(texts)})
         if self.state is None:
@@ -34,12 +43,16 @@ class Branch:
         files.LateRemoval().delete(late.id, late.outs)
 
     def refresh(self):
+        start_anew()
         found = files.Files().read(self.id, self.state)
+        if found.id:  # Pulumi describes the drift by comparing what it has read with the old inputs.
+            files.Files().diff(self.id, found.outs, self.state)
         self.state = found.outs if found.id else None
         return found
 
-    def destroy(self):
-        files._declared.clear()
+    def destroy(self, *, same_run=False):
+        if not same_run:
+            start_anew()
         files.Files().delete(self.id, self.state)
 
     def live(self, ref=None):

@@ -10,7 +10,7 @@ from slipway.dynamic import files
 from slipway.errors import UserError
 from slipway.sandbox.github import DEPLOY
 from slipway.sandbox.github.routes import git_data
-from tests.dynamic.branch import GATE, Branch
+from tests.dynamic.branch import GATE, Branch, start_anew
 from tests.github.helpers import CLASSIC, REVIEWS, ok
 
 FIRST = {GATE: "on: pull_request\n", "bin/run.py": "print('é')\r\n", "empty": ""}
@@ -57,7 +57,11 @@ def test_a_renamed_repo_is_not_rewritten_but_another_repo_or_branch_is_a_replace
     branch.up(FIRST)
     new_name = f"{branch.place['repository']}-renamed"
     assert [branch.differs(FIRST, repository=name).replaces for name in (new_name, UNKNOWN)] == [[], []]
-    assert branch.differs(FIRST, repository=org.repo().name.partition("/")[2]).replaces == ["repository"]
+    other = org.repo()
+    taken = other.name.partition("/")[2]
+    assert branch.differs(FIRST, repository=taken).replaces == ["repository"]
+    ok(other("PATCH", "", {"name": f"{taken}-moved"}))
+    assert branch.differs(FIRST, repository=taken).replaces == []
     assert branch.differs(FIRST, branch="other").replaces == ["branch"]
     ok(branch.repo("PATCH", "", {"name": new_name}))
     assert branch.writes_of(lambda: branch.up(FIRST, repository=new_name)) == []
@@ -69,6 +73,24 @@ def test_a_resource_that_is_renamed_without_an_alias_keeps_its_files(branch):
     Branch(branch.repo).up(SECOND)
     files.Files().delete(branch.id, branch.state)
     assert branch.live() == SECOND
+
+
+def test_a_file_that_moves_to_another_resource_of_the_branch_stays(branch):
+    branch.up({"a": "", "moves": ""})
+    Branch(branch.repo).up({"moves": ""})
+    branch.up({"a": ""}, same_run=True)
+    assert branch.live() == {"a": "", "moves": ""}
+
+
+def test_files_are_removed_in_a_run_that_refreshes_first(branch):
+    branch.up(FIRST, removeLast=[GATE])
+    branch.refresh()
+    branch.up({"empty": ""}, same_run=True)
+    branch.remove_late(GATE)
+    assert branch.live() == {"empty": ""}
+    branch.refresh()
+    branch.destroy(same_run=True)
+    assert branch.live() == {}
 
 
 @pytest.mark.parametrize("interrupted", [False, True])
@@ -91,7 +113,7 @@ def test_another_file_goes_at_once_and_a_late_removal_that_is_only_succeeded_wri
 
 def test_a_late_removal_that_is_deleted_alone_removes_nothing(branch):
     branch.up(FIRST, removeLast=[GATE])
-    files._declared.clear()
+    start_anew()
     branch.remove_late(GATE)
     assert branch.live() == FIRST
 

@@ -113,10 +113,29 @@ def test_the_pull_request_is_closed_once_the_app_can_push_or_the_files_are_not_w
     assert (pulls(other), other.live()) == ([], FIRST)
 
 
+@pytest.mark.parametrize("way_out", ["destroy", "propose less", "close and refresh", "push less"])
+@pytest.mark.usefixtures("branch")
+def test_a_hand_written_file_stays_if_the_pull_request_that_would_replace_it_is_never_merged(org, way_out):
+    branch = Branch(org.repo())
+    org.hub.commit(branch.repo.name, "main", {GATE: "theirs"})
+    branch.up(FIRST, removeLast=[GATE], **BY_PULL)
+    if way_out == "propose less":
+        branch.up({"old": ""}, **BY_PULL)
+        assert branch.live(SOURCE) == {GATE: "theirs", "old": ""}
+    elif way_out == "close and refresh":
+        ok(branch.repo("DELETE", f"/git/refs/heads/{SOURCE}"))
+        branch.refresh()
+    elif way_out == "push less":
+        for _ in range(2):  # The first update is interrupted before it deletes.
+            branch.up({"old": ""})
+        branch.remove_late(GATE)
+    branch.destroy()
+    assert branch.live() == {GATE: "theirs"}
+
+
 def test_merged_files_are_removed_by_a_pull_request_too(branch):
     branch.up(FIRST, **BY_PULL)
     merge(branch)
-    branch.up(FIRST)
     branch.destroy()
     merge(branch)
     assert branch.live() == {}

@@ -77,6 +77,7 @@ def test_a_repo_that_leaves_the_stack_is_said_to_lose_its_protection(repo, edit)
     problems, [warning] = edit(deployed(repo.key, repo.id), {})
     assert problems == []
     assert warning.startswith(f"{repo.key}: it leaves the stack, and will be UNPROTECTED")
+    assert "owner rules" in warning
 
 
 def test_an_archived_repo_can_leave_once_it_is_unarchived(repo, edit):

@@ -67,6 +67,12 @@ def test_the_component_works_alone_explains_a_refusal_and_keeps_no_token(new_san
     assert live(box, "mine") == {"__init__.py": "", ".github/a.md": "é\n"}
     assert box.env["GITHUB_TOKEN"] not in box.pulumi("stack", "export", "--show-secrets").stdout
 
+    main.write_text(main.read_text().replace('"docs"', '"renamed"'))
+    box.up()
+    assert live(box, "mine") == {"__init__.py": "", ".github/a.md": "é\n"}
+    main.write_text(main.read_text().replace('"renamed"', '"docs"'))
+    box.up()
+
     box.github.commit("acme/mine", "main", {".github/a.md": "edited by hand"})
     shown = box.pulumi("preview", "--refresh", "--diff").stdout.rpartition("(update)")[2]
     assert (".github/a.md" in shown, "edited by hand" in shown, "__init__.py" in shown) == (True, True, False), shown
@@ -78,5 +84,16 @@ def test_the_component_works_alone_explains_a_refusal_and_keeps_no_token(new_san
     assert "Traceback" not in refused.stdout + refused.stderr
 
     api.delete(f"/repos/acme/mine/rulesets/{made['id']}").raise_for_status()
-    box.pulumi("destroy", "--yes", "--skip-preview")
+    box.pulumi("destroy", "--yes", "--skip-preview", "--refresh")
     assert live(box, "mine") == {}
+
+
+def test_an_update_that_refreshes_first_removes_the_files_of_a_pipeline_and_of_a_repo(new_sandbox):
+    box = new_sandbox(stack({"shrink": {**LINTED, "images": {"matrix": "docker/matrix.yaml"}}, "leave": LINTED}))
+    box.up()
+    edit(box, {"shrink": LINTED})
+    box.up("--refresh")
+    assert {key: sorted(live(box, key)) for key in ("shrink", "leave")} == {
+        "shrink": sorted(files_of(box.stack, "shrink")),
+        "leave": [],
+    }

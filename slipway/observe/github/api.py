@@ -21,7 +21,8 @@ class GitHubError(UserError):
         self.status = reply.status_code
         is_json = "json" in reply.headers.get("content-type", "")
         said = reply.json() if is_json else {"message": reply.reason_phrase}
-        details = (each.get("message") if isinstance(each, dict) else each for each in said.get("errors") or ())
+        errors = [said["errors"]] if isinstance(said.get("errors"), str) else said.get("errors") or ()
+        details = (each.get("message") if isinstance(each, dict) else each for each in errors)
         self.reason = ": ".join(filter(None, [said.get("message"), *details]))
         super().__init__(f"GitHub answered {self.status} to {reply.request.method} {reply.url.path}: {self.reason}")
 

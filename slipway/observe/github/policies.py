@@ -29,6 +29,8 @@ class Policies:
         reply = self.api.send(method, path, headers={"X-GitHub-Api-Version": "2026-03-10"}, **options)
         if reply.status_code in (httpx.codes.NOT_FOUND, httpx.codes.NO_CONTENT):
             return None
+        if reply.status_code == httpx.codes.BAD_REQUEST and "not a supported version" in reply.text:
+            return None  # An Enterprise Server that is older than this version of the API.
         if not reply.is_success:
             raise GitHubError(reply)
         return reply.json()
