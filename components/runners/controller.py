@@ -38,8 +38,12 @@ class Controller(Component):
         queue = self._queue()
         # A destroy undoes this in reverse: passes stop, the config goes, then every pool's machines are ended.
         drains = self._drains(pools, self.ledger)
-        stored = self._config(self.ledger, pools, drains)
-        self._reconciler(queue, pools, stored)
+        reconciler = self._reconciler(pools)
+        # The config comes after the code and its rights. New code reads an older config, but not the reverse.
+        stored = self._config(self.ledger, pools, [*drains, reconciler])
+        aws.lambda_.EventSourceMapping(
+            name, event_source_arn=queue.arn, function_name=reconciler.arn, batch_size=10, opts=self._child(stored)
+        )
         self._schedule(queue)
         url = self._webhooks(queue)
         self.alarm_topic = Alarms(name, names=self._names, email=args.alarm_email, opts=self._child()).topic
@@ -124,21 +128,21 @@ class Controller(Component):
         ]
 
     def _config(
-        self, table: aws.dynamodb.Table, pools: Mapping[str, Launchable], drains: Sequence[pulumi.Resource]
+        self, table: aws.dynamodb.Table, pools: Mapping[str, Launchable], after: Sequence[pulumi.Resource]
     ) -> aws.dynamodb.TableItem:
         """The config is kept in the table, since a function's environment holds only 4 KB."""
         item = pulumi.Output.from_input(config_of(self._args, pools)).apply(
             lambda data: json.dumps(ledger.config_item(config.Config.of(data)))
         )
         return aws.dynamodb.TableItem(
-            self._name, table_name=table.name, hash_key="kind", range_key="id", item=item, opts=self._child(*drains)
+            self._name, table_name=table.name, hash_key="kind", range_key="id", item=item, opts=self._child(*after)
         )
 
-    def _reconciler(self, queue: aws.sqs.Queue, pools: Mapping[str, Launchable], stored: pulumi.Resource) -> None:
+    def _reconciler(self, pools: Mapping[str, Launchable]) -> aws.lambda_.Function:
         private_key = self._secret("private-key", self._names.private_key, self._args.app_private_key)
         where = self._args.pools.aws
         for_spot = self._policies.spot() if any(pool.spot for pool in self._args.pools.pools.values()) else []
-        function = self._function(
+        return self._function(
             "controller",
             "on_queue",
             config.PASS_SECONDS,
@@ -147,9 +151,6 @@ class Controller(Component):
             SLIPWAY_OWNER=self._args.owner,
             SLIPWAY_APP_ID=self._args.app_id,
             SLIPWAY_STORE=json.dumps(asdict(self._names.store(where.account, where.region))),
-        )
-        aws.lambda_.EventSourceMapping(
-            self._name, event_source_arn=queue.arn, function_name=function.arn, batch_size=10, opts=self._child(stored)
         )
 
     def _schedule(self, queue: aws.sqs.Queue) -> None:

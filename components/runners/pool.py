@@ -55,8 +55,9 @@ class NodePool(Component):
         zones = sorted({zone for machine in args.machines for zone in machine.zones})
         # Reserved capacity has been placed already.
         clustered = zones if args.pool.efa and not args.pool.reservation else []
-        groups = {zone: self._placement_groups(zone) for zone in clustered}
-        self.launchable = Launchable(self.role.arn, self._options(), groups)
+        self._groups = {zone: self._placement_groups(zone) for zone in clustered}
+        group_names = {zone: [group.name for group in groups] for zone, groups in self._groups.items()}
+        self.launchable = Launchable(self.role.arn, self._options(), group_names)
         self.register_outputs({"role": self.role.arn})
 
     def _options(self) -> list[Option]:
@@ -113,7 +114,7 @@ class NodePool(Component):
             opts=self._child(),
         )
 
-    def _placement_groups(self, zone: str) -> list[pulumi.Output[str]]:
+    def _placement_groups(self, zone: str) -> list[aws.ec2.PlacementGroup]:
         """A group ties its machines to one part of the zone, which may be full. So each job has its own."""
         count = min(self._args.pool.max_nodes // 2, MOST_PLACEMENT_GROUPS)
         numbers = [(), *((str(number),) for number in range(2, count + 1))]
@@ -123,7 +124,7 @@ class NodePool(Component):
                 name=self._aws_names.placement_group(self._args.key, zone, *number),
                 strategy="cluster",
                 opts=self._child(),
-            ).name
+            )
             for number in numbers
         ]
 
@@ -149,7 +150,8 @@ class NodePool(Component):
                 if pool.capacity_block
                 else None
             ),
-            opts=self._child(self._args.program, *self._args.subnets.way_out),
+            # A pool's machines are ended before its templates go, and EC2 refuses to delete a group that is in use.
+            opts=self._child(self._args.program, *self._args.subnets.way_out, *self._groups.get(zone, ())),
         )
 
     def _interfaces(self, layout: Layout, zone: str) -> list[aws.ec2.LaunchTemplateNetworkInterfaceArgs]:

@@ -42,9 +42,26 @@ def act(clients: Clients, plan: Plan, until: float, failures: Failures) -> list[
             attempt(action)
     # The plan has counted on the room that its endings free.
     starts = [action for action in plan.actions if isinstance(action, Start) and action.launch.pool not in stuck]
-    list(clients.each(attempt, starts))
+    for wave in _in_waves(starts):
+        list(clients.each(attempt, wave))
     started = {action.launch.job for action in done if isinstance(action, Start)}
     return [_advance(entry, done, clients.clock()) for entry in plan.waiting if entry.job not in started]
+
+
+def _in_waves(starts: Sequence[Start]) -> tuple[list[Start], list[Start]]:
+    """Where a pool was sold out, one job of each size asks before the others.
+
+    If it still is, they skip its zones. Otherwise each would register a runner in vain, and use up GitHub's limit.
+    """
+    sold_out = {(start.launch.pool, start.launch.nodes) for start in starts if start.was_sold_out}
+    first: list[Start] = []
+    second: list[Start] = []
+    asked = set()
+    for start in starts:
+        size = start.launch.pool, start.launch.nodes
+        (second if size in asked & sold_out else first).append(start)
+        asked.add(size)
+    return first, second
 
 
 def _perform(clients: Clients, action: Action, until: float) -> bool:

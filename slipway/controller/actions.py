@@ -29,6 +29,8 @@ class Start:
     offers: tuple[Offer, ...]
     stale: Runner | None = None
     """Registered by an earlier pass, whose config is lost."""
+    was_sold_out: bool = False
+    """Whether the job's last try found no capacity."""
 
 
 @dataclass(frozen=True)

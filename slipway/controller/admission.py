@@ -131,7 +131,7 @@ class Admission:
             trust=trust_of(run.origin, repo.trusted_branch),
             staged_in=repo.staged_in,
         )
-        return Start(choices[0].applied_to(launch), tuple(choices))
+        return Start(choices[0].applied_to(launch), tuple(choices), was_sold_out=bool(tries) and tries[-1].no_capacity)
 
 
 def _without_machines(state: State, served: Container[int]) -> list[tuple[Run, Job]]:

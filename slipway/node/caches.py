@@ -91,7 +91,7 @@ class Cache:
                     output_of("tar", "-xf", archive, "-C", self.folder, "--no-same-owner", seconds=TRANSFER_SECONDS)
                     self._show(f"restored the cache {self._name} ({archive.stat().st_size / 1e6:,.0f} MB)")
                 return started
-            except NodeError as error:
+            except (NodeError, OSError) as error:
                 self._show(f"could not restore the cache {self._name}: {error}")
                 shutil.rmtree(self.folder)
                 self.folder.mkdir()

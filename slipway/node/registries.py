@@ -78,7 +78,8 @@ def _digest_of(reference: Reference, job: Job) -> str | None:
         try:
             return _digest_in_reply(request)
         except urllib.error.HTTPError as refusal:
-            request.add_header("Authorization", f"Bearer {_anonymous_token(refusal.headers['WWW-Authenticate'] or '')}")
+            token = _anonymous_token(refusal.headers["WWW-Authenticate"] or "", request.type)
+            request.add_header("Authorization", f"Bearer {token}")
             return _digest_in_reply(request)
     except (OSError, HTTPException, ValueError, KeyError):
         return None
@@ -90,7 +91,10 @@ def _digest_in_reply(request: urllib.request.Request) -> str | None:
         return digest
 
 
-def _anonymous_token(challenge: str) -> str:
+def _anonymous_token(challenge: str, scheme: str) -> str:
     terms = dict(re.findall(r'(\w+)="([^"]*)"', challenge))
+    # Another job's note can name the registry, and urllib would as soon read a file of this node's.
+    if not terms["realm"].startswith(f"{scheme}://"):
+        raise ValueError(f"the registry's token service does not use {scheme}")
     with urllib.request.urlopen(f"{terms.pop('realm')}?{urllib.parse.urlencode(terms)}", timeout=10) as reply:
         return str(json.load(reply)["token"])

@@ -1,7 +1,7 @@
 """Cross-checks of where a repo's images are published, under which tags, and with which secrets."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 from . import walk
 from .image_registries import allowed_registries, ecr_names
@@ -41,21 +41,15 @@ def published_images_stay_out_of_staging(stack: Stack) -> Iterator[Problem]:
 
 
 def ecr_names_fit_a_policy(stack: Stack) -> Iterator[Problem]:
-    def too_many(names: Collection[str]) -> bool:
-        arn = len('"arn:aws:ecr:ap-southeast-1:123456789012:repository//*", ')
-        return sum(2 * (arn + len(name)) for name in names) > _ROOM_FOR_ARNS
-
-    fix = "an IAM policy has no room for so many. Put them under one name, and say ecr:NAME in images.registries"
-    for_nodes: set[str] = set()
-    for key, repo in stack.repos.items():
-        if too_many(names := ecr_names(stack, key)):
-            yield Problem(("repos", key, "images", "registries"), f"names {len(names)} ECR repositories, and {fix}")
-        elif repo.images and "ecr" in repo.images.private and any(leg.pool for leg in repo.all_legs.values()):
-            for_nodes.update(names)
-            if too_many(for_nodes):
-                message = f"the pools' nodes would pull from {len(for_nodes)} ECR repositories, and {fix}"
-                yield Problem(("repos", key, "images", "private"), message)
-                return
+    arn = len('"arn:aws:ecr:ap-southeast-1:123456789012:repository//*", ')
+    for key in stack.repos:
+        names = ecr_names(stack, key)
+        if sum(2 * (arn + len(name)) for name in names) > _ROOM_FOR_ARNS:
+            message = (
+                f"names {len(names)} ECR repositories, and an IAM policy has no room for so many. "
+                "Put them under one name, and say ecr:NAME in images.registries"
+            )
+            yield Problem(("repos", key, "images", "registries"), message)
 
 
 def published_tags_are_no_releases(stack: Stack) -> Iterator[Problem]:

@@ -1,5 +1,6 @@
 """Cross-checks of the pools, and of the legs that use them."""
 
+import json
 from collections.abc import Iterator, Mapping
 
 from slipway.controller.state import BOOT, GRACE, MINUTE
@@ -15,6 +16,8 @@ _EXTRA_MINUTES = (BOOT + GRACE) // MINUTE
 """What the controller reserves beyond a leg's time-out."""
 _ROOM_IN_NODE_ROLE = 10_240 - 2_200
 _ARN_CHARACTERS = len('"arn:aws:ecr:ap-southeast-1:123456789012:repository//*",')
+_ROOM_IN_LEDGER_ITEM = 400_000
+_MOST_ZONES = 6
 
 
 def legs_name_a_pool_that_exists(stack: Stack) -> Iterator[Problem]:
@@ -69,6 +72,28 @@ def private_images_fit_the_node_role(stack: Stack) -> Iterator[Problem]:
                 return
 
 
+def config_fits_the_ledger(stack: Stack) -> Iterator[Problem]:
+    if (size := most_config_bytes(stack)) > _ROOM_IN_LEDGER_ITEM:
+        message = (
+            f"the controller's list of pools and of the repos that use them could take {size // 1000} KB, "
+            f"and DynamoDB holds {_ROOM_IN_LEDGER_ITEM // 1000} KB in one item. Move some repos to another stack."
+        )
+        yield Problem(("runners",), message)
+
+
+def most_config_bytes(stack: Stack) -> int:
+    """Each number allows for the JSON around a name, and for the ids and addresses that AWS has yet to give."""
+    size = 0
+    for pool in stack.pools.values():
+        placement_groups = 700 if pool.efa else 0
+        size += 250 + _MOST_ZONES * (placement_groups + sum(100 + len(name) for name in pool.instance_types))
+    for key, repo in stack.repos.items():
+        if pools := {leg.pool for leg in repo.all_legs.values() if leg.pool}:
+            names = (stack.full_name(key), json.dumps(repo.default_branch), stack.staging.name, stack.name, key)
+            size += 150 + sum(map(len, names)) + sum(35 + len(name) for name in pools)
+    return size
+
+
 def pools_can_launch(stack: Stack) -> Iterator[Problem]:
     return pool_problems(stack.pools, stack.aws)
 
@@ -105,5 +130,6 @@ RULES = (
     legs_fit_their_pool,
     legs_fit_the_budget,
     private_images_fit_the_node_role,
+    config_fits_the_ledger,
     pools_can_launch,
 )

@@ -170,3 +170,11 @@ def test_every_type_that_cannot_serve_is_named_at_once():
         "runners.pools.arm.instance_types: g5g.xlarge is not an x86_64 type, which nodes must be.",
         "runners.pools.far.zone: the network has no us-west-2z, only us-west-2a, us-west-2b, us-west-2c, us-west-2d.",
     ]
+
+
+def test_the_config_follows_the_code_that_reads_it_and_machines_end_before_their_placement_groups_go():
+    declared = declare({"efa": {"instance_types": ["p5.48xlarge"], "efa": True}})
+    config, drain = declared.of("TableItem")["r"], declared.of("Invocation")["r.efa"]
+    assert declared.comes_after(config, declared.of("Function")["r.controller"])
+    assert declared.comes_after(declared.of("EventSourceMapping")["r"], config)
+    assert {declared.comes_after(drain, group) for group in declared.of("PlacementGroup").values()} == {True}

@@ -72,6 +72,22 @@ def test_an_empty_zone_is_skipped_for_a_minute_but_not_by_a_smaller_job():
     assert asked == [(2, "a"), (2, "b"), (2, "b"), (1, "a"), (2, "a"), (2, "b")]
 
 
+def test_a_sold_out_pool_registers_few_runners_delays_no_other_pool_and_serves_all_once_there_is_room():
+    sim = Simulation(config(gpu=40, efa=9))
+    sim.machines.capacity = {(kind, zone): 0 for kind in ("g6.12xlarge", "g5.12xlarge") for zone in "ab"}
+    stuck = [sim.job() for _ in range(40)]
+    sim.run_for(5 * MINUTE)
+    registered, others = len(sim.github.ever_registered), []
+    for _ in range(5):
+        others.append(sim.job(asking("efa")))
+        sim.run_for(97)
+    assert len(sim.github.ever_registered) - registered < 20
+    assert max(job.groups[0][0].started - job.queued_at for job in others) < 15
+    sim.machines.capacity = {}
+    sim.run_for(4 * MINUTE)
+    assert ([len(job.groups) for job in stuck], sim.world.violations) == ([1] * 40, [])
+
+
 @pytest.mark.slow
 def test_six_hundred_waiting_runs_stay_under_githubs_limit_and_are_served_in_order():
     sim = loads.backlog(minutes=20)

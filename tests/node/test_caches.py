@@ -1,5 +1,6 @@
 """Caches and the note of a leg's last run, in moto's S3. tests/runners/test_store.py has what IAM allows."""
 
+import errno
 import tempfile
 import time
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from dataclasses import replace
 
 import pytest
 
-from slipway.node import cloud, images, leader
+from slipway.node import cloud, images, leader, registries
 from slipway.node.caches import SAVE_SECONDS, Cache
 from slipway.node.config import Group, Job
 from slipway.node.container import Leg
@@ -96,6 +97,14 @@ def test_a_damaged_cache_or_a_missing_bucket_fails_nothing(node, s3):
     ]
 
 
+def test_a_cache_that_fills_the_disk_fails_nothing(node, monkeypatch):
+    def download(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Store, "download_cache", download)
+    assert files_for(node("branch")) == []
+
+
 def test_a_run_fetches_ahead_only_what_a_run_that_is_trusted_as_much_used(node):
     Store(node("trusted").job).note(LastRun("daily"))
     assert Store(node("fork").job).last_run().image == "daily"
@@ -144,6 +153,12 @@ def test_a_pull_ahead_gives_no_image_a_name(node, run, tmp_path):
         for reference in ("acme/public:1", "acme/private:1"):
             images.pull_ahead(reference, group)
     assert docker_calls(tmp_path) == [["pull", "--quiet", "acme/public:1@sha256:111"]]
+
+
+def test_a_registry_cannot_name_a_file_of_the_node_s_as_its_token_service(tmp_path):
+    (tmp_path / "group.json").write_text('{"token": "the group\'s"}')
+    with pytest.raises(ValueError, match="does not use https"):
+        registries._anonymous_token(f'Bearer realm="file://{tmp_path}/group.json#"', "https")
 
 
 def test_a_wrong_guess_stops_being_pulled_once_the_leg_has_its_image(node, run, tmp_path):
