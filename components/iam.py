@@ -40,5 +40,9 @@ def ecr_access(*, pull: Sequence[pulumi.Input[str]], push: Sequence[pulumi.Input
     return [sign_in, *(allow(actions, list(arns)) for actions, arns in ((ECR_PULL, pull), (_PUSH, push)) if arns)]
 
 
+def bucket_arn(bucket: str) -> str:
+    return arn("s3", "", "", bucket)
+
+
 def arn(service: str, region: str, account: str, resource: str) -> str:
     return f"arn:aws:{service}:{region}:{account}:{resource}"

@@ -107,7 +107,7 @@ class Library(Component):
             namespace=args.staging.name,
             sides=("pr", "trusted") if args.staging.registry == "ecr" else (),
             keep_days=args.staging.keep_days,
-            for_nodes=any(leg.pool for leg in args.spec.all_legs.values()),
+            for_nodes=args.spec.uses_pools,
             keep_aws_names=bool(args.spec.renamed_from),
         )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import get_args
@@ -15,6 +14,7 @@ from slipway.workflows.requirements import Side
 
 from . import iam
 from .component import Component
+from .ecr import expiry_policy
 from .oidc import TrustedRepo, trust_in_repo
 
 
@@ -79,12 +79,10 @@ class StagingRegistry(Component):
             force_delete=True,  # It holds nothing that a build cannot make again.
             opts=self._child(ignore_changes=self._kept),
         )
-        old = {"tagStatus": "any", "countType": "sinceImagePushed", "countUnit": "days"}
-        rule = {"selection": {**old, "countNumber": self._args.keep_days}, "action": {"type": "expire"}}
         aws.ecr.LifecyclePolicy(
             self._names.staging_repository(side),
             repository=repository.name,
-            policy=json.dumps({"rules": [{"rulePriority": 1, **rule}]}),
+            policy=expiry_policy(self._args.keep_days),
             opts=self._child(),
         )
         return repository

@@ -7,7 +7,7 @@ from slipway.controller.config import METRICS
 from slipway.names import AwsNames
 
 _WIDTH, _HEIGHT = 8, 6
-"""Of one chart. A row is 24 wide."""
+"""The size of one chart. A row is 24 wide."""
 
 
 def dashboard_body(names: AwsNames, region: str, budget_usd: float) -> str:

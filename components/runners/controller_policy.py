@@ -44,7 +44,7 @@ class Policies:
             # None of these takes a resource. A pool can lose `spot` while a launch has yet to be priced.
             allow(["ec2:DescribeCapacityReservations", "ec2:DescribeSpotPriceHistory", "pricing:GetProducts"], "*"),
             allow(["sts:AssumeRole", "sts:TagSession"], store.role),
-            allow("s3:GetObject", f"arn:aws:s3:::{store.bucket}/{store.logs}*"),
+            allow("s3:GetObject", f"{iam.bucket_arn(store.bucket)}/{store.logs}*"),
             allow(["sqs:DeleteMessage", "sqs:GetQueueAttributes", "sqs:ReceiveMessage"], self._queue),
         ]
 

@@ -20,6 +20,6 @@ class Option:
 class Launchable:
     role_arn: pulumi.Output[str]
     options: list[Option]
-    """In the order to try."""
+    """The controller tries these in order."""
     placement_groups: Mapping[str, Sequence[pulumi.Output[str]]]
     """The names of each zone's cluster placement groups, for jobs of several nodes."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
 
-import json
-
 import pulumi
 import pulumi_aws as aws
 
@@ -11,6 +9,7 @@ from slipway.names import AwsNames, Types, runner_resource
 from slipway.node.registries import DOCKER_HUB
 
 from ..component import Component
+from ..ecr import expiry_policy
 
 KEEP_DAYS = 30
 
@@ -31,14 +30,11 @@ class Mirror(Component):
             secret_string=pulumi.Output.json_dumps({"username": username, "accessToken": pulumi.Output.secret(token)}),
             opts=self._child(),
         )
-        old = {"tagStatus": "any", "countType": "sinceImagePushed", "countUnit": "days", "countNumber": KEEP_DAYS}
         template = aws.ecr.RepositoryCreationTemplate(
             mirror,
             prefix=names.mirror_folder,
             applied_fors=["PULL_THROUGH_CACHE"],
-            lifecycle_policy=json.dumps(
-                {"rules": [{"rulePriority": 1, "selection": old, "action": {"type": "expire"}}]}
-            ),
+            lifecycle_policy=expiry_policy(KEEP_DAYS),
             opts=self._child(),
         )
         aws.ecr.PullThroughCacheRule(

@@ -31,7 +31,7 @@ def statements(where: Aws, names: AwsNames, pull_from: Sequence[pulumi.Input[str
             "Null": {f"aws:ResourceTag/{BOOT_TAG}": "true"},
         },
     )
-    bucket = f"arn:aws:s3:::{names.store(where.account, where.region).bucket}"
+    bucket = iam.bucket_arn(names.store(where.account, where.region).bucket)
     fetch_program = iam.allow("s3:GetObject", f"{bucket}/{PROGRAMS}/*")
     write_own_log = iam.allow("s3:PutObject", f"{bucket}/logs/${{ec2:SourceInstanceARN}}")
     return [take_own_config, report_own_boot_once, fetch_program, write_own_log, *_pull(where, names, pull_from)]

@@ -18,7 +18,7 @@ def trust_in(controller_role: str, account: str) -> iam.Statement:
 
 
 def statements(bucket_name: str) -> list[iam.Statement]:
-    bucket = f"arn:aws:s3:::{bucket_name}"
+    bucket = iam.bucket_arn(bucket_name)
     caches, legs = f"{bucket}/{CACHES}/{_REPO}/*", f"{bucket}/{LEGS}/{_REPO}"
     not_a_release = _for(FORK, BRANCH, TRUSTED)
     return [

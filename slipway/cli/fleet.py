@@ -27,7 +27,7 @@ class Fleet:
     spend: Sequence[Spend]
     legs: Mapping[tuple[str, str], Cost]
     days: Mapping[str, Cost]
-    """Of this month and the last, which the forecast needs when a month is young."""
+    """The cost of each day of this month and the last. Early in a month, the forecast needs both."""
 
     @classmethod
     def read(cls, config: Config, ledger: Ledger, machines: Machines, now: float) -> "Fleet":

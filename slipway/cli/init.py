@@ -58,4 +58,6 @@ def _files(requirement: str) -> dict[str, str]:
 
 def _ignore(gitignore: Path) -> None:
     with gitignore.open("a") as file:
-        file.write("\n" * bool(file.tell()) + "".join(f"{pattern}\n" for pattern in IGNORED))
+        if file.tell():
+            file.write("\n")
+        file.writelines(f"{pattern}\n" for pattern in IGNORED)

@@ -8,7 +8,7 @@ UNKNOWN = "PATH_OR_GIT_URL"
 
 
 def requirement(extra: str = "") -> str:
-    """A line for pip that installs this very copy. It holds UNKNOWN if the installer kept no record."""
+    """Return a line for pip that installs this very copy. It holds UNKNOWN if the installer kept no record."""
     origin = json.loads(distribution(NAME).read_text("direct_url.json") or "{}")
     url = origin.get("url", UNKNOWN)
     if vcs := origin.get("vcs_info"):

@@ -68,7 +68,7 @@ class Option:
 class Pool:
     max_nodes: int
     options: tuple[Option, ...]
-    """In the order to try."""
+    """The controller tries these in order."""
     hourly_usd: float | None = None
     spot: bool = False
     reserved: bool = False
@@ -95,7 +95,7 @@ class Limit:
 @dataclass(frozen=True)
 class Repo:
     limits: Mapping[str, Limit]
-    """By pool. The repo may use no other."""
+    """The repo's limit in each pool. It may use no other pool."""
     has_reviewers: bool = True
     trusted_branch: str = ""
     staged_in: str = ""
@@ -110,7 +110,7 @@ class Config:
     budget_usd: float
     pools: Mapping[str, Pool]
     repos: Mapping[str, Repo]
-    """By `owner/name`, in lower case."""
+    """Each repo, by its `owner/name` in lower case."""
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> "Config":

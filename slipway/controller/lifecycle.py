@@ -11,9 +11,9 @@ from .runs import Job, Run, Runner
 from .state import ASKING, GITHUB_LAG, HOUR, MINUTE, Launch, Node, State
 
 REAP_EARLY = 5 * MINUTE
-"""Leaves several ticks in which to end a hung machine before its deadline."""
+"""This leaves several ticks in which to end a hung machine before its deadline."""
 TIME_TO_FAIL = 2 * MINUTE
-"""After a node is lost, for rank 0 to fail the job with its logs."""
+"""How long rank 0 has, after a node is lost, to fail the job with its logs."""
 _POWERED_OFF = "Client.InstanceInitiatedShutdown"
 
 

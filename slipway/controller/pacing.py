@@ -6,7 +6,7 @@ from collections.abc import Callable
 from .state import MINUTE, Launch
 
 EMPTY_FOR = MINUTE
-"""How long EC2's word that it has no capacity somewhere is believed."""
+"""How long a zone is skipped after EC2 has said that it has no capacity there."""
 
 
 class TokenBucket:

@@ -18,7 +18,7 @@ BLOCK_CLOSES_EARLY = 30 * MINUTE
 
 
 class Never(str):
-    """The reason that a job will never run. Plain text is the reason that it waits."""
+    """The reason that a job will never run. A reason that is plain text only makes the job wait."""
 
 
 def objection(state: State, run: Run, job: Job, request: Request, tries: Sequence[Launch], now: float) -> str | None:

@@ -15,9 +15,9 @@ class Job:
     completed_at: float | None = None
     runner: str | None = None
     label: str | None = None
-    """Set when the job asks for a pool, however badly."""
+    """The label by which the job asks for a pool, even if it is malformed."""
     request: Request | None = None
-    """Set when the label is well formed."""
+    """What the label asks for, if it is well formed."""
     conclusion: str | None = None
     attempt: int = 1
 
@@ -37,7 +37,7 @@ class Run:
     """Where its commit comes from, in the terms of `trust.origin_of`."""
     attempt: int = 1
     conclusion: str | None = None
-    """Set once its latest attempt has ended."""
+    """How its latest attempt ended, once it has."""
 
     @property
     def queued_jobs(self) -> list[Job]:

@@ -19,7 +19,7 @@ TOKEN_USE = 55 * MINUTE
 POINTS = {"GET": 1, "POST": 5, "DELETE": 5}
 """What a request counts towards GitHub's limit for a minute, even if the answer is 304."""
 RESERVED_POINTS, RESERVED_REQUESTS = 100, 300
-"""Of the limits for a minute and for an hour, what ticks leave for webhooks and launches."""
+"""How much of the limits for a minute and for an hour the ticks leave for webhooks and launches."""
 
 
 class GitHubError(Exception):
@@ -77,7 +77,7 @@ class Session:
         self._paused = (0.0, "")
         self.bucket = github_bucket(clock, sleep)
         self.requests_left: int | None = None
-        """Of this hour's limit, as GitHub last said."""
+        """What is left of this hour's limit, as GitHub last said."""
         self._cache: dict[str, tuple[str, object]] = {}
         self.until = float("inf")
         """No request starts after this, so that a GitHub that hangs cannot use up a whole pass."""

@@ -15,7 +15,7 @@ DAY = 24 * HOUR
 BOOT = 20 * MINUTE
 """A runner that has no job this long after its launch powers off."""
 GRACE = 10 * MINUTE
-"""Between the latest moment that a job can end and its machines' deadline."""
+"""The time between the latest moment that a job can end and its machines' deadline."""
 ASKING = 3 * MINUTE
 """How long EC2 is asked again for a launch that it has neither confirmed nor rejected."""
 EC2_LAG = 3 * MINUTE
@@ -58,7 +58,7 @@ class Launch:
     """The machines for one job. It is recorded before EC2 is asked, so no crash can lose track of them."""
 
     id: str
-    """Also the runner's name."""
+    """This is also the runner's name."""
     repo: str
     run: int
     job: int
@@ -71,7 +71,7 @@ class Launch:
     created: float
     deadline: float
     instances: tuple[str, ...] = ()
-    """By rank."""
+    """The instances' ids, in the order of their ranks."""
     addresses: tuple[str, ...] = ()
     briefed: bool = False
     """Whether every node has been sent its config."""
@@ -87,7 +87,7 @@ class Launch:
     staged_in: str = ""
     queued_at: float | None = None
     launched_at: float | None = None
-    """Just before EC2 was first asked for the current offer."""
+    """The time just before EC2 was first asked for the current offer."""
     placement_group: str | None = None
     market: Market = "on-demand"
     max_spot_usd: float | None = None
@@ -162,17 +162,17 @@ class State:
     nodes: Sequence[Node] = ()
     launches: Sequence[Launch] = ()
     spent_usd: float = 0
-    """This month, by launches that have ended."""
+    """What the launches that have ended cost this month."""
     waiting: Sequence[Waiting] = ()
-    """As the last pass left it, oldest first."""
+    """The queue as the last pass left it, oldest first."""
     runs: Mapping[int, Run] = field(default_factory=dict)
     """A run that was not read, or that GitHub did not answer for, is absent. One that is gone has no jobs."""
     runners: Mapping[str, Mapping[str, Runner]] = field(default_factory=dict)
-    """By repo, then name. Likewise, a repo can be absent."""
+    """The runners by repo, and then by name. A repo whose runners were not read is absent."""
     prices: Mapping[str, float | None] = field(default_factory=dict)
-    """By instance type. None: not in the price list. Absent: the price list did not answer."""
+    """Each instance type's price, or None if the list has none. A type is absent if the list did not answer."""
     blocks: Mapping[str, tuple[float, float] | None] = field(default_factory=dict)
-    """Each Capacity Block's start and end. None: there is no such block. Absent: EC2 did not answer."""
+    """Each Capacity Block's start and end, or None if it does not exist. One is absent if EC2 did not answer."""
 
     @property
     def unspent_usd(self) -> float:

@@ -6,6 +6,7 @@ from slipway.errors import UserError
 from slipway.observe.github import access
 from slipway.observe.github.api import APP_VARIABLES, GRANT, GitHubApi, GitHubApp, GitHubError
 from slipway.spec import Stack
+from slipway.workflows.config_keys import APP_SETTINGS
 
 from .finding import Result, failure, ok, warning
 from .permissions import DEPLOY, OPTIONAL, READ_ONLY, RUNNER, label, missing
@@ -35,7 +36,7 @@ def check_deploy_app(stack: Stack, api: GitHubApi) -> Iterator[Result]:
 
 
 def check_other_apps(stack: Stack, api: GitHubApi, config: Mapping[str, str]) -> Iterator[Result]:
-    pooled = [key for key, repo in stack.repos.items() if any(leg.pool for leg in repo.all_legs.values())]
+    pooled = [key for key, repo in stack.repos.items() if repo.uses_pools]
     if stack.pools:
         yield from _check_app(stack, api, config, "runner", RUNNER, map(stack.repo_name, pooled))
     if stack.previews:
@@ -46,7 +47,7 @@ def check_other_apps(stack: Stack, api: GitHubApi, config: Mapping[str, str]) ->
 def _check_app(
     stack: Stack, api: GitHubApi, config: Mapping[str, str], role: str, needed: Mapping[str, str], repos: Iterable[str]
 ) -> Iterator[Result]:
-    id_key, pem_key = f"{role.upper()}_APP_ID", f"{role.upper()}_APP_PRIVATE_KEY"
+    id_key, pem_key = (setting.key for setting in APP_SETTINGS[role])
     if id_key not in config or pem_key not in config:
         yield warning(f"the {role} App was not checked", f"Set {id_key} and {pem_key}")
         return

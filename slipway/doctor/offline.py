@@ -18,34 +18,34 @@ def check_project(project: Path, only: str | None) -> list[str]:
     names = [only] if only else every
     if not names:
         raise UserError(f"{folder.path} holds no stack file, such as prod.yaml")
-    mistakes: list[LocatedProblem] = []
+    problems: list[LocatedProblem] = []
     sources: dict[str, Source] = {}
     # The other stacks are read even for one, since it may claim a repo of theirs.
     for name in dict.fromkeys([*names, *every]):
         try:
             sources[name] = read_stack(folder, name)
         except SpecError as error:
-            mistakes += error.problems if name in names else ()
+            problems += error.problems if name in names else ()
     lines = []
     for source in (sources[name] for name in names if name in sources):
-        config_mistakes, note = _check_config(project, folder, source)
-        mistakes += [*source.problems, *config_mistakes, *source.trace(_shared_repos(source, sources))]
-        mistakes += source.trace(problems_of(source.stack))
+        config_problems, note = _check_config(project, folder, source)
+        problems += [*source.problems, *config_problems, *source.trace(_shared_repos(source, sources))]
+        problems += source.trace(problems_of(source.stack))
         count = len(source.stack.repos)
         lines.append(f"{source.stack.name}: ok, {count} {'repo' if count == 1 else 'repos'}{note}")
-    if mistakes:
-        raise SpecError(mistakes)
+    if problems:
+        raise SpecError(problems)
     return lines
 
 
 def _check_config(project: Path, folder: Folder, source: Source) -> tuple[list[LocatedProblem], str]:
-    """Missing settings are mistakes once Pulumi keeps a config file for the stack, and a note until then."""
+    """Missing settings are problems once Pulumi keeps a config file for the stack, and a note until then."""
     stack = source.stack
     file = folder.config_file(stack.name)
-    mistakes: list[LocatedProblem] = []
+    problems: list[LocatedProblem] = []
     try:
-        content = _read(file, f"stacks/{file.name}", mistakes)
-        shared = _read(project / "Pulumi.yaml", "Pulumi.yaml", mistakes) or {}
+        content = _read(file, f"stacks/{file.name}", problems)
+        shared = _read(project / "Pulumi.yaml", "Pulumi.yaml", problems) or {}
     except SpecError as error:
         return error.problems, ""
     if content is None:
@@ -54,14 +54,14 @@ def _check_config(project: Path, folder: Folder, source: Source) -> tuple[list[L
         ]
         return [], "".join([". After `pulumi stack init`, it needs:", *commands]) if commands else ""
     if "environment" in content:
-        return mistakes, ". Its secrets may come from Pulumi ESC, so `pulumi preview` checks them"
+        return problems, ". Its secrets may come from Pulumi ESC, so `pulumi preview` checks them"
     values = _own_config(shared, shared.get("name")) | _own_config(content, shared.get("name"))
     encrypted = {key for key, value in values.items() if isinstance(value, dict) and "secure" in value}
-    return [*mistakes, *source.trace(config_keys.config_problems(stack, values, encrypted))], ""
+    return [*problems, *source.trace(config_keys.config_problems(stack, values, encrypted))], ""
 
 
-def _read(file: Path, shown: str, mistakes: list[LocatedProblem]) -> dict[str, object] | None:
-    content = read(file, shown, mistakes).plain() if file.exists() else None
+def _read(file: Path, shown: str, problems: list[LocatedProblem]) -> dict[str, object] | None:
+    content = read(file, shown, problems).plain() if file.exists() else None
     return content if isinstance(content, dict) else None
 
 

@@ -45,7 +45,7 @@ def check_admin_guard(stack: Stack) -> Iterator[Result]:
         if repo.release:
             guard = "a limit to protected refs and a check of who started the run, not an admin's approval"
             yield warning(f"{start} releases have a weaker guard: {guard}", fix)
-        if any(leg.pool for leg in repo.all_legs.values()):
+        if repo.uses_pools:
             yield warning(f"{start} a fork's pull request can never use a runner pool", fix)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import httpx
 
-from slipway.observe.github.api import GitHubApi, GitHubError
+from slipway.observe.github.api import GitHubApi, GitHubError, web_url
 from slipway.spec import Stack
 
 from .finding import Finding, failure, ok, warning
@@ -12,13 +12,11 @@ from .finding import Finding, failure, ok, warning
 
 def check_runner_setting(stack: Stack, api: GitHubApi) -> Iterator[Finding]:
     owner = stack.github.owner
-    repos = [
-        stack.repo_name(key) for key, repo in stack.repos.items() if any(leg.pool for leg in repo.all_legs.values())
-    ]
+    repos = [stack.repo_name(key) for key, repo in stack.repos.items() if repo.uses_pools]
     if not repos:
         return
     path = f"/orgs/{owner}/actions/permissions/self-hosted-runners"
-    page = f"Runners, at https://github.com/organizations/{owner}/settings/actions"
+    page = f"Runners, at {web_url()}/organizations/{owner}/settings/actions"
     try:
         setting = (api.get(path) or {}).get("enabled_repositories")
     except GitHubError as error:

@@ -18,7 +18,7 @@ class Backend:
     project: str
     bucket: str | None = None
     folder: str = ""
-    """Empty, or ends with a slash."""
+    """The folder in the bucket. It is empty, or ends with a slash."""
     key: str | None = None
     """The KMS key's id, alias or ARN."""
     key_region: str | None = None

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from html import escape
 
+from slipway.observe.github.protection import ACTIONS_APP
+
 from .markdown import block, code
 from .result import Action, Change, CheckChange, Detail, FileChange, Requirement, Result
 from .runner_settings import in_words, is_runner_settings, with_the_budget_said_once
@@ -14,7 +16,6 @@ from .trust import COMMAND
 COMMENT_LIMIT = 65_536
 SUMMARY_LIMIT = 1024 * 1024
 
-_ACTIONS_APP = 15368
 _LONGEST_MESSAGE = 6000
 _MOST_IN_A_LIST = 10
 _VERBS: dict[Action, str] = {
@@ -186,7 +187,7 @@ def _where(rule: Requirement) -> str:
     named = [code(name) for name in rule.branches if name != "~DEFAULT_BRANCH"]
     branches = ["the default branch", *named] if len(named) < len(rule.branches) else named
     excepted = f" (except {_some([code(name) for name in rule.excepted])})" if rule.excepted else ""
-    source = {None: "anyone who can push", _ACTIONS_APP: "GitHub Actions"}.get(rule.app, f"App {rule.app}")
+    source = {None: "anyone who can push", ACTIONS_APP: "GitHub Actions"}.get(rule.app, f"App {rule.app}")
     return f"on {_some(branches) or 'no branch'}{excepted}, from {source}"
 
 

@@ -24,7 +24,7 @@ class Step:
 
     @property
     def kind(self) -> str:
-        """Such as RepositoryRuleset."""
+        """The last part of the type, such as RepositoryRuleset."""
         return self.type.rpartition(":")[2]
 
     @property
@@ -86,7 +86,7 @@ def _related(one: str, other: str) -> bool:
 
 
 def _leaves(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    """Looks inside text that is JSON too, such as an IAM policy. An empty value counts as none."""
+    """Yield each value that is not empty with its path, also from inside text that is JSON, such as an IAM policy."""
     if isinstance(value, str) and value.startswith('{"'):
         with suppress(ValueError, RecursionError):
             value = json.loads(value)

@@ -46,7 +46,7 @@ def _messages(preview: Json, severity: str) -> list[str]:
 
 
 def _real(step: Step) -> Step | None:
-    """The step without what is only bookkeeping, or only seems to differ. None if nothing is left."""
+    """Return the step without what is only bookkeeping or only seems to differ, or None if nothing is left."""
     op = step.raw["op"]
     if op not in _ACTIONS or _is_bookkeeping(step):
         return None

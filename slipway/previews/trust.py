@@ -1,4 +1,4 @@
-"""Which pull requests are previewed without an admin's word.
+"""Which pull requests are previewed without an admin's approval.
 
 A preview runs Python that can decrypt the stack's secrets. So this allows what is known to be data, and nothing else.
 """

@@ -15,7 +15,7 @@ class Annotation:
     level: str
     message: str
     properties: Mapping[str, str]
-    """Such as `file`, `line` and `title`."""
+    """The annotation's properties, such as `file`, `line` and `title`."""
 
 
 @dataclass(frozen=True)

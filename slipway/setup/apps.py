@@ -14,17 +14,13 @@ import typer
 from slipway.doctor.permissions import DEPLOY, READ_ONLY, RUNNER
 from slipway.errors import UserError
 from slipway.observe.github.api import APP_VARIABLES, GitHubApp, GitHubError, web_url
-from slipway.workflows import config_keys, previews
+from slipway.workflows import config_keys
 from slipway.workflows.requirements import Setting
 
 from . import manifest
 from .keys import Keys, uninterrupted, write_privately
 from .project import Project, Step
 
-APP_SETTINGS = {
-    "runner": (config_keys.RUNNER_APP_ID, config_keys.RUNNER_APP_PRIVATE_KEY),
-    "preview": (previews.APP_ID, previews.APP_PRIVATE_KEY),
-}
 _PERMISSIONS: Mapping[str, Mapping[str, str]] = {"deploy": DEPLOY, "runner": RUNNER, "preview": READ_ONLY}
 
 
@@ -56,7 +52,7 @@ def deploy_app(project: Project) -> Iterator[Step]:
 def other_apps(project: Project) -> Iterator[Step]:
     """Each key waits in a file only until the stack's config holds it."""
     needed = config_keys.settings_of(project.stack)
-    for role, (id_setting, key_setting) in APP_SETTINGS.items():
+    for role, (id_setting, key_setting) in config_keys.APP_SETTINGS.items():
         if id_setting in needed:
             yield from _app_in_config(project, _keys(project, role), id_setting, key_setting)
 

@@ -65,7 +65,7 @@ def _confirm_account(project: Project) -> None:
 
 def _settings(project: Project) -> Iterator[Step]:
     config = project.config or {}
-    of_apps = {setting for pair in apps.APP_SETTINGS.values() for setting in pair}
+    of_apps = {setting for pair in config_keys.APP_SETTINGS.values() for setting in pair}
     wanted = {
         config_keys.config_key(project.stack, setting, repo_key, config): setting
         for setting, repo_key in config_keys.uses(project.stack)

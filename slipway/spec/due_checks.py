@@ -11,7 +11,7 @@ from .stack import Stack
 _ON_PULL_REQUESTS = {"pr", "pr-docker"}
 
 
-def conditions_have_an_occasion(stack: Stack) -> Iterator[Problem]:
+def conditions_have_a_trigger(stack: Stack) -> Iterator[Problem]:
     for path, repo, leg in walk.legs(stack):
         when, relies_on = set(leg.when), ((*path, "when"),)
         if leg.label and not when & _ON_PULL_REQUESTS:
@@ -29,7 +29,7 @@ def conditions_have_an_occasion(stack: Stack) -> Iterator[Problem]:
 
 
 def _pipelines(when: tuple[str, ...]) -> set[str]:
-    return {"pr" if occasion == "merge-queue" else occasion for occasion in when}
+    return {"pr" if trigger == "merge-queue" else trigger for trigger in when}
 
 
 def _cannot_wait(repo: Repo, leg: Leg, name: str) -> str | None:
@@ -74,4 +74,4 @@ def releases_exist(stack: Stack) -> Iterator[Problem]:
             yield Problem((*path, "quality", "when"), "lint would never run: the repo has no `release`", relies_on)
 
 
-RULES = (conditions_have_an_occasion, legs_can_wait_as_they_say, releases_exist)
+RULES = (conditions_have_a_trigger, legs_can_wait_as_they_say, releases_exist)

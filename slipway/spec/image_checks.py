@@ -29,11 +29,11 @@ def build_args_can_be_filled_in(stack: Stack) -> Iterator[Problem]:
     for path, images in _images(stack):
         for section, arguments in (("commit_args", images.commit_args), ("release_args", images.release_args)):
             for key, value in arguments.items():
-                for message in _build_arg_mistakes(key, value, release=section == "release_args"):
+                for message in _build_arg_problems(key, value, release=section == "release_args"):
                     yield Problem((*path, section, key), message)
 
 
-def _build_arg_mistakes(key: str, value: str, *, release: bool) -> Iterator[str]:
+def _build_arg_problems(key: str, value: str, *, release: bool) -> Iterator[str]:
     if key.upper() in ("IMAGE_NAME", "TAGS", "TARGET"):
         yield f"{key} is not a build argument. It belongs in the image config"
     for word in re.findall(r"(?<!\$)\{(\w+)\}", value):

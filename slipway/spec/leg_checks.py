@@ -67,8 +67,8 @@ def legs_run_somewhere(stack: Stack) -> Iterator[Problem]:
         reasons = {"pr-docker": "pr-docker runs only legs on the repo's own images"} if not leg.on_own_image else {}
         if not repo.release:
             reasons["release"] = "the repo has no `release`"
-        if all(occasion in reasons for occasion in leg.when):
-            message = "this leg would never run: " + ", and ".join(reasons[occasion] for occasion in leg.when)
+        if all(trigger in reasons for trigger in leg.when):
+            message = "this leg would never run: " + ", and ".join(reasons[trigger] for trigger in leg.when)
             yield Problem((*path, "when"), message, ((*path[:2], "release"), (*path, "image"), (*path, "python")))
 
 

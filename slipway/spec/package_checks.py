@@ -77,15 +77,14 @@ def testers_run_in_a_release(stack: Stack) -> Iterator[Problem]:
             yield Problem((*path, "tested_by"), message, ((*path[:2], "tests"), (*path, "wheels")))
 
 
-def legs_get_no_packages_token(stack: Stack) -> Iterator[Problem]:
+def only_uploads_get_a_packages_token(stack: Stack) -> Iterator[Problem]:
     """One config key serves every repo, so a leg could otherwise read the token of another repo's package."""
     suffixes = {token_suffix(name) for _, _, release in _releases(stack) for name in release.packages}
     tokens = {f"{index}_TOKEN{suffix}" for index in ("PYPI", "TEST_PYPI") for suffix in suffixes}
-    for path, _, leg in walk.legs(stack):
-        for index, name in enumerate(leg.secrets):
-            if name.upper() in tokens:
-                message = f"{name} publishes a package, and tests never get such a token. Use another name"
-                yield Problem((*path, "secrets", index), message)
+    for path, name in walk.secrets(stack):
+        if name.upper() in tokens:
+            message = f"{name} publishes a package, and builds, jobs and tests never get such a token"
+            yield Problem(path, f"{message}. Use another name")
 
 
 RULES = (
@@ -94,5 +93,5 @@ RULES = (
     builds_have_names_of_their_own,
     wheels_have_somewhere_to_go,
     testers_run_in_a_release,
-    legs_get_no_packages_token,
+    only_uploads_get_a_packages_token,
 )

@@ -93,6 +93,10 @@ class Repo(Section):
         return self.tests | (self.release.build_legs if self.release else {})
 
     @property
+    def uses_pools(self) -> bool:
+        return any(leg.pool for leg in self.all_legs.values())
+
+    @property
     def wheel_legs(self) -> dict[str, Leg]:
         """The legs that a release runs before it uploads anything: on its wheels, or else on the checkout."""
         if not self.release:

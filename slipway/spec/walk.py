@@ -23,6 +23,16 @@ def legs(stack: Stack) -> Iterator[tuple[KeyPath, Repo, Leg]]:
                 yield (*path, "release", "packages", name, "wheels"), repo, package.as_leg(wheels, "")
 
 
+def secrets(stack: Stack) -> Iterator[tuple[KeyPath, str]]:
+    """Yield each secret that a leg, one of a repo's own jobs or an image build names."""
+    lists = [(path, leg.secrets) for path, _, leg in legs(stack)]
+    for path, repo in repos(stack):
+        lists += [((*path, "jobs", name), job.secrets) for name, job in repo.jobs.items()]
+        lists.append(((*path, "images"), repo.images.secrets if repo.images else ()))
+    for path, names in lists:
+        yield from (((*path, "secrets", index), name) for index, name in enumerate(names))
+
+
 def keys(path: KeyPath, names: Iterable[str]) -> Iterator[tuple[KeyPath, str]]:
     return (((*path, name), name) for name in names)
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 from .emit import Node, Noted, Tree
 
 PYTHON = "3.12"
-"""For tools that the workflows install, such as twine and coverage."""
+"""The version for the tools that the workflows install, such as twine and coverage."""
 
 
 @cache

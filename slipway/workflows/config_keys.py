@@ -15,6 +15,12 @@ RUNNER_APP_PRIVATE_KEY = Setting("RUNNER_APP_PRIVATE_KEY", "the private key of t
 RUNNER_WEBHOOK_SECRET = Setting("RUNNER_WEBHOOK_SECRET", "a long random text that signs GitHub's webhooks")
 DOCKERHUB_PULL_TOKEN = Setting("DOCKERHUB_PULL_TOKEN", 'a Docker Hub token with the scope "Public Repo Read-only"')
 
+APP_SETTINGS = {
+    "runner": (RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY),
+    "preview": (previews.APP_ID, previews.APP_PRIVATE_KEY),
+}
+"""The settings that hold each App's id and private key. The deploy App's come from the environment."""
+
 
 def uses(stack: Stack) -> Iterator[tuple[Setting, str | None]]:
     """Yield each setting that the stack reads, with the key of the repo that reads it."""
@@ -45,9 +51,11 @@ def config_key(stack: Stack, setting: Setting, repo_key: str | None, given: Cont
 
 
 def set_command(stack: Stack, setting: Setting, key: str) -> str:
-    command = shlex.join(["pulumi", "config", "set", *["--secret"] * setting.secret, "--stack", stack.name, key])
+    options = ["--secret"] if setting.secret else []
+    command = shlex.join(["pulumi", "config", "set", *options, "--stack", stack.name, key])
     # Pulumi's prompt reads one line, and a key has many.
-    return command + " < private-key.pem" * (setting in (RUNNER_APP_PRIVATE_KEY, previews.APP_PRIVATE_KEY))
+    is_a_private_key = any(setting == private_key for _, private_key in APP_SETTINGS.values())
+    return f"{command} < private-key.pem" if is_a_private_key else command
 
 
 def config_problems(stack: Stack, given: Container[str], encrypted: Container[str]) -> Iterator[Problem]:

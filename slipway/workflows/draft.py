@@ -125,10 +125,10 @@ class Draft:
         """The teams that can be asked to approve an environment."""
         return self.repo.admins if self.stack.has_reviewers(self.key) else ()
 
-    def legs(self, occasion: Trigger) -> dict[str, Leg]:
+    def legs(self, trigger: Trigger) -> dict[str, Leg]:
         """A job that fails would stop a release, so a release leaves out the legs that are not required."""
-        found = {name: leg for name, leg in self.repo.tests.items() if occasion in leg.when}
-        return {name: leg for name, leg in found.items() if leg.required or occasion != "release"}
+        found = {name: leg for name, leg in self.repo.tests.items() if trigger in leg.when}
+        return {name: leg for name, leg in found.items() if leg.required or trigger != "release"}
 
     def environment(self, environment: Environment) -> str:
         branches = dict.fromkeys(form for pattern in environment.branches for form in refs.fnmatch_forms(pattern))

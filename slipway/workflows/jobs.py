@@ -14,7 +14,7 @@ RUNNER = "ubuntu-24.04"
 
 
 def hosted(steps: Sequence[Node], *, minutes: int = 10, permissions: Tree = READ, **more: Node) -> Tree:
-    """The part of a job that runs steps on a GitHub-hosted runner."""
+    """Return the part of a job that runs steps on a GitHub-hosted runner."""
     return {"runs-on": RUNNER, "timeout-minutes": minutes, "permissions": permissions, **more, "steps": steps}
 
 
@@ -138,7 +138,7 @@ class Jobs:
         return [other for other, job in self._jobs.items() if id in job.needs]
 
     def gate(self, name: str) -> str:
-        """A job that fails if any required job so far failed, was cancelled, or was skipped without reason."""
+        """Add a job that fails if any required job so far failed, was cancelled, or was skipped without reason."""
         step = run("Check every job's result", self.draft.script("gate"), self._due())
         required = [id for id in self.ids if id not in self.optional]
         steps = [checkout_scripts(), step]
@@ -162,13 +162,13 @@ class Jobs:
         return self.last("report", "Report", hosted(steps, minutes=5), "always()")
 
     def last(self, id: str, name: str, body: Mapping[str, Node], status: str, *conditions: str) -> str:
-        """A job that runs after all so far, however they ended."""
+        """Add a job that runs after all the others so far, however they ended."""
         self._past_a_skip.add(id)
         self._jobs[id] = _Job(name, self.ids, [status, *self._guard, *conditions], body)
         return id
 
     def results(self) -> Tree:
-        """The environment from which gate.py judges all jobs so far."""
+        """Return the environment from which gate.py judges all jobs so far."""
         return self._due() | ({"OPTIONAL": " ".join(self.optional)} if self.optional else {})
 
     def _due(self) -> Tree:

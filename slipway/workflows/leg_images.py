@@ -8,7 +8,7 @@ from .emit import Tree, expr
 from .registries.ghcr import HOST as GHCR
 
 SECRETS = {registries.READ_TOKEN.key: "Pulls private images from Docker Hub", **images.BUILD_SECRETS}
-"""Those of every reusable workflow that runs a leg."""
+"""The secrets of every reusable workflow that runs a leg."""
 
 
 def steps(draft: Draft) -> list[Tree]:

@@ -55,7 +55,7 @@ class Plan:
     """What the `plan` job of one workflow decides, and how."""
 
     rules: dict[str, Rule] = field(default_factory=dict)
-    """By the id of the job."""
+    """Each job's conditions, by the job's id."""
     every_job: bool = False
     """Whether a job with no conditions of its own can be left out too: by a manual run's choice, or after a label."""
     reads_images: bool = False

@@ -5,7 +5,7 @@ from typing import Literal
 
 ISSUER = "token.actions.githubusercontent.com"
 AUDIENCE = "sts.amazonaws.com"
-"""Of the OIDC token with which a job assumes a role."""
+"""The issuer and the audience of the OIDC token with which a job assumes a role."""
 
 Side = Literal["pr", "trusted"]
 """ECR cannot limit writes by tag, so each repo has two staging repositories. Releases read only `trusted`."""
@@ -62,7 +62,7 @@ class Environment:
     branches: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     reviewers: tuple[str, ...] = ()
-    """Team slugs."""
+    """The slugs of the teams that approve its jobs."""
 
 
 @dataclass(frozen=True)

@@ -59,11 +59,23 @@ def test_wheels_for_pypi_need_a_release_that_publishes_there(tmp_path):
     ("leg", "message"),
     [
         ("wheels-a: {python: '3.12', run: x}", '"wheels-a" is also the job that builds the wheels of a'),
-        ("unit: {python: '3.12', run: x, secrets: test_pypi_token_a}", "publishes a package, and tests never get"),
+        ("unit: {python: '3.12', run: x, secrets: test_pypi_token_a}", "publishes a package, and builds, jobs and"),
     ],
 )
 def test_a_leg_takes_neither_a_builds_name_nor_a_packages_token(tmp_path, leg, message):
     assert message in mistakes(tmp_path, stack("{a: {wheels: {run: x, python: '3.12'}}}", f"{{{leg}}}"))[0]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        "jobs: {docs: {uses: .github/workflows/docs.yaml, secrets: PYPI_TOKEN_A}}",
+        "images: {matrix: images.yaml, secrets: PYPI_TOKEN_A}",
+    ],
+)
+def test_neither_a_job_nor_an_image_build_takes_a_packages_token(tmp_path, section):
+    [problem] = mistakes(tmp_path, stack("{a: {}}") + f"    {section}\n")
+    assert "secrets[0]: PYPI_TOKEN_A publishes a package" in problem
 
 
 def test_a_build_runs_in_its_packages_folder_with_both_sets_of_variables(tmp_path):

@@ -32,7 +32,7 @@ class LiveRepo:
 
     @classmethod
     def find(cls, api: GitHubApi, name: str) -> "LiveRepo | None":
-        """Follows GitHub's redirect, so a repo that once had this name is found under its new one."""
+        """Follow GitHub's redirect, so that a repo that once had this name is found under its new one."""
         settings = api.get(f"/repos/{api.owner}/{name}")
         return cls(api, settings) if settings else None
 

@@ -23,7 +23,7 @@ class Protection:
     checks: dict[str, int | None]
     """The App that must report each required check, if any, by the check's name."""
     reviews: int | None
-    """None if no pull request is needed."""
+    """The approvals that a pull request needs, or None if a change needs no pull request."""
     has_merge_queue: bool
     classic_only: tuple[str, ...]
     """What the classic rule requires that no key of a stack can."""

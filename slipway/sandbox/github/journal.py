@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .classic_views import classic_view
 from .model import Json, Repo, Secret, World
 from .records import RepoState, Request, Snapshot
-from .routes.classic import classic_view
 
 
 @dataclass
@@ -49,7 +49,7 @@ def _state(repo: Repo) -> RepoState:
         default_branch=repo.default_branch,
         heads=repo.git.branches,
         rulesets=list(repo.rulesets.values()),  # a ruleset is replaced when it changes, never edited
-        classic={branch: classic_view(repo, branch) for branch in repo.classic},
+        classic={branch: classic_view(repo, branch, rules) for branch, rules in repo.classic.items()},
         secrets=clear_text(repo.secrets),
         environment_secrets={env.name: clear_text(env.secrets) for env in repo.environments.values()},
         variables={name: variable["value"] for name, variable in repo.variables.items()},

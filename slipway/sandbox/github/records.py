@@ -17,7 +17,7 @@ class App:
 class Request:
     method: str
     path: str
-    """Without /api/v3."""
+    """The request's path, without /api/v3."""
     query: str
     route: str | None
     """The rule that matched, such as /repos/<owner>/<name>; None if none did, or a fault came first."""

@@ -53,7 +53,7 @@ def problems() -> list[str]:
 
 
 def not_due() -> list[str]:
-    """One sentence of Markdown for each reason that the plan gives."""
+    """Return one sentence of Markdown for each reason that the plan gives."""
     sentences = []
     for entry in filter(None, _plan(_needs()).get("why", "").split("\t")):
         jobs, _, reason = entry.partition(":")

@@ -1,4 +1,4 @@
-"""`daily`."""
+"""The `daily` pipeline: runs legs on a schedule, and keeps one issue open while they fail."""
 
 from ..actions import checkout_scripts, run
 from ..draft import READ, Draft, Workflow

@@ -1,4 +1,4 @@
-"""`push`."""
+"""The `push` pipeline, which runs on every push to a protected branch."""
 
 from ..draft import Draft, Workflow
 from ..emit import Noted, Tree, expr

@@ -66,10 +66,10 @@ def _jobs(draft: Draft) -> Tree:
     config = draft.repo.images
     assert config
     jobs, legs = Jobs(draft, only_ours=True), staged_legs(draft)
-    needed = any("{version}" in value for value in config.release_args.values())
+    needs_version = any("{version}" in value for value in config.release_args.values())
     first = [
         publishing.admin_check(draft),
-        run("Find the version", draft.script("versions", "--required" * needed), id="version"),
+        run("Find the version", draft.script("versions", "--required" if needs_version else ""), id="version"),
         check_tags_step(draft, config, expr("steps.version.outputs.version")),
     ]
     add_plan(jobs, config, legs, first=first, more_outputs=outputs("version", "version"))

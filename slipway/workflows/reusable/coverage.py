@@ -1,4 +1,4 @@
-"""`coverage`."""
+"""The `coverage` workflow, which combines the coverage of a run's legs."""
 
 from ..actions import checkout, run, setup_python, use
 from ..draft import Draft, Input, Reusable, given

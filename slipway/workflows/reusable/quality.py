@@ -1,4 +1,4 @@
-"""`code-quality`."""
+"""The `code-quality` workflow, which runs pre-commit or the repo's own command."""
 
 import json
 

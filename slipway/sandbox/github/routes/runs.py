@@ -25,7 +25,7 @@ class Run:
     branch: str | None = None
     attempt: int = 1
     labels: dict[str, list[str]] = field(default_factory=dict)
-    """By job, with "{run}" and "{attempt}" still in them."""
+    """Each job's labels, with "{run}" and "{attempt}" still in them."""
 
     @property
     def status(self) -> str:

@@ -114,7 +114,9 @@ class Hooks:
             wheel for wheel in json.loads((FOLDER / "placed.json").read_text())["wheels"] if wheel["path"] == path
         ]
         # Packages that share a project differ by their `env`.
-        self.wheel = max(wheels, key=lambda wheel: len(wheel["env"]) * (wheel["env"].items() <= os.environ.items()))
+        self.wheel = max(
+            wheels, key=lambda wheel: len(wheel["env"]) if wheel["env"].items() <= os.environ.items() else 0
+        )
         self.name, self.version = Path(self.wheel["file"]).name.split("-")[:2]
 
     def build_wheel(self, wheel_directory: str, config_settings: Any = None, metadata_directory: Any = None) -> str:
