@@ -56,7 +56,7 @@ def _in_waves(starts: Sequence[Start]) -> tuple[list[Start], list[Start]]:
     sold_out = {(start.launch.pool, start.launch.nodes) for start in starts if start.was_sold_out}
     first: list[Start] = []
     second: list[Start] = []
-    asked = set()
+    asked: set[tuple[str, int]] = set()
     for start in starts:
         size = start.launch.pool, start.launch.nodes
         (second if size in asked & sold_out else first).append(start)
