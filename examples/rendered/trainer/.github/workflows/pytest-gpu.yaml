@@ -143,6 +143,7 @@ jobs:
             docker/build_matrix.yaml
             docker/Dockerfile
             docker/Dockerfile.dockerignore
+          HAS_PACKAGES: true
         run: exec python3 -B .github/bin/run_leg.py
 
       - name: Upload results and coverage
