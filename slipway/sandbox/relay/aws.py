@@ -1,4 +1,4 @@
-"""What pulumi-aws adds to the Terraform provider, for the services that a CI platform is likely to use."""
+"""What pulumi-aws adds to the Terraform provider, for the types that Slipway declares or attaches to its roles."""
 
 import os
 from collections.abc import Mapping
@@ -12,16 +12,10 @@ from .resource import Resource
 
 
 class Aws(Package):
-    TYPES: ClassVar[Mapping[str, str]] = {
-        "s3:BucketObjectv2": "s3_object",
-        "sqs:RedriveAllowPolicy": "sqs_queue_redrive_allow_policy",
-        "sqs:RedrivePolicy": "sqs_queue_redrive_policy",
-    }
+    TYPES: ClassVar[Mapping[str, str]] = {"s3:BucketObjectv2": "s3_object"}
     RENAMES: ClassVar[Mapping[str, Mapping[str, str]]] = {
-        "cloudwatch_log_subscription_filter": {"log_group_name": "logGroup"},
         "cloudwatch_metric_alarm": {"alarm_name": "name"},
         "lambda_function": {"filename": "code", "function_name": "name"},
-        "lambda_layer_version": {"filename": "code"},
         "lambda_permission": {"function_name": "function"},
         "sns_topic_subscription": {"topic_arn": "topic"},
     }
@@ -30,9 +24,7 @@ class Aws(Package):
         "lambda_permission": "statement_id",
         "s3_bucket": "bucket",
     }
-    DELETES_FIRST = frozenset(
-        {"cloudwatch_log_subscription_filter", "iam_policy_attachment", "iam_role_policy_attachment"}
-    )
+    DELETES_FIRST = frozenset({"iam_role_policy_attachment"})
     REPLACES_PROVIDER = frozenset({"region"})
 
     def __init__(self) -> None:

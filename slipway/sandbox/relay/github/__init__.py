@@ -39,14 +39,7 @@ NEW_SETTINGS = {
 
 
 class GitHub(Package):
-    DELETES_FIRST = frozenset(
-        {
-            "actions_environment_secret",
-            "repository_autolink_reference",
-            "repository_collaborator",
-            "repository_deploy_key",
-        }
-    )
+    DELETES_FIRST = frozenset({"actions_environment_secret"})
     _client: Client
 
     def __init__(self) -> None:
