@@ -1,33 +1,20 @@
 """The wheels that go into the controller's Lambda package. They are downloaded once, into the user's cache."""
 
 import hashlib
-import os
 import re
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
-import platformdirs
-
 import slipway.controller
+from slipway.cache import cache_dir
 from slipway.errors import UserError
 
 LOCK = Path(slipway.controller.__file__).with_name("requirements.lock")
 """It has one hash for each library: that of its wheel for Lambda. So every machine gets the same files."""
 LAMBDA_PYTHON = "3.13"
 _PLATFORMS = ("manylinux_2_28_x86_64", "manylinux2014_x86_64")
-
-
-def cache_dir() -> Path:
-    """Return Slipway's folder in the user's cache, or the one that SLIPWAY_CACHE_DIR names."""
-    folder = Path(os.environ.get("SLIPWAY_CACHE_DIR") or platformdirs.user_cache_dir("slipway")).resolve()
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    if not (folder.is_dir() and os.access(folder, os.W_OK)):
-        raise UserError(f"Cannot write to the cache at {folder}. Set SLIPWAY_CACHE_DIR to a folder of your own.")
-    return folder
 
 
 def controller_wheels() -> tuple[Path, ...]:

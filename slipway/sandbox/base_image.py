@@ -18,8 +18,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from slipway.cache import cache_dir
+
 from . import packages
-from .toolchain import cache_dir, tool
+from .toolchain import tool
 
 REFERENCE = "docker.io/library/python:3.12-slim"
 

@@ -4,8 +4,10 @@ import os
 import sys
 from pathlib import Path
 
+from slipway.cache import cache_dir
+
 from .state import PASSPHRASE, State, Urls
-from .toolchain import cache_dir, tool
+from .toolchain import tool
 
 ADMIN = "admin"
 """The person at the keyboard: an owner of the organization and a member of every team, with no bypass."""

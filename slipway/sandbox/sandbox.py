@@ -12,6 +12,7 @@ from typing import Any
 
 import httpx
 
+from slipway.cache import cache_dir
 from slipway.errors import UserError
 from slipway.spec import Stack, load_stack
 
@@ -20,7 +21,7 @@ from .backend import Backend
 from .github import Control
 from .processes import MARKER
 from .state import State, Urls
-from .toolchain import cache_dir, tool
+from .toolchain import tool
 
 Finished = subprocess.CompletedProcess[str]
 Variables = Mapping[str, str] | None

@@ -11,10 +11,10 @@ from typing import Any
 
 import psutil
 
+from slipway.cache import cache_dir
 from slipway.errors import UserError
 
 from .processes import Processes
-from .toolchain import cache_dir
 
 # The sandbox holds only dummy secrets. Its salt is fixed, which tells its config files from those of real stacks.
 PASSPHRASE = "sandbox"

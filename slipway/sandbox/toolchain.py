@@ -8,8 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from slipway.cache import cache_dir
 from slipway.errors import UserError
-from slipway.observe.downloads import cache_dir as cache_dir
 
 CHANNEL = "conda-forge"
 

@@ -10,13 +10,14 @@ from typing import Any
 
 from filelock import FileLock
 
+from slipway.cache import cache_dir
 from slipway.errors import UserError
 from slipway.spec import Stack
 
 from . import example
 from .checkouts import Checkout
 from .sandbox import Sandbox
-from .toolchain import cache_dir, tool
+from .toolchain import tool
 
 Say = Callable[[str], None]
 

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from slipway.cache import cache_dir
 from slipway.rehearsal import iam
-from slipway.sandbox.toolchain import cache_dir, tool
+from slipway.sandbox.toolchain import tool
 
 HERE = Path(__file__).parent
 ACCOUNT = "123456789012"

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from slipway.sandbox.toolchain import cache_dir
+from slipway.cache import cache_dir
 
 
 def cached(name: str, make: Callable[[], bytes]) -> bytes:
