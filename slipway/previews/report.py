@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from html import escape
 
+from slipway.names import RepoResources
 from slipway.observe.github.protection import ACTIONS_APP
 
 from .markdown import block, code
@@ -30,7 +31,7 @@ _VERBS: dict[Action, str] = {
 
 
 class Part(IntEnum):
-    """In the order of the page. They get room in this order too, except that deletions get it before warnings."""
+    """The sections of a report, in order. They get room in this order too, but deletions get it before warnings."""
 
     ERRORS = 0
     WARNINGS = 1
@@ -73,7 +74,7 @@ def conflicting(commit: str) -> str:
 
 def preview(commit: str, results: Sequence[Result], run_url: str, limit: int) -> str:
     opening = f"## Preview of {commit[:7]}\n\nWhat `pulumi up` would do once this commit is merged."
-    return _fitted(opening, results, f"[The run]({run_url})", limit)
+    return _within_limit(opening, results, f"[The run]({run_url})", limit)
 
 
 def drift(results: Sequence[Result], run_url: str, limit: int) -> str:
@@ -83,11 +84,11 @@ def drift(results: Sequence[Result], run_url: str, limit: int) -> str:
     )
     unchecked = dict.fromkeys(line for result in results for line in result.unchecked)
     listed = "".join(["### Unchecked\n\n", *(f"- {line}\n" for line in unchecked), "\n"]) if unchecked else ""
-    return _fitted(opening, results, f"{listed}[The run]({run_url})", limit)
+    return _within_limit(opening, results, f"{listed}[The run]({run_url})", limit)
 
 
-def _fitted(opening: str, results: Sequence[Result], closing: str, limit: int) -> str:
-    """Stacks take turns, so that one's flood of changes cannot push out another's deletions."""
+def _within_limit(opening: str, results: Sequence[Result], closing: str, limit: int) -> str:
+    """Return as much of the report as fits. Stacks take turns, so that one cannot push out another's deletions."""
     every = [item for result in results for item in items(result)]
     room = limit - _size(opening + closing) - _ROOM_FOR_HEADINGS * len(results)
     kept = set()
@@ -135,7 +136,7 @@ def headline(result: Result) -> str:
 def items(result: Result) -> Iterator[Item]:
     changes = with_the_budget_said_once(result.changes)
     changes.sort(key=lambda change: (list(_VERBS).index(change.action), change.name))
-    in_a_diff = {f"{place.replace('@', '/branches/', 1)}/{file.path}" for file in result.files for place in file.places}
+    in_a_diff = {name for file in result.files for name in _resource_names(file)}
     destructive = [change for change in changes if change.action in ("delete", "replace")]
     others = [change for change in changes[len(destructive) :] if change.name not in in_a_diff]
     parts = {
@@ -148,6 +149,12 @@ def items(result: Result) -> Iterator[Item]:
     }
     for part, texts in parts.items():
         yield from (Item(part, position, result.stack, text) for position, text in enumerate(texts))
+
+
+def _resource_names(file: FileChange) -> Iterator[str]:
+    for place in file.places:
+        repo_key, _, branch = place.partition("@")
+        yield RepoResources(repo_key).file(branch, file.path)
 
 
 def _message(text: str) -> str:
@@ -186,18 +193,18 @@ def _check(change: CheckChange) -> str:
 def _where(rule: Requirement) -> str:
     named = [code(name) for name in rule.branches if name != "~DEFAULT_BRANCH"]
     branches = ["the default branch", *named] if len(named) < len(rule.branches) else named
-    excepted = f" (except {_some([code(name) for name in rule.excepted])})" if rule.excepted else ""
+    excepted = f" (except {_first_few([code(name) for name in rule.excepted])})" if rule.excepted else ""
     source = {None: "anyone who can push", ACTIONS_APP: "GitHub Actions"}.get(rule.app, f"App {rule.app}")
-    return f"on {_some(branches) or 'no branch'}{excepted}, from {source}"
+    return f"on {_first_few(branches) or 'no branch'}{excepted}, from {source}"
 
 
 def _file(file: FileChange) -> str:
     # Markdown is not read inside <summary>, and the blank line ends the HTML before the rest.
     summary = f"<code>{escape(code(file.path).strip('`'))}</code>"
-    places = _some([code(place) for place in file.places])
+    places = _first_few([code(place) for place in file.places])
     return f"<details><summary>{summary}</summary>\n\nOn {places}:\n\n{block(file.diff, 'diff')}\n\n</details>"
 
 
-def _some(texts: list[str]) -> str:
+def _first_few(texts: list[str]) -> str:
     more = len(texts) - _MOST_IN_A_LIST
     return ", ".join(texts[:_MOST_IN_A_LIST]) + (f" and {more:,} more" if more > 0 else "")
