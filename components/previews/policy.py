@@ -28,28 +28,28 @@ _EC2 = (
 
 
 def statements(stack: Stack, backend: Backend) -> list[Statement]:
-    """The rights over resources do not follow the spec, so a pull request that adds its first pool can be previewed."""
+    """Return the role's rights. They do not follow the spec, so a change that adds a first pool can be previewed."""
     assert stack.aws
     region, account = stack.aws.region, stack.aws.account
     return [*_state(stack, backend, region, account), *_resources(stack, region, account)]
 
 
 def _state(stack: Stack, backend: Backend, region: str, account: str) -> Iterator[Statement]:
-    """A preview takes no lock and writes no history."""
+    """Allow reading and decrypting the state. A preview takes no lock and writes no history."""
     if backend.bucket:
-        bucket = f"arn:aws:s3:::{backend.bucket}"
+        bucket = iam.bucket_arn(backend.bucket)
         root = f"{bucket}/{backend.folder}.pulumi"
-        yield _may("s3", "ListBucket", bucket)  # without it, S3 answers 403 for a file that is merely absent
-        yield _may("s3", "GetObject", f"{root}/meta.yaml", f"{root}/stacks/{backend.project}/{stack.name}.json*")
+        yield _allow("s3", "ListBucket", bucket)  # without it, S3 answers 403 for a file that is merely absent
+        yield _allow("s3", "GetObject", f"{root}/meta.yaml", f"{root}/stacks/{backend.project}/{stack.name}.json*")
     if backend.key:
         named = backend.key if backend.key.startswith("arn:") else None
         home = ":".join(named.split(":")[:5]) if named else f"arn:aws:kms:{backend.key_region or region}:{account}"
         key = backend.key.rpartition(":")[2]
         if key.startswith("alias/"):
             by_alias = {"ForAnyValue:StringEquals": {"kms:ResourceAliases": key}}
-            yield _may("kms", "Decrypt", f"{home}:key/*", condition=by_alias)
+            yield _allow("kms", "Decrypt", f"{home}:key/*", condition=by_alias)
         else:
-            yield _may("kms", "Decrypt", f"{home}:key/{key.removeprefix('key/')}")
+            yield _allow("kms", "Decrypt", f"{home}:key/{key.removeprefix('key/')}")
 
 
 def _resources(stack: Stack, region: str, account: str) -> Iterator[Statement]:
@@ -58,34 +58,36 @@ def _resources(stack: Stack, region: str, account: str) -> Iterator[Statement]:
     def arn(service: str, resource: str) -> str:
         return iam.arn(service, "" if service == "iam" else region, account, resource)
 
-    yield _may("iam", _ROLES, *(arn("iam", f"role/{pattern}") for pattern in names.role_patterns))
-    yield _may("iam", "GetInstanceProfile", arn("iam", f"instance-profile/{names.node_role('*')}"))
-    yield _may("iam", "GetOpenIDConnectProvider", arn("iam", f"oidc-provider/{ISSUER}"))
+    yield _allow("iam", _ROLES, *(arn("iam", f"role/{pattern}") for pattern in names.role_patterns))
+    yield _allow("iam", "GetInstanceProfile", arn("iam", f"instance-profile/{names.node_role('*')}"))
+    yield _allow("iam", "GetOpenIDConnectProvider", arn("iam", f"oidc-provider/{ISSUER}"))
     registry = arn("ecr", f"repository/{names.staging_folder(stack.staging.name)}/*")
-    yield _may("ecr", "DescribeRepositories GetLifecyclePolicy ListTagsForResource", registry)
+    yield _allow("ecr", "DescribeRepositories GetLifecyclePolicy ListTagsForResource", registry)
     functions = (arn("lambda", f"function:{names.function(key)}") for key in CONTROLLER_FUNCTIONS)
-    yield _may("lambda", _FUNCTIONS, *functions)
-    yield _may("lambda", "ListTags", arn("lambda", "event-source-mapping:*"))
+    yield _allow("lambda", _FUNCTIONS, *functions)
+    yield _allow("lambda", "ListTags", arn("lambda", "event-source-mapping:*"))
     log_groups = (arn("logs", f"log-group:{names.log_group(key)}") for key in CONTROLLER_FUNCTIONS)
-    yield _may("logs", "ListTagsForResource", *log_groups)
-    yield _may("events", "DescribeRule ListTagsForResource ListTargetsByRule", arn("events", f"rule/{names.schedule}"))
-    yield _may("cloudwatch", "DescribeAlarms ListTagsForResource", arn("cloudwatch", f"alarm:{names.alarm('*')}"))
-    yield _may("cloudwatch", "GetDashboard", iam.arn("cloudwatch", "", account, f"dashboard/{names.prefix}"))
+    yield _allow("logs", "ListTagsForResource", *log_groups)
+    yield _allow(
+        "events", "DescribeRule ListTagsForResource ListTargetsByRule", arn("events", f"rule/{names.schedule}")
+    )
+    yield _allow("cloudwatch", "DescribeAlarms ListTagsForResource", arn("cloudwatch", f"alarm:{names.alarm('*')}"))
+    yield _allow("cloudwatch", "GetDashboard", iam.arn("cloudwatch", "", account, f"dashboard/{names.prefix}"))
     topic = arn("sns", names.alarm_topic)
-    yield _may("sns", "GetSubscriptionAttributes GetTopicAttributes ListTagsForResource", topic, f"{topic}:*")
-    yield _may("sqs", "GetQueueAttributes ListQueueTags", arn("sqs", names.queue))
+    yield _allow("sns", "GetSubscriptionAttributes GetTopicAttributes ListTagsForResource", topic, f"{topic}:*")
+    yield _allow("sqs", "GetQueueAttributes ListQueueTags", arn("sqs", names.queue))
     # Values that the stack's config holds anyway. The nodes' parameters, which can register a runner, are out of reach.
     parameters = (arn("ssm", f"parameter{name}") for name in (names.private_key, names.webhook_secret))
-    yield _may("ssm", "GetParameter ListTagsForResource", *parameters)
-    bucket = f"arn:aws:s3:::{names.store(account, region).bucket}"
-    yield _may("s3", _BUCKET, bucket)
-    yield _may("s3", "GetObject GetObjectTagging", f"{bucket}/{PROGRAMS}/*")  # Not the logs or the caches.
+    yield _allow("ssm", "GetParameter ListTagsForResource", *parameters)
+    bucket = iam.bucket_arn(names.store(account, region).bucket)
+    yield _allow("s3", _BUCKET, bucket)
+    yield _allow("s3", "GetObject GetObjectTagging", f"{bucket}/{PROGRAMS}/*")  # Not the logs or the caches.
     secret = arn("secretsmanager", f"secret:{names.mirror_secret}-??????")
-    yield _may("secretsmanager", "DescribeSecret GetResourcePolicy GetSecretValue", secret)
+    yield _allow("secretsmanager", "DescribeSecret GetResourcePolicy GetSecretValue", secret)
     table = arn("dynamodb", f"table/{names.ledger}")
-    yield _may("dynamodb", _TABLE, table)
+    yield _allow("dynamodb", _TABLE, table)
     only_config = {"ForAllValues:StringEquals": {"dynamodb:LeadingKeys": "config"}}
-    yield _may("dynamodb", "GetItem", table, condition=only_config)
+    yield _allow("dynamodb", "GetItem", table, condition=only_config)
 
     # AWS cannot limit these to a resource.
     unscoped = {
@@ -96,8 +98,8 @@ def _resources(stack: Stack, region: str, account: str) -> Iterator[Statement]:
         "ssm": "DescribeParameters",
     }
     for service, actions in unscoped.items():
-        yield _may(service, actions, "*", condition={"StringEquals": {"aws:RequestedRegion": region}})
+        yield _allow(service, actions, "*", condition={"StringEquals": {"aws:RequestedRegion": region}})
 
 
-def _may(service: str, actions: str, *resources: str, condition: iam.Condition | None = None) -> Statement:
+def _allow(service: str, actions: str, *resources: str, condition: iam.Condition | None = None) -> Statement:
     return iam.allow([f"{service}:{action}" for action in actions.split()], list(resources), condition)
