@@ -55,13 +55,13 @@ def ecr_names_fit_a_policy(stack: Stack) -> Iterator[Problem]:
 def published_tags_are_no_releases(stack: Stack) -> Iterator[Problem]:
     for path, repo in walk.repos(stack):
         if repo.images:
-            for occasion, templates in (("push", repo.images.publish.push), ("daily", repo.images.publish.daily)):
+            for trigger, templates in (("push", repo.images.publish.push), ("daily", repo.images.publish.daily)):
                 for template in templates:
-                    if message := _template_mistake(template, repo):
-                        yield Problem((*path, "images", "publish", occasion), f'"{template}" {message}')
+                    if message := _template_problem(template, repo):
+                        yield Problem((*path, "images", "publish", trigger), f'"{template}" {message}')
 
 
-def _template_mistake(template: str, repo: Repo) -> str | None:
+def _template_problem(template: str, repo: Repo) -> str | None:
     for word in re.findall(r"\{(\w*)\}", template):
         if word in ("version", "major", "minor"):
             return f"has {{{word}}}, which only a release has. That belongs in the image config's TAGS"
@@ -82,16 +82,12 @@ def publishing_credentials_reach_no_test_or_build(stack: Stack) -> Iterator[Prob
     for path, repo in walk.repos(stack):
         names = repo.images.secrets if repo.images else ()
         yield from walk.case_clashes(((*path, "images", "secrets", index), name) for index, name in enumerate(names))
-        for index, name in enumerate(names):
-            if is_platform_secret(name) or (uses_ghcr_token and name.upper() == "GHCR_TOKEN"):
-                yield Problem((*path, "images", "secrets", index), message.format(name, "builds"))
-    users = [(path, leg.secrets) for path, _, leg in walk.legs(stack)]
-    for path, repo in walk.repos(stack):
-        users += [((*path, "jobs", name), job.secrets) for name, job in repo.jobs.items()]
-    for path, names in users:
-        for index, name in enumerate(names):
-            if uses_ghcr_token and name.upper() == "GHCR_TOKEN":
-                yield Problem((*path, "secrets", index), message.format(name, "tests and jobs"))
+    for path, name in walk.secrets(stack):
+        is_for_builds = path[2] == "images"
+        if uses_ghcr_token and name.upper() == "GHCR_TOKEN":
+            yield Problem(path, message.format(name, "builds" if is_for_builds else "tests and jobs"))
+        elif is_for_builds and is_platform_secret(name):
+            yield Problem(path, message.format(name, "builds"))
 
 
 RULES = (

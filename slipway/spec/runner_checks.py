@@ -61,7 +61,7 @@ def private_images_fit_the_node_role(stack: Stack) -> Iterator[Problem]:
     """The role knows staging repositories by a tag, but it lists each published one, and what lies under it."""
     names: set[str] = set()
     for key, repo in stack.repos.items():
-        if repo.images and "ecr" in repo.images.private and any(leg.pool for leg in repo.all_legs.values()):
+        if repo.images and "ecr" in repo.images.private and repo.uses_pools:
             names.update(ecr_names(stack, key))
             if sum(2 * (len(name) + _ARN_CHARACTERS) for name in names) > _ROOM_IN_NODE_ROLE:
                 message = (
