@@ -47,6 +47,8 @@ class LibraryArgs:
 
 
 class Library(Component):
+    """One repo of the stack, with its rules, secrets, staging registry, files and required checks."""
+
     def __init__(self, key: str, args: LibraryArgs, opts: pulumi.ResourceOptions) -> None:
         if args.spec.renamed_from:
             opts = opts.merge(pulumi.ResourceOptions(transformations=[_follow_rename(args.spec.renamed_from)]))

@@ -29,7 +29,7 @@ def github_provider(owner: str) -> github.Provider:
 
 
 def dynamic_provider() -> pulumi.ProviderResource:
-    """This one runs `slipway.dynamic`. Pulumi would make it unasked, but not where default providers are disabled.
+    """Return the provider that runs `slipway.dynamic`. Pulumi makes none where default providers are disabled.
 
     A program has only one, so that the process which removes a resource's files knows those that others declare.
     """
@@ -51,7 +51,7 @@ def aws_provider(where: Aws, stack_name: str) -> aws.Provider:
 
 
 def docker_provider() -> docker.Provider:
-    """This one only asks registries for digests. It has no credentials, so none can go to a host in a stack file."""
+    """Return a provider that only looks up digests. It has no credentials, so none goes to a host in a stack file."""
     mirror = registry_mirror()
     return docker.Provider(
         names.DOCKER_PROVIDER,

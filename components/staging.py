@@ -63,7 +63,7 @@ class StagingRegistry(Component):
     def __init__(self, name: str, args: StagingRegistryArgs, opts: pulumi.ResourceOptions | None = None) -> None:
         super().__init__(Types.STAGING_REGISTRY, name, opts)
         self._names, self._aws_names, self._args = RepoResources(name), AwsNames(args.deployment), args
-        self._kept = ["name"] if args.keep_aws_names else None
+        self._ignored_changes = ["name"] if args.keep_aws_names else None
         self.repositories = {side: self._repository(side) for side in args.sides}
         self.roles = {key: self._role(key, role) for key, role in args.roles.items()}
         self.role_arns = {key: self._grant(key, role) for key, role in args.roles.items()}
@@ -77,7 +77,7 @@ class StagingRegistry(Component):
             name=self._aws_names.staging_repository(self._args.namespace, self._names.key, side),
             tags={PULL_TAG: self._args.deployment} if self._args.for_nodes else None,
             force_delete=True,  # It holds nothing that a build cannot make again.
-            opts=self._child(ignore_changes=self._kept),
+            opts=self._child(ignore_changes=self._ignored_changes),
         )
         aws.ecr.LifecyclePolicy(
             self._names.staging_repository(side),
@@ -94,7 +94,7 @@ class StagingRegistry(Component):
             name=self._aws_names.staging_role(self._names.key, key),
             description=pulumi.Output.format("GitHub Actions jobs of {0}/{1}", repo.owner, repo.name),
             assume_role_policy=trust_in_repo(repo, wanted.subjects),
-            opts=self._child(ignore_changes=self._kept),
+            opts=self._child(ignore_changes=self._ignored_changes),
         )
 
     def _grant(self, key: str, wanted: StagingRoleArgs) -> pulumi.Output[str]:

@@ -58,7 +58,10 @@ class Branches(Component):
         )
 
     def _retain(self, branch: str, path: str) -> pulumi.Resource:
-        """Pulumi reads `retain_on_delete` from the state. So this update sets it, and the next drops the resource."""
+        """Declare a file's old resource once more, so that the next update can drop it and leave the file.
+
+        Pulumi reads `retain_on_delete` from the state, so it must be set one update ahead.
+        """
         return github.RepositoryFile(
             self._names.file(branch, path),
             repository=self._args.repository,

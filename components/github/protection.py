@@ -15,7 +15,7 @@ from ..component import Component
 ADMIN_ROLE = 5
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(admins_only=True, kw_only=True)
 class ProtectionArgs:
     deployment: str
     """A short name, such as the stack's. Each ruleset on GitHub is called `slipway/<deployment>: <title>`."""
@@ -33,7 +33,7 @@ class ProtectionArgs:
     """For each ruleset to take over, by its name on GitHub, the id that Pulumi imports it by: `REPO:NUMBER`."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(admins_only=True, kw_only=True)
 class RequiredChecksArgs:
     rules: ProtectionArgs
     """The repo and the branches that the checks are required on, and who may bypass them."""
@@ -105,8 +105,8 @@ class Protection(_Rulesets):
             # Otherwise anyone who can push could make a "protected" branch of unreviewed code, and reach its secrets.
             creation = github.RepositoryRulesetRulesArgs(creation=True)
             self._add("new branches", creation, _heads(patterns), bypass=[admins, *self._app])
-        frozen = github.RepositoryRulesetRulesArgs(creation=True, update=True, deletion=True)
-        self._add("release tags", frozen, ["refs/tags/v*"], bypass=[admins])
+        admins_only = github.RepositoryRulesetRulesArgs(creation=True, update=True, deletion=True)
+        self._add("release tags", admins_only, ["refs/tags/v*"], bypass=[admins])
         if args.required_checks:
             checks = RequiredChecksArgs(rules=args, gates=dict.fromkeys(args.required_checks, ()))
             self.rulesets |= RequiredChecks(name, checks, self._child()).rulesets
@@ -126,10 +126,10 @@ class RequiredChecks(_Rulesets):
             self._add("outside checks", _require(args.outside_checks), self._protected, after=gates)
         if args.merge_queue:
             # GitHub's default drops an entry after 60 minutes, which one leg alone may take. 360 is the most allowed.
-            patient = github.RepositoryRulesetRulesMergeQueueArgs(
+            queue_rule = github.RepositoryRulesetRulesMergeQueueArgs(
                 check_response_timeout_minutes=360, merge_method=args.merge_method
             )
-            queue = github.RepositoryRulesetRulesArgs(merge_queue=patient)
+            queue = github.RepositoryRulesetRulesArgs(merge_queue=queue_rule)
             named = _heads(branch for branch in args.rules.branches if "*" not in branch)  # It takes no pattern.
             self._add("merge queue", queue, named, exclude=args.without_merge_queue, after=gates)
         self.register_outputs({})

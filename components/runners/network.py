@@ -72,7 +72,7 @@ class Network(Component):
                 network_resource(name, zone),
                 vpc_id=vpc.id,
                 availability_zone=zone,
-                cidr_block=f"10.64.{8 * _place_of(zone)}.0/21",
+                cidr_block=f"10.64.{8 * _zone_number(zone)}.0/21",
                 tags={"Name": aws_names.subnet(zone)},
                 opts=child,
             ).id
@@ -103,7 +103,7 @@ class Network(Component):
             name,
             vpc_id=vpc.id,
             availability_zone=zone,
-            cidr_block=f"10.64.{208 + 2 * _place_of(zone)}.0/23",
+            cidr_block=f"10.64.{208 + 2 * _zone_number(zone)}.0/23",
             tags={"Name": aws_names.subnet(f"{zone}.public")},
             opts=self._child(),
         )
@@ -130,6 +130,6 @@ class Network(Component):
         )
 
 
-def _place_of(zone: str) -> int:
-    """A subnet's range follows from its zone's letter, so adding or dropping a zone moves no other subnet."""
+def _zone_number(zone: str) -> int:
+    """Return 0 for zone a. A subnet's range follows from this, so adding or dropping a zone moves no other."""
     return ord(zone[-1]) - ord("a")

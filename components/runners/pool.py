@@ -115,7 +115,7 @@ class NodePool(Component):
         )
 
     def _placement_groups(self, zone: str) -> list[aws.ec2.PlacementGroup]:
-        """A group ties its machines to one part of the zone, which may be full. So each job has its own."""
+        """Declare a group for each job that fits at once. A shared one is tied to a part of the zone that may fill."""
         count = min(self._args.pool.max_nodes // 2, MOST_PLACEMENT_GROUPS)
         numbers = [(), *((str(number),) for number in range(2, count + 1))]
         return [
@@ -156,7 +156,7 @@ class NodePool(Component):
 
     def _interfaces(self, layout: Layout, zone: str) -> list[aws.ec2.LaunchTemplateNetworkInterfaceArgs]:
         public_subnet = None if layout.needs_nat else self._args.subnets.public_by_zone.get(zone)
-        # EC2 refuses any word on a public address from a launch with several interfaces, and assigns none.
+        # A launch with several interfaces gets no public address, and EC2 refuses it if it sets this at all.
         public = None if layout.needs_nat else str(public_subnet is not None).lower()
         return [
             aws.ec2.LaunchTemplateNetworkInterfaceArgs(

@@ -45,7 +45,7 @@ def act(clients: Clients, plan: Plan, until: float, failures: Failures) -> list[
     for wave in _in_waves(starts):
         list(clients.each(attempt, wave))
     started = {action.launch.job for action in done if isinstance(action, Start)}
-    return [_advance(entry, done, clients.clock()) for entry in plan.waiting if entry.job not in started]
+    return [_with_progress(entry, done, clients.clock()) for entry in plan.waiting if entry.job not in started]
 
 
 def _in_waves(starts: Sequence[Start]) -> tuple[list[Start], list[Start]]:
@@ -140,7 +140,7 @@ def _end(clients: Clients, action: End) -> bool:
     return True
 
 
-def _advance(entry: Waiting, done: Sequence[Action], now: float) -> Waiting:
+def _with_progress(entry: Waiting, done: Sequence[Action], now: float) -> Waiting:
     if entry.stage != "queued":
         for action in done:
             if isinstance(action, Explain) and action.run.id == entry.run:

@@ -59,7 +59,7 @@ class End:
 
 @dataclass(frozen=True)
 class Terminate:
-    """Instances that no launch accounts for."""
+    """Terminate instances that no launch accounts for."""
 
     pool: str
     instances: tuple[str, ...]

@@ -21,7 +21,7 @@ class Admission:
     """One walk along the queue, oldest job first.
 
     A job whose run was not read keeps its place by what the ledger holds of it. So a long queue costs no requests,
-    and nothing starts on the ledger's word alone: when such a job's turn comes, its run goes into `to_read`.
+    and the ledger alone starts nothing: when such a job's turn comes, its run goes into `to_read`.
     """
 
     def __init__(self, state: State, served: Container[int], ending: Container[str], now: float) -> None:
@@ -47,7 +47,9 @@ class Admission:
                 self._keep_place(unread.popleft())
             if job.id in refused:
                 self.waiting.append(refused[job.id])
-            elif entry := self._judge(run, job) if job.status == "queued" else self._orphaned(run, job):
+            elif (
+                entry := self._judge(run, job) if job.status == "queued" else self._entry_if_machines_are_lost(run, job)
+            ):
                 self.waiting.append(entry)
         for entry in unread:
             self._keep_place(entry)
@@ -89,8 +91,8 @@ class Admission:
         entry = self._entry(run, job, "its launch has not gone through yet")
         return replace(entry, stage="queued", in_line=True, worst_usd=launch.worst_usd)
 
-    def _orphaned(self, run: Run, job: Job) -> Waiting | None:
-        """GitHub itself takes some ten minutes to notice that a runner is gone."""
+    def _entry_if_machines_are_lost(self, run: Run, job: Job) -> Waiting | None:
+        """Refuse a running job whose machines are gone. GitHub itself takes some ten minutes to notice that."""
         for launch in self._state.launches:
             if launch.id == job.runner and launch.ended and self._now >= launch.ended + GITHUB_LAG:
                 entry = self._entry(run, job, Never(f"it lost its machines: {launch.reason}"))
@@ -146,7 +148,7 @@ def _without_machines(state: State, served: Container[int]) -> list[tuple[Run, J
 
 
 def _pause(launches: Sequence[Launch], now: float) -> str | None:
-    """A job that has just ended can still be listed as queued. The pause also spaces out the tries."""
+    """Return the reason to wait after a launch has ended, since its job can still be listed as queued."""
     for launch in launches:
         if launch.ended and now < launch.ended + GITHUB_LAG:
             return f"its last launch ended, and it will be tried again: {launch.reason}"

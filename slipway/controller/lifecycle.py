@@ -55,7 +55,7 @@ def upkeep(state: State, jobs: Mapping[str, Job], now: float) -> Iterator[Action
             if action := _next_step(group, state, now):
                 yield action
     yield from _stale_runners(state)
-    yield from (Forget(launch) for launch in state.launches if _is_history(launch, nodes[launch.id], state, now))
+    yield from (Forget(launch) for launch in state.launches if _can_be_forgotten(launch, nodes[launch.id], state, now))
 
 
 def _next_step(group: Group, state: State, now: float) -> Action | None:
@@ -69,7 +69,7 @@ def _next_step(group: Group, state: State, now: float) -> Action | None:
         if not launch.may_have_machines and now >= launch.created + ASKING:
             return group.end("GitHub did not register its runner in time")
         return group.end("EC2 did not confirm the launch") if settled else None
-    if settled and (action := _for_machines(group, state, now) or _for_job(group, now)):
+    if settled and (action := _step_for_machines(group, state, now) or _step_for_job(group, now)):
         return action
     if wanted and group.run and not launch.briefed and launch.lost_at is None:
         if group.runner and group.runner.online:
@@ -78,7 +78,7 @@ def _next_step(group: Group, state: State, now: float) -> Action | None:
     return None
 
 
-def _for_machines(group: Group, state: State, now: float) -> End | Record | None:
+def _step_for_machines(group: Group, state: State, now: float) -> End | Record | None:
     """Return the reasons to end a launch that hold while GitHub is down."""
     launch = group.launch
     if now >= launch.deadline - REAP_EARLY:
@@ -110,7 +110,7 @@ def _cause_of_loss(group: Group, gone: Sequence[str]) -> tuple[str, str]:
     return first, f"{first} powered itself off" if is_listed else f"EC2 no longer lists {first}"
 
 
-def _for_job(group: Group, now: float) -> End | None:
+def _step_for_job(group: Group, now: float) -> End | None:
     launch, job = group.launch, group.job
     if job and job.status == "completed":
         return group.end("its job ended")
@@ -133,7 +133,7 @@ def _stale_runners(state: State) -> Iterator[Deregister]:
                 yield Deregister(runner)
 
 
-def _is_history(launch: Launch, nodes: Sequence[Node], state: State, now: float) -> bool:
+def _can_be_forgotten(launch: Launch, nodes: Sequence[Node], state: State, now: float) -> bool:
     """An ended launch is kept while its runner is registered, and while it counts against a job's tries."""
     if launch.ended is None or now < launch.ended + GITHUB_LAG or still_matters(launch, now):
         return False

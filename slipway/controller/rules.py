@@ -28,7 +28,7 @@ def objection(state: State, run: Run, job: Job, request: Request, tries: Sequenc
     if run.outside and not (run.approved or was_approved(state, run)):
         text = f"no maintainer has approved the {APPROVAL_ENVIRONMENT} environment on this run"
         return Never(text) if now >= job.queued_at + APPROVAL_WAIT else text
-    if problem := _given_up(tries):
+    if problem := _reason_to_give_up(tries):
         return Never(problem)
     return _outside_its_block(state, request, now) or _unpriced(state, request.pool)
 
@@ -51,7 +51,7 @@ def _forbidden(config: Config, run: Run, request: Request) -> Iterator[str]:
         yield f"a fork may have no more than the stack's legs: {limit.nodes} nodes for {limit.minutes} minutes"
 
 
-def _given_up(tries: Sequence[Launch]) -> str | None:
+def _reason_to_give_up(tries: Sequence[Launch]) -> str | None:
     if tries and tries[-1].unregistered:
         return tries[-1].reason
     failed = [launch for launch in tries if not launch.no_capacity and launch.interrupted_at is None]

@@ -23,7 +23,7 @@ Target = Listing | int
 
 
 class Sweep:
-    """It is kept in memory between passes. A cold start loses only the order of the round."""
+    """Remembers when each run and listing was last read. A cold start loses only the order of the round."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock

@@ -31,18 +31,18 @@ def examine(project: Path, name: str) -> Iterator[tuple[str, Finding]]:
     if source.problems:
         raise SpecError(source.problems)
     stack, state, api = source.stack, State(), None
-    yield from _under("Pulumi", source, check_state(project, stack, state))
+    yield from _findings_of("Pulumi", source, check_state(project, stack, state))
     try:
         api = _sign_in(stack)
     except UserError as error:
         yield "GitHub", failure(str(error), _SIGN_IN if isinstance(error, GitHubError) else "")
     for check in _github_checks(project, stack, api, state) if api else ():
-        yield from _under("GitHub", source, check)
-    yield from _under("GitHub", source, check_admin_guard(stack))
-    yield from _under("AWS", source, access.account_problems(stack, state.resources or StackState()))
-    yield from _under("AWS", source, check_aws(stack))
-    yield from _under("Images", source, check_images(stack, api))
-    yield from _under("Docker Hub", source, check_dockerhub(stack, state.config, api))
+        yield from _findings_of("GitHub", source, check)
+    yield from _findings_of("GitHub", source, check_admin_guard(stack))
+    yield from _findings_of("AWS", source, access.account_problems(stack, state.resources or StackState()))
+    yield from _findings_of("AWS", source, check_aws(stack))
+    yield from _findings_of("Images", source, check_images(stack, api))
+    yield from _findings_of("Docker Hub", source, check_dockerhub(stack, state.config, api))
 
 
 def _sign_in(stack: Stack) -> GitHubApi:
@@ -65,7 +65,7 @@ def _github_checks(project: Path, stack: Stack, api: GitHubApi, state: State) ->
         yield check_previews(project, stack, api, state.resources)
 
 
-def _under(topic: str, source: Source, check: Iterable[Result]) -> Iterator[tuple[str, Finding]]:
+def _findings_of(topic: str, source: Source, check: Iterable[Result]) -> Iterator[tuple[str, Finding]]:
     """A check that breaks off is a failure, and does not stop the others."""
     try:
         for result in check:

@@ -62,12 +62,12 @@ class Cloud:
         """The controller writes the parameter after the launch. Until then IAM denies it, having no tag to match."""
         name = f"{self._settings.parameters}/{self.instance_id}"
         reply = retry(lambda: self._call("ssm", "get_parameter", Name=name, WithDecryption=True), until)
-        self._use_up("ssm", "delete_parameter", Name=name)
+        self._call_once("ssm", "delete_parameter", Name=name)
         return Config.parse(reply["Parameter"]["Value"])
 
     def report(self, state: str) -> None:
         tag = {"Key": BOOT_TAG, "Value": " ".join(state.split())[:255]}
-        self._use_up("ec2", "create_tags", Resources=[self.instance_id], Tags=[tag])
+        self._call_once("ec2", "create_tags", Resources=[self.instance_id], Tags=[tag])
 
     def keep_log(self, text: str) -> None:
         key = self._settings.logs + self.instance_id
@@ -78,7 +78,7 @@ class Cloud:
         logins = self._call("ecr", "get_authorization_token")["authorizationData"]
         return {each["proxyEndpoint"].removeprefix("https://"): {"auth": each["authorizationToken"]} for each in logins}
 
-    def _use_up(self, service: str, action: str, **arguments: object) -> None:
+    def _call_once(self, service: str, action: str, **arguments: object) -> None:
         """Make a call that IAM allows once. If its reply is lost, the SDK's second try is refused, which is as good.
 
         A refusal of the first try is a failure: the right, or the config, would still be there when the job starts.

@@ -42,7 +42,7 @@ def pull(reference: str, group: Group) -> Image:
 
 
 def is_in_a_registry(reference: str, group: Group) -> bool:
-    """The name of an image that was built on the spot could be anyone's on Docker Hub."""
+    """Return whether the image came from a registry. The name of one built here could be anyone's on Docker Hub."""
     parsed = registries.Reference.parse(reference)
     return bool(parsed.digest) or parsed.is_in_ecr or _pull_record(reference, group).exists()
 

@@ -89,7 +89,7 @@ class _Run:
             with tarfile.open(self._scratch / "checkout.tar", "w") as files:
                 files.add(self._checkout, ".")
         for rank in range(self._nodes):
-            threading.Thread(target=self._attend, args=[rank], daemon=True).start()
+            threading.Thread(target=self._run_rank, args=[rank], daemon=True).start()
         try:
             while self._running:
                 rank, status, reason = self._endings.get()
@@ -122,7 +122,7 @@ class _Run:
             while self._running:
                 self._running.remove(self._endings.get(timeout=max(0, until - time.monotonic()))[0])
 
-    def _attend(self, rank: int) -> None:
+    def _run_rank(self, rank: int) -> None:
         try:
             status = self._run_there(rank) if rank else self._run_here()
             self._endings.put((rank, status if status >= 0 else 128 - status, f"exited with status {status}"))
@@ -153,7 +153,7 @@ class _Run:
             self._links.append(link)
             self._ready.wait()
             link.send(start=True)
-            while "line" in (message := _hear(link)):
+            while "line" in (message := _receive_or_raise(link)):
                 self._show(rank, message["line"])
             self._results[rank] = link.receive_file(self._scratch / f"results-{rank}.tar")
             return int(message["status"])
@@ -169,14 +169,14 @@ class _Run:
         else:
             # A tag could move between two pulls, so rank 0 settles what it means.
             link.send(**asdict(self._local_image()))
-        if _hear(link)["ready"]:
+        if _receive_or_raise(link)["ready"]:
             return
         with self._saving:
             if not self._saved:
                 images.save(self._local_image(), self._scratch / "image.tar")
                 self._saved = True
         link.send_file(self._scratch / "image.tar")
-        _hear(link)
+        _receive_or_raise(link)
 
     def _keep_results(self) -> None:
         """Call this only once rank 0's container has ended, since it may own the checkout's folders until then."""
@@ -199,7 +199,7 @@ class _Run:
             sys.stdout.buffer.flush()
 
 
-def _hear(link: Link) -> dict[str, Any]:
+def _receive_or_raise(link: Link) -> dict[str, Any]:
     message = link.receive()
     if "error" in message:
         raise NodeError(message["error"])

@@ -91,7 +91,7 @@ class Worker:
 
 
 def _obtain_image(link: Link, group: Group, scratch: Path) -> Image:
-    """The registry is quickest. Rank 0 has what was built on the spot, or needs the job's own login."""
+    """Pull the leg's image. Take it from rank 0 only if it was built there, or needs the job's own login."""
     known = link.receive()
     if known["id"]:
         with contextlib.suppress(NodeError):

@@ -169,7 +169,7 @@ class StackState:
 
 
 def _is_placed_by_the_platform(resource: Mapping[str, Any]) -> bool:
-    """A program's own `Runners`, perhaps in another region, has the same types. Its provider tells it apart."""
+    """Return whether the resource shows where the stack lives. A program's own `Runners` has another provider."""
     if tuple(names.types_in(resource["urn"])) not in _PLACED_IN_AWS:
         return False
     provider_urn = resource["provider"].rpartition("::")[0]

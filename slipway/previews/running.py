@@ -38,7 +38,7 @@ def run_preview(project: Path, target: Target, *, drift: bool) -> Result:
 
 
 def preview(project: Path, name: str, env: dict[str, str], *, drift: bool) -> Result:
-    """`name` is the stack's, and may start with its organization and project."""
+    """Run `pulumi preview`, and sum it up. `name` is the stack's, and may start with its organization and project."""
     stack = name.rpartition("/")[2]
     command = ["pulumi", "preview", "--json", "--non-interactive", "--stack", name, *(["--refresh"] if drift else [])]
     try:
@@ -47,7 +47,7 @@ def preview(project: Path, name: str, env: dict[str, str], *, drift: bool) -> Re
         return Result(stack=stack, errors=["the pulumi command is not on PATH"])
     credentials = [env.get(name, "") for name in _CREDENTIALS]
     try:
-        output = _hidden(json.loads(done.stdout), credentials)
+        output = _masked(json.loads(done.stdout), credentials)
     except ValueError:  # Pulumi stopped before it ran the program.
         output = {}
     result = summarize(stack, output, drift=drift)
@@ -55,7 +55,7 @@ def preview(project: Path, name: str, env: dict[str, str], *, drift: bool) -> Re
         # The steps up to a failure are no plan.
         return Result(stack=stack, errors=result.errors, warnings=result.warnings)
     if done.returncode or not output:
-        reason = _hidden(done.stderr.strip(), credentials) or f"pulumi ended with status {done.returncode}"
+        reason = _masked(done.stderr.strip(), credentials) or f"pulumi ended with status {done.returncode}"
         return Result(stack=stack, errors=[reason], warnings=result.warnings)
     return result
 
@@ -83,12 +83,12 @@ def _read_only_token() -> str:
         raise UserError(f"{error}. {fix if error.status < 500 else 'Run the job again'}") from None
 
 
-def _hidden(value: Any, credentials: Iterable[str]) -> Any:
-    """Pulumi masks the stack's secrets itself, but does not know those of the environment."""
+def _masked(value: Any, credentials: Iterable[str]) -> Any:
+    """Return the value with the environment's credentials masked. Pulumi masks only the stack's own secrets."""
     if isinstance(value, dict):
-        return {key: _hidden(item, credentials) for key, item in value.items()}
+        return {key: _masked(item, credentials) for key, item in value.items()}
     if isinstance(value, list):
-        return [_hidden(item, credentials) for item in value]
+        return [_masked(item, credentials) for item in value]
     for credential in credentials if isinstance(value, str) else ():
         if len(credential) >= _SHORTEST_CREDENTIAL:
             value = value.replace(credential, SECRET)

@@ -28,7 +28,7 @@ UNCHECKED = [
 
 
 def summarize(stack: str, preview: Json, *, drift: bool) -> Result:
-    steps = [step for raw in preview.get("steps") or () if (step := _real(Step(raw, refreshed=drift)))]
+    steps = [step for raw in preview.get("steps") or () if (step := _without_noise(Step(raw, refreshed=drift)))]
     return Result(
         stack=stack,
         errors=_messages(preview, "error"),
@@ -45,13 +45,13 @@ def _messages(preview: Json, severity: str) -> list[str]:
     return list(dict.fromkeys(message.removeprefix(f"{severity}: ").strip() for message in found))
 
 
-def _real(step: Step) -> Step | None:
+def _without_noise(step: Step) -> Step | None:
     """Return the step without what is only bookkeeping or only seems to differ, or None if nothing is left."""
     op = step.raw["op"]
     if op not in _ACTIONS or _is_bookkeeping(step):
         return None
     if step.refreshed and op == "update" and step.paths:
-        seen = [path for path in step.paths if root(path) not in _unseen(step)]
+        seen = [path for path in step.paths if root(path) not in _hidden_from_previews(step)]
         return replace(step, raw=step.raw | {"detailedDiff": seen}) if seen else None
     return step
 
@@ -64,7 +64,7 @@ def _is_bookkeeping(step: Step) -> bool:
     return step.raw["op"] == "delete" and bool(is_handed_over or names.split_secret_edit(step.name)[1])
 
 
-def _unseen(step: Step) -> tuple[str, ...]:
+def _hidden_from_previews(step: Step) -> tuple[str, ...]:
     """Return the properties whose difference says nothing about what is live."""
     if step.kind == "RepositoryRuleset" and not step.old.get("bypassActors"):
         return ("bypassActors",)

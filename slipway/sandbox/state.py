@@ -54,12 +54,12 @@ class State:
 
     def tie_to(self, pid: int | None) -> None:
         """Let the sandbox live only as long as this process, or with None, until it is stopped."""
-        self.remember("owner", {} if pid is None else {"pid": pid, "born": _birth(pid)})
+        self.remember("owner", {} if pid is None else {"pid": pid, "born": _start_time(pid)})
 
     @property
     def abandoned(self) -> bool:
         owner = self.recall("owner")
-        return owner is None or (bool(owner) and _birth(owner["pid"]) != owner["born"])
+        return owner is None or (bool(owner) and _start_time(owner["pid"]) != owner["born"])
 
     def config_file(self, stack_name: str) -> Path:
         """Return the stack's Pulumi config, started afresh if there is none."""
@@ -89,7 +89,7 @@ class State:
         shutil.rmtree(self.folder, ignore_errors=True)
 
 
-def _birth(pid: int) -> int | None:
+def _start_time(pid: int) -> int | None:
     """Tells a live process from a later one with its id. It counts from boot, since the clock may be set."""
     try:
         process = psutil.Process(pid)

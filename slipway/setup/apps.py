@@ -25,7 +25,7 @@ _PERMISSIONS: Mapping[str, Mapping[str, str]] = {"deploy": DEPLOY, "runner": RUN
 
 
 def deploy_app(project: Project) -> Iterator[Step]:
-    """Its key stays in a file, since `pulumi up` needs it before it can read anything else."""
+    """Yield the steps for the deploy App. Its key stays in a file, since `pulumi up` needs it before any config."""
     wanted = str(project.stack.github.deploy_app)
     if all(map(os.environ.get, APP_VARIABLES)) and os.environ["GITHUB_APP_ID"] == wanted:
         return
@@ -50,7 +50,7 @@ def deploy_app(project: Project) -> Iterator[Step]:
 
 
 def other_apps(project: Project) -> Iterator[Step]:
-    """Each key waits in a file only until the stack's config holds it."""
+    """Yield the steps for the runner and preview Apps. Each key is in a file only until the config holds it."""
     needed = config_keys.settings_of(project.stack)
     for role, (id_setting, key_setting) in config_keys.APP_SETTINGS.items():
         if id_setting in needed:

@@ -83,21 +83,21 @@ def expand(model: type[S], written: object) -> tuple[S, ...]:
         return (model.model_validate(written),)
     combinations = _MatrixAlone.model_validate(written).matrix
     keys = {key for combination in combinations for key in combination}
-    rest = {key: _as_meant(value, keys) for key, value in written.items() if key != "matrix"}
+    rest = {key: _restore_placeholders(value, keys) for key, value in written.items() if key != "matrix"}
     _check_placeholders("\n".join(_texts(rest)), keys, combinations)
     return tuple(model.model_validate(_fill(rest, each) | {"matrix": [each]}) for each in combinations)
 
 
-def _as_meant(value: object, keys: set[str]) -> object:
-    """YAML reads an unquoted `{key}` as a map with one empty entry."""
+def _restore_placeholders(value: object, keys: set[str]) -> object:
+    """Turn each unquoted `{key}` back into text. YAML reads one as a map with one empty entry."""
     if isinstance(value, list):
-        return [_as_meant(item, keys) for item in value]
+        return [_restore_placeholders(item, keys) for item in value]
     if not isinstance(value, dict):
         return value
     for key, item in value.items():
         if len(value) == 1 and key in keys and isinstance(item, Blank):
             return f"{{{key}}}"
-    return {key: _as_meant(item, keys) for key, item in value.items()}
+    return {key: _restore_placeholders(item, keys) for key, item in value.items()}
 
 
 def _check_placeholders(text: str, keys: set[str], combinations: Iterable[Combination]) -> None:

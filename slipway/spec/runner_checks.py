@@ -82,7 +82,7 @@ def config_fits_the_ledger(stack: Stack) -> Iterator[Problem]:
 
 
 def most_config_bytes(stack: Stack) -> int:
-    """Each number allows for the JSON around a name, and for the ids and addresses that AWS has yet to give."""
+    """Return an upper bound on the controller's config. The numbers allow for JSON, and for ids that AWS will give."""
     size = 0
     for pool in stack.pools.values():
         placement_groups = 700 if pool.efa else 0

@@ -52,7 +52,7 @@ def comment(text: str) -> str:
 
 
 def dump(tree: Mapping[str, Node], header: str = "") -> str:
-    """`header` becomes the opening comment."""
+    """Return the tree as YAML text, with `header` as its opening comment."""
     blocks = [comment(header)] if header else []
     for key, value in tree.items():
         # GitHub reads YAML 1.2, where this `on` is text.

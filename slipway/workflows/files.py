@@ -31,7 +31,7 @@ def is_managed(text: str) -> bool:
 
 
 def render(draft: Draft) -> dict[str, str]:
-    """Each file comes after all that it uses, so every commit leaves a set of files that works."""
+    """Return the text of each managed file by its path. Each file comes after all that it uses."""
     scripts = {f".github/bin/{name}.py": _script(name) for name in _with_imports(sorted(draft.scripts))}
     workflows = {
         workflow_path(workflow.name): dump(workflow.tree, f"{HEADER}\n{_NO_YAML_LINT}\n\n{workflow.summary}")

@@ -52,8 +52,8 @@ class Jobs:
         """For a job, the names by which a leg's `after` can wait for it."""
         self._jobs: dict[str, _Job] = {}
         self._guard = [draft.ours] if only_ours else []
-        self._reasons: dict[str, str] = {}
-        self._past_a_skip: set[str] = set()
+        self._event_conditions: dict[str, str] = {}
+        self._after_a_possible_skip: set[str] = set()
 
     @property
     def ids(self) -> list[str]:
@@ -99,8 +99,8 @@ class Jobs:
         """
         conditions = []
         # GitHub skips everything downstream of a skipped job, however far, unless the condition has a status function.
-        if after or self._past_a_skip.intersection(needs):
-            self._past_a_skip.add(id)
+        if after or self._after_a_possible_skip.intersection(needs):
+            self._after_a_possible_skip.add(id)
             conditions += ["!cancelled()", *(f"needs.{job}.result == 'success'" for job in needs)]
         if after:
             conditions += [f"!contains(needs.*.result, '{result}')" for result in ("failure", "cancelled")]
@@ -108,7 +108,7 @@ class Jobs:
             conditions += self._guard
         if when:
             conditions.append(when)
-            self._reasons[id] = when
+            self._event_conditions[id] = when
         if rule or self.plan.every_job:
             self.plan.rules[id] = dict(rule or {})
         if not required:
@@ -152,7 +152,7 @@ class Jobs:
             alone = " && github.workflow != 'release'" if self.pipeline == "release" else ""
             steps += table_steps(self.draft, when=f"always(){alone}")
         body = hosted(steps, minutes=5)
-        self._past_a_skip.add("gate")
+        self._after_a_possible_skip.add("gate")
         self._jobs["gate"] = _Job(name, required, ["always()", *self._guard], body)
         return "gate"
 
@@ -163,7 +163,7 @@ class Jobs:
 
     def last(self, id: str, name: str, body: Mapping[str, Node], status: str, *conditions: str) -> str:
         """Add a job that runs after all the others so far, however they ended."""
-        self._past_a_skip.add(id)
+        self._after_a_possible_skip.add(id)
         self._jobs[id] = _Job(name, self.ids, [status, *self._guard, *conditions], body)
         return id
 
@@ -173,7 +173,7 @@ class Jobs:
 
     def _due(self) -> Tree:
         by_condition: dict[str, list[str]] = {}
-        for id, when in self._reasons.items():
+        for id, when in self._event_conditions.items():
             by_condition.setdefault(when, []).append(id)
         due = "".join(f"{' '.join(ids)}={expr(when)}\n" for when, ids in by_condition.items())
         return {"NEEDS": expr("toJSON(needs)"), **({"DUE": due} if due else {})}

@@ -72,7 +72,7 @@ def groups(jobs: Jobs, legs: Legs) -> list[Legs]:
     """Return the legs that can share a job, each group after those that it waits for."""
     repo = jobs.draft.repo
     found: dict[str, dict[str, Leg]] = {}
-    crowd = _crowd(repo)
+    crowd = _legs_that_share_jobs(repo)
     for name, leg in sorted(legs.items(), key=lambda item: len(waits_for(repo.tests, item[1]))):
         shape = (bool(leg.pool), leg.outside, bool(leg.env), list(optional_inputs(leg)), leg.secrets)
         timing = (leg_rule(repo, jobs.pipeline, leg), leg.after, leg.required, leg.costly)
@@ -81,7 +81,7 @@ def groups(jobs: Jobs, legs: Legs) -> list[Legs]:
     return list(found.values())
 
 
-def _crowd(repo: Repo) -> set[str]:
+def _legs_that_share_jobs(repo: Repo) -> set[str]:
     """Return the legs without a matrix that share jobs, because a job for each could pass GitHub's limits."""
     single = {name for name, leg in repo.tests.items() if not leg.matrix}
     if len(single) * (images.wave_count(repo.images) if repo.images else 1) <= _MOST_SEPARATE_JOBS:

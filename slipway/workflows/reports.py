@@ -14,7 +14,7 @@ def results_env(draft: Draft) -> Tree:
 
 
 def table_steps(draft: Draft, *, when: str | None = None, with_wheel_legs: bool = False) -> list[Tree]:
-    """They cannot fail their job: a gate's verdict must not depend on a summary."""
+    """Return the steps that write the table. They cannot fail their job, since that may be a gate."""
     inputs: Tree = {"pattern": "*results-*" if with_wheel_legs else "results-*", "path": _FOLDER}
     download = use("actions/download-artifact", "Download the legs' results", inputs, when=when)
     table = run("Sum up the legs", draft.script("report"), results_env(draft), when=when)

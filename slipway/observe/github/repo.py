@@ -35,7 +35,10 @@ def observe_repo(
     *,
     thorough: bool = False,
 ) -> ObservedRepo:
-    """With `thorough`, also look at what this update would not change, at the cost of more requests."""
+    """Return what the components need to know of the repo, and add its refusals and warnings to `report`.
+
+    With `thorough`, also look at what this update would not change, at the cost of more requests.
+    """
     spec, name = stack.repos[key], stack.repo_name(key)
     state, report = stack_state.repo(spec.renamed_from, key), report.about(name, ("repos", key))
     live = LiveRepo.find(api, state.repository["name"] if state.repository else name)

@@ -41,7 +41,7 @@ def refuse_broken_rules(repo: RepoContext, *, blocked: frozenset[str], by_pull_r
         for target, commit in writes.items():
             is_new = target != live.default_branch and target not in live.branches
             for rule in live.rules(target) if commit or is_new else ():
-                if reason := _objection(rule, target, commit, is_new=is_new):
+                if reason := _why_rule_refuses(rule, target, commit, is_new=is_new):
                     _refuse_unless_bypassed(repo, rule["ruleset_id"], reason)
 
 
@@ -57,7 +57,7 @@ def _refuse_unless_bypassed(repo: RepoContext, number: int, reason: str) -> None
 
 
 def refuse_rules_for_a_new_repo(stack: Stack, key: str, derived: DerivedRepo, api: GitHubApi, report: Report) -> None:
-    """Rulesets that choose repos by a custom property are not judged."""
+    """Refuse what the organization's rulesets would stop. Those that choose repos by a property are not judged."""
     spec, app, changes = stack.repos[key], stack.github.deploy_app, Changes(added=sorted(derived.files))
     for ruleset in _organization_rulesets(api):
         conditions = ruleset.get("conditions") or {}
@@ -69,7 +69,7 @@ def refuse_rules_for_a_new_repo(stack: Stack, key: str, derived: DerivedRepo, ap
             for rule in ruleset["rules"] if _selects(conditions.get("ref_name"), *refs) else ():
                 if changes and rule["type"] in RULES_THAT_STOP_A_COMMIT:
                     _refuse(report, ruleset, f"allows no push to {branch}", app)
-                elif reason := _objection(rule, branch, changes, is_new=not is_default):
+                elif reason := _why_rule_refuses(rule, branch, changes, is_new=not is_default):
                     _refuse(report, ruleset, reason, app)
 
 
@@ -109,7 +109,7 @@ def _named(ruleset: Any) -> str:
     return f'the ruleset "{ruleset["name"]}" of {ruleset["source"]}'
 
 
-def _objection(rule: Any, branch: str, changes: Changes, *, is_new: bool) -> str | None:
+def _why_rule_refuses(rule: Any, branch: str, changes: Changes, *, is_new: bool) -> str | None:
     kind, parameters = rule["type"], rule.get("parameters", {})
     if is_new and (kind == "creation" or (kind == "branch_name_pattern" and not _passes(parameters, branch))):
         return f"does not allow a new branch {branch}"

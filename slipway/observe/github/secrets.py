@@ -61,7 +61,7 @@ def _policies_outside_the_state(live: LiveRepo, environment: str, state: RepoSta
 
 
 def _last_hand_edit(live: LiveRepo, environment: str | None, name: str, state: RepoState, report: Report) -> str | None:
-    """Provider 6.13 plans nothing for a secret that was overwritten by hand, but its time of writing shows it."""
+    """Return when the secret was last overwritten by hand, if ever. Provider 6.13 plans nothing for such an edit."""
     deployed = {
         resource: item
         for resource, item in state.of(Kind.SECRET, Kind.ENVIRONMENT_SECRET).items()

@@ -11,16 +11,18 @@ from .context import RepoContext
 
 def obstacles(repo: RepoContext, stack_state: StackState) -> list[Problem]:
     """Return the reasons to leave this repo alone. There are none if the stack may manage it."""
-    if second_key := list(_second_key(repo, stack_state)):
+    if second_key := list(_held_under_another_key(repo, stack_state)):
         return second_key
-    return list(_namesake(repo, repo.state.repository) if repo.state.repository else _adoption(repo))
+    return list(
+        _replaced_by_another_repo(repo, repo.state.repository) if repo.state.repository else _adoption_problems(repo)
+    )
 
 
 def _problem(repo: RepoContext, key: str, message: str) -> Problem:
     return Problem(("repos", repo.key, key), message)
 
 
-def _second_key(repo: RepoContext, stack_state: StackState) -> Iterator[Problem]:
+def _held_under_another_key(repo: RepoContext, stack_state: StackState) -> Iterator[Problem]:
     """The update would end by deleting the old key's rules, files and secrets, which are the very same ones."""
     live = repo.live
     keys = stack_state.keys_holding(live.settings["id"], live.rulesets.values())
@@ -29,7 +31,7 @@ def _second_key(repo: RepoContext, stack_state: StackState) -> Iterator[Problem]
         yield _problem(repo, "renamed_from", message)
 
 
-def _namesake(repo: RepoContext, deployed: Outputs) -> Iterator[Problem]:
+def _replaced_by_another_repo(repo: RepoContext, deployed: Outputs) -> Iterator[Problem]:
     """Providers find a repo by its name, and so would give the stack's secrets to whoever has taken that name."""
     if deployed.get("repoId") not in (None, repo.live.settings["id"]):
         message = f"{repo.live.full_name} is not the repo that this stack deployed under that name"
@@ -37,7 +39,7 @@ def _namesake(repo: RepoContext, deployed: Outputs) -> Iterator[Problem]:
         yield _problem(repo, "adopt", f"{message}. {fix}")
 
 
-def _adoption(repo: RepoContext) -> Iterator[Problem]:
+def _adoption_problems(repo: RepoContext) -> Iterator[Problem]:
     live = repo.live
     stacks = {stack for name in live.rulesets if (stack := names.stack_of_ruleset(name))}
     if others := sorted(stacks - {repo.stack.name}):

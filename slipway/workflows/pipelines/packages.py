@@ -125,7 +125,7 @@ def _handing_on(steps: list[Tree], artifact: str) -> Tree:
 
 
 def download(job: str, artifact: str = "dist", folder: str = "dist") -> list[Tree]:
-    """Any job of a run can replace an artifact, but none can change another job's output."""
+    """Return the steps that fetch the files and check their hash. Any job can replace an artifact, but no output."""
     env = {"DIST": folder, "BUILT": expr(f"needs.{job}.outputs.sha256")}
     return [
         use("actions/download-artifact", "Download the files", {"name": artifact, "path": folder}),

@@ -33,13 +33,13 @@ _DOCKER_CI = (
 
 def pr_cpu(draft: Draft) -> None:
     legs = {name: leg for name, leg in _legs(draft).items() if not leg.costly}
-    jobs = _start(draft, "pr-cpu", legs)
+    jobs = _new_jobs(draft, "pr-cpu", legs)
     if _lints(draft):
         add_quality(jobs)
     add_coverage(jobs, add_legs(jobs, legs))
     add_own_jobs(jobs, "pr")
     if jobs.ids:
-        _finish(jobs, "pr-cpu", "Lints every pull request, and runs its CPU legs.")
+        _add_gate_and_workflow(jobs, "pr-cpu", "Lints every pull request, and runs its CPU legs.")
 
 
 def pr_gpu(draft: Draft) -> None:
@@ -48,7 +48,7 @@ def pr_gpu(draft: Draft) -> None:
     # A job cannot wait for one in another workflow, so what these legs wait for runs here too.
     awaited = _awaited(draft, legs)
     first = {name: leg for name, leg in _legs(draft).items() if name in awaited and not leg.costly}
-    jobs = _start(draft, "pr-gpu", {**first, **legs})
+    jobs = _new_jobs(draft, "pr-gpu", {**first, **legs})
     helpers = [*_lint_first(jobs, legs), *add_legs(jobs, first)]
     checked = []
     if draft.repo.images and any(leg.on_own_image for leg in legs.values()):
@@ -65,13 +65,15 @@ def pr_gpu(draft: Draft) -> None:
         else:
             tests += add_legs(jobs, group, needs=checked, when=f"!({NO_SECRETS})")
     _only_as_needed(jobs, [*helpers, *checked], tests)
-    _finish(jobs, "pr-gpu", "Runs every pull request's GPU legs. Legs from a fork wait until a maintainer approves.")
+    _add_gate_and_workflow(
+        jobs, "pr-gpu", "Runs every pull request's GPU legs. Legs from a fork wait until a maintainer approves."
+    )
 
 
 def pr_gpu_secrets(draft: Draft) -> None:
     if not (legs := _with_fork_secrets(draft)):
         return
-    jobs = _start(draft, "pr-gpu-secrets", legs)
+    jobs = _new_jobs(draft, "pr-gpu-secrets", legs)
     required = all(leg.required for leg in legs.values())
     approval = jobs.add("approval", "Approval", _approval(draft), when=NO_SECRETS, required=required)
     commit: Tree = {"approved-commit": expr("github.event.pull_request.head.sha")}
@@ -80,14 +82,14 @@ def pr_gpu_secrets(draft: Draft) -> None:
         "Runs the GPU legs that need secrets on a fork's commit, once a maintainer has approved that commit.\n"
         "No job here can push, assume a role or reach a publishing environment, and releases use no Actions cache."
     )
-    _finish(jobs, "pr-gpu-secrets", summary, "pull_request_target")
+    _add_gate_and_workflow(jobs, "pr-gpu-secrets", summary, "pull_request_target")
 
 
 def pr_docker(draft: Draft) -> None:
     if not (config := draft.repo.images):
         return
     staged = {name: leg for name, leg in draft.legs("pr-docker").items() if leg.on_own_image}
-    jobs = _start(draft, "pr-docker", staged, "pr-docker")
+    jobs = _new_jobs(draft, "pr-docker", staged, "pr-docker")
     push = expr(f"{draft.ours} && !({NO_SECRETS})")
     add_plan(jobs, config, staged, env={**images.changes(config, *_DOCKER_CI), "PUSH": push})
     helpers = _lint_first(jobs, staged)
@@ -95,7 +97,7 @@ def pr_docker(draft: Draft) -> None:
     add_waves(jobs, config, staged, "pr", build, {"skip_drafts": True} if draft.repo.skip_drafts else {})
     _only_as_needed(jobs, helpers, jobs.runs)
     summary = "When a pull request changes the images: stages them all, and runs the legs on them. Forks only build."
-    _finish(jobs, "pr-docker", summary)
+    _add_gate_and_workflow(jobs, "pr-docker", summary)
 
 
 def _legs(draft: Draft) -> Legs:
@@ -133,7 +135,7 @@ def _approval(draft: Draft) -> Tree:
     return hosted([step], minutes=5, permissions={}, environment=environment)
 
 
-def _start(draft: Draft, name: str, legs: Legs, pipeline: Pipeline = "pr") -> Jobs:
+def _new_jobs(draft: Draft, name: str, legs: Legs, pipeline: Pipeline = "pr") -> Jobs:
     jobs = Jobs(draft, pipeline)
     if any(leg.label for leg in legs.values()):
         jobs.plan.every_job = True
@@ -141,7 +143,7 @@ def _start(draft: Draft, name: str, legs: Legs, pipeline: Pipeline = "pr") -> Jo
     return jobs
 
 
-def _finish(jobs: Jobs, name: str, summary: str, event: str = "pull_request") -> None:
+def _add_gate_and_workflow(jobs: Jobs, name: str, summary: str, event: str = "pull_request") -> None:
     check = title = f"{name} gate"
     actions: list[str] = []
     cancel: Node = True

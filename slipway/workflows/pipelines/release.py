@@ -47,7 +47,7 @@ def release(draft: Draft) -> None:
 
 
 def _all_passed(needs: list[str]) -> str:
-    """The implicit success() also looks at the jobs further up, and release-docker skips those it has no work for."""
+    """Return the condition that these jobs passed. The implicit success() would also count skipped jobs further up."""
     return " && ".join(["!cancelled()", *(f"needs.{job}.result == 'success'" for job in needs)])
 
 

@@ -41,7 +41,10 @@ def add_plan(
 
 
 def add_waves(jobs: Jobs, config: Images, legs: Legs, side: Side, build: Tree, rule: Rule | None = None) -> None:
-    """`build` holds more inputs for `docker-build`. Where `rule` does not hold, only what due legs need is built."""
+    """Add each wave's builds and legs. A wave is the images that can be built once the earlier ones have passed.
+
+    `build` holds more inputs for `docker-build`. Where `rule` does not hold, only what due legs need is built.
+    """
     earlier: list[str] = []
     used = dict.fromkeys(leg.image for leg in legs.values())
 
