@@ -126,7 +126,7 @@ class Draft:
         return self.repo.admins if self.stack.has_reviewers(self.key) else ()
 
     def legs(self, trigger: Trigger) -> dict[str, Leg]:
-        """Return the trigger's legs. A release leaves out those that are not required, since a failure would stop it."""
+        """Return the trigger's legs. A release leaves out those that are not required, as a failure would stop it."""
         found = {name: leg for name, leg in self.repo.tests.items() if trigger in leg.when}
         return {name: leg for name, leg in found.items() if leg.required or trigger != "release"}
 
