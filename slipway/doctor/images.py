@@ -51,8 +51,8 @@ def _check_tags(draft: Draft, images: list[image_config.Image]) -> Iterator[Find
     for image in images:
         for tag in image.tags:
             subject = f"{draft.key}: {image.place}: {image.name} cannot be published as {tag}"
-            if flaw := image_config.flaw_in(tag):
-                yield (failure if draft.stack.production else warning)(f"{subject}: {flaw}", "Correct its TAGS")
+            if reason := image_config.why_registry_refuses(tag):
+                yield (failure if draft.stack.production else warning)(f"{subject}: {reason}", "Correct its TAGS")
             elif not image_config.is_allowed(tag, allowed):
                 fix = f"Correct its TAGS, or repos.{draft.key}.images.registries"
                 yield failure(f"{subject}: the stack allows only {', '.join(allowed)}", fix)

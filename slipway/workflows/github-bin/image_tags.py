@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 import images
 import versions
-from image_config import Image, flaw_in, for_version, full_reference, is_allowed, placeholders
+from image_config import Image, for_version, full_reference, is_allowed, placeholders, why_registry_refuses
 from image_versions import ON_PURPOSE, library_names, stale_parts
 from job import StepError, flag, setting, start, tell
 
@@ -32,12 +32,12 @@ def cannot_be_pushed(planned: Iterable[tuple[Image, str]]) -> Iterator[str]:
         subject = f"{image.place}: {image.name} has the tag {tag}"
         if (owner := owners.setdefault(tag, image)) is not image:
             yield f"{subject}, and so has {owner.name} at {owner.place}."
-        elif (flaw := flaw_in(tag)) and flag("PRODUCTION"):
-            yield f"{subject}, but {flaw}."
+        elif (reason := why_registry_refuses(tag)) and flag("PRODUCTION"):
+            yield f"{subject}, but {reason}."
         elif not is_allowed(tag, allowed):
             yield f"{subject}, but the stack's images.registries allows only {', '.join(allowed)}."
-        elif flaw:
-            tell("warning", f"{subject}, which a production stack will refuse: {flaw}.")
+        elif reason:
+            tell("warning", f"{subject}, which a production stack will refuse: {reason}.")
 
 
 def _stale(config: Iterable[Image], version: str) -> list[str]:

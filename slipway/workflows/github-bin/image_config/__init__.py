@@ -5,7 +5,7 @@ Dockerfile stage, a BUILD map says how to build it, and every other key is a bui
 3.10 is not 3.1.
 """
 
-from .destinations import flaw_in, is_allowed
+from .destinations import is_allowed, why_registry_refuses
 from .document import ConfigError
 from .entries import Image, find, load, parse
 from .references import for_version, full_reference, label_of, placeholders, registry_of, repository_of
@@ -14,7 +14,7 @@ __all__ = [
     "ConfigError",
     "Image",
     "find",
-    "flaw_in",
+    "why_registry_refuses",
     "for_version",
     "full_reference",
     "is_allowed",

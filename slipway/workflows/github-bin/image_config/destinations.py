@@ -11,7 +11,7 @@ def is_allowed(tag: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(repository_of(tag), pattern) for pattern in patterns)
 
 
-def flaw_in(tag: str) -> str | None:
+def why_registry_refuses(tag: str) -> str | None:
     """Return why the registry will refuse the reference, or None."""
     repository = repository_of(tag)
     host, *path = repository.split("/")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .build import Build, read_build
 from .document import KEY, MAX_BYTES, ConfigError, Node, entries_of, fields_of, is_map, place_of, text_of, texts_of
-from .references import full_reference, mistake_in
+from .references import full_reference, why_invalid
 
 RESERVED = ("IMAGE_NAME", "TAGS", "TARGET")
 _NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
@@ -104,8 +104,8 @@ def _image(node: Node, number: int, extra: dict[str, str]) -> Image:
 def _tags(node: Node, label: str) -> tuple[str, ...]:
     tags = texts_of(node, label, "TAGS")
     for tag in tags:
-        if mistake := mistake_in(tag):
-            raise ConfigError(f"{place_of(node)}: {label}: {tag!r} in TAGS {mistake}.")
+        if reason := why_invalid(tag):
+            raise ConfigError(f"{place_of(node)}: {label}: {tag!r} in TAGS {reason}.")
     return tags
 
 

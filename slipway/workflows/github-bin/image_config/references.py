@@ -44,7 +44,7 @@ def for_version(tag: str, version: str) -> str:
     return _PLACEHOLDER.sub(lambda found: values[found[1]], tag)
 
 
-def mistake_in(tag: str) -> str | None:
+def why_invalid(tag: str) -> str | None:
     """Return why this cannot be one of TAGS, as the end of a sentence."""
     if not placeholders(tag) <= {"version", "major", "minor"} or re.search(r"\{\{|\$\{", tag):
         return "has a placeholder other than {version}, {major} and {minor}"
