@@ -79,7 +79,7 @@ def test_a_killed_first_up_leaves_nothing(box):
     assert_nothing_left(box)
 
 
-def test_a_why_invalid_the_stack_is_reported_before_anything_starts(box):
+def test_a_mistake_in_the_stack_is_reported_before_anything_starts(box):
     write_stack(box, "github: {owner: acme, deploy_app: 1}\nrepo: {}\n")
 
     assert "stacks/sandbox.yaml:2:" in slipway(box, "up", status=1)

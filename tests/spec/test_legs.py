@@ -138,7 +138,7 @@ def test_a_bad_matrix_is_one_mistake_at_its_line(tmp_path, line, message):
         ("after: nightly\n  when: pr", '"nightly" runs in none of this leg\'s pipelines'),
     ],
 )
-def test_a_why_invalid_an_expanded_leg_points_at_the_line_that_was_written(tmp_path, lines, message):
+def test_a_mistake_in_an_expanded_leg_points_at_the_line_that_was_written(tmp_path, lines, message):
     others = {"nightly": "when: daily", "optional": "required: false", "gpu": "pool: g1"}
     text = f"t:\n  matrix: {{n: [1, 2]}}\n  {lines}\n  image: a:1\n  run: x\n"
     text += "".join(f"{name}: {{image: a:1, run: x, {more}}}\n" for name, more in others.items())

@@ -39,7 +39,7 @@ def stack(packages, tests=LEGS, pypi="token"):
         ("{a: {max_file_mb: 5}}", "a.max_file_mb: must be at least 100"),
     ],
 )
-def test_a_why_invalid_a_package_is_named_once_with_its_line(tmp_path, packages, message):
+def test_a_mistake_in_a_package_is_named_once_with_its_line(tmp_path, packages, message):
     (found,) = mistakes(tmp_path, stack(packages))
     assert found.startswith(f"stacks/prod.yaml:8: repos.lib.release.packages.{message}")
 

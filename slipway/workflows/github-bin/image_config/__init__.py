@@ -14,7 +14,6 @@ __all__ = [
     "ConfigError",
     "Image",
     "find",
-    "why_registry_refuses",
     "for_version",
     "full_reference",
     "is_allowed",
@@ -24,4 +23,5 @@ __all__ = [
     "placeholders",
     "registry_of",
     "repository_of",
+    "why_registry_refuses",
 ]
