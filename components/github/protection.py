@@ -15,7 +15,7 @@ from ..component import Component
 ADMIN_ROLE = 5
 
 
-@dataclass(admins_only=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class ProtectionArgs:
     deployment: str
     """A short name, such as the stack's. Each ruleset on GitHub is called `slipway/<deployment>: <title>`."""
@@ -33,7 +33,7 @@ class ProtectionArgs:
     """For each ruleset to take over, by its name on GitHub, the id that Pulumi imports it by: `REPO:NUMBER`."""
 
 
-@dataclass(admins_only=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class RequiredChecksArgs:
     rules: ProtectionArgs
     """The repo and the branches that the checks are required on, and who may bypass them."""
