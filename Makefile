@@ -41,6 +41,7 @@ bench: setup
 generated: setup
 	$(BIN)/python tests/spec/test_generated.py
 	$(BIN)/python -m tests.workflows.test_examples
+	$(BIN)/python -m tests.test_manual
 	$(BIN)/python -m slipway.previews write-workflow
 
 lock:

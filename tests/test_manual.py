@@ -1,17 +1,29 @@
-"""The README and the pages under docs/, as a reader follows them."""
+"""The README and the pages under docs/, as a reader follows them. `make generated` writes the README's quotes."""
 
+import json
 import re
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from textwrap import indent
 
 import pytest
 
-from slipway.workflows import derive
+from components.runners.controller_dashboard import dashboard_body
+from slipway.controller.config import Config
+from slipway.controller.ledger import config_item
+from slipway.names import AwsNames
+from slipway.previews import report
+from slipway.previews.summary import summarize
+from slipway.workflows import derive, files_of
+from tests.previews.test_report import FILES, step
 from tests.spec.projects import load
+from tests.workflows.scripts import script
+from tests.workflows.test_report import write_record
 
 ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+QUOTE = re.compile(r"(?:^>.*\n)+", flags=re.MULTILINE)
 
 
 def prose(page):
@@ -67,7 +79,52 @@ def test_the_readme_s_stack_is_valid_and_fits_on_one_screen(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("recipe", [*yaml_blocks(ROOT / "docs/recipes.md"), yaml_blocks(ROOT / "docs/when.md")[0]])
+def quoted(markdown):
+    return "".join(f"> {line}".rstrip() + "\n" for line in markdown.splitlines())
+
+
+def comment_on_an_edit(project):
+    """Pulumi's part is played here: an update of the three resources that hold the budget and the files."""
+
+    def inputs(text):
+        stack = load(project, text)
+        budget = stack.runners.monthly_budget_usd
+        return {
+            "item": json.dumps(config_item(Config(budget, {}, {}))),
+            "dashboardBody": dashboard_body(AwsNames(stack.name), stack.aws.region, budget),
+            "files": files_of(stack, "trainer"),
+            "branch": "main",
+        }
+
+    shown = yaml_blocks(README)[0]
+    old, new = inputs(shown), inputs(shown.replace("usd: 8000", "usd: 9000").replace("soak.sh", "soak.sh --long"))
+    steps = [
+        step("update", "aws:dynamodb/tableItem:TableItem", "runners", old, new, paths=["item"]),
+        step("update", "aws:cloudwatch/dashboard:Dashboard", "runners", old, new, paths=["dashboardBody"]),
+        step("update", FILES, "trainer/files/main", old, new, paths=["files"]),
+    ]
+    result = summarize("prod", {"steps": steps}, drift=False)
+    return report.preview("3f78685", [result], "docs/previews.md", report.COMMENT_LIMIT)
+
+
+def summary_of_a_run(folder):
+    failure = {"tests/test_amp.py::test_loss_is_finite": "assert nan < 10"}
+    write_record(folder, "gpu", failure, counts={"passed": 41, "failed": 1, "skipped": 2}, seconds=754)
+    write_record(folder, "soak", counts={"passed": 3}, seconds=2710)
+    return script("report", RESULTS=folder, NOT_REQUIRED="soak").summary.strip()
+
+
+def test_the_readme_shows_the_comment_that_a_preview_writes(tmp_path):
+    assert QUOTE.findall(README.read_text("utf-8"))[0] == quoted(comment_on_an_edit(tmp_path)), "run make generated"
+
+
+def test_the_readme_shows_the_summary_that_a_run_writes(tmp_path):
+    assert QUOTE.findall(README.read_text("utf-8"))[1] == quoted(summary_of_a_run(tmp_path)), "run make generated"
+
+
+@pytest.mark.parametrize(
+    "recipe", [block for name in ("recipes", "legs", "pipelines") for block in yaml_blocks(ROOT / f"docs/{name}.md")]
+)
 def test_every_recipe_gives_workflows(tmp_path, recipe):
     top = yaml_blocks(README)[0].partition("repos:")[0]
     stack = load(tmp_path, f"{top}repos:\n  lib:\n    visibility: public\n{indent(recipe, '    ')}")
@@ -75,3 +132,9 @@ def test_every_recipe_gives_workflows(tmp_path, recipe):
     assert derived.problems == []
     text = "".join(derived.repos["lib"].files.values())
     assert all(name in text for name in (*stack.repos["lib"].tests, *stack.repos["lib"].jobs))
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as temporary:
+        renderings = iter([comment_on_an_edit(Path(temporary)), summary_of_a_run(temporary)])
+    README.write_text(QUOTE.sub(lambda _: quoted(next(renderings)), README.read_text("utf-8")), "utf-8")
