@@ -9,7 +9,7 @@ from .options import Project, StackName
 
 
 def diff(stack: StackName, project: Project = Path()) -> None:
-    """Say in words what `pulumi up` would do, as a pull request's comment does. Only reads.
+    """Say in words what `pulumi up` would do. It only reads.
 
     \b
     Example:

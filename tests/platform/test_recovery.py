@@ -5,7 +5,7 @@ import pytest
 from tests.platform.recovery import kill_at, outcome, recover
 from tests.platform.stacks import LEG, edit, stack, writes_of_another_up
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 REPO = {"teams": {"infra": "admin"}, "tests": {"cpu": {**LEG, "when": "pr"}}, "release": {"pypi": "token"}}
 
@@ -22,7 +22,7 @@ def add(box, key):
 
 
 def test_an_update_killed_at_each_kind_of_creation_resumes(box):
-    add(box, "interrupted")
+    add(box, "cut-short")
     kills = [
         ("POST", "/orgs/acme/repos"),
         ("POST", "/rulesets"),
@@ -33,7 +33,7 @@ def test_an_update_killed_at_each_kind_of_creation_resumes(box):
         kill_at(box, method, path)
         recover(box)
     box.up()
-    assert outcome(box, "interrupted") == outcome(box, "undisturbed")
+    assert outcome(box, "cut-short") == outcome(box, "undisturbed")
     assert writes_of_another_up(box) == []
 
 

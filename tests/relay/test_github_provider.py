@@ -234,7 +234,7 @@ def test_a_failure_is_not_taken_for_a_missing_or_deleted_file(hub, repo, declare
 
 @pytest.mark.parametrize("fault", ["error", "rate_limit", "secondary_rate_limit"])
 def test_passing_faults_are_sat_out(hub, repo, declare, fault):
-    hub.inject(fault, method="PUT", seconds=0)
+    hub.inject(fault, method="PUT", seconds=1)
     declare("RepositoryFile", **FILE).create()
     assert hub.files(f"acme/{repo}", "main")["a.txt"] == b"one"
 

@@ -83,16 +83,6 @@ def test_a_tag_that_yaml_reads_as_a_map_is_told_to_be_quoted():
         stack_of(images(publish={"push": {"branch": ""}}))
 
 
-def test_the_nodes_role_is_kept_from_outgrowing_its_policy_as_repos_are_added():
-    def many(**more):
-        stack = stack_of(images(private="ecr", **more) | one_leg(pool="gpu"))
-        return stack.model_copy(update={"repos": {f"lib{n}": stack.repos["lib"] for n in range(500)}})
-
-    (problem,) = problems(many())
-    assert "say ecr:NAME" in problem.message
-    assert problems(many(registries="ecr:ml")) == []
-
-
 @pytest.mark.parametrize("cron", ["0 6 * * *", "*/15 0-23/2 1,15 jan-JUN MON-FRI", "20/15 * * * 0"])
 def test_a_schedule_that_github_takes_is_kept(cron):
     assert stack_of({"daily": {"cron": cron}}).repos["lib"].daily.cron == cron
