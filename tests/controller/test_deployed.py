@@ -16,7 +16,7 @@ from tests.controller import iam
 from tests.controller.sim.simulation import asking
 from tests.judges import iam_allows
 from tests.platform.stacks import refusal
-from tests.sandbox.projects import write_stack
+from tests.sandbox.projects import QUICKLY, write_stack
 
 pytestmark = pytest.mark.slow
 
@@ -68,7 +68,7 @@ def box(module_sandbox):
         TableName=LEDGER, PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": True}
     )
     db.put_item(TableName=LEDGER, Item={"kind": {"S": "spend#2020-01"}, "id": {"S": f"{REPO}#gpu"}})
-    box.up()
+    box.up(env=QUICKLY)
     return box
 
 
@@ -337,6 +337,7 @@ def test_a_type_that_aws_lacks_is_reported_with_its_line_and_other_mistakes_befo
     assert 'has no team "nobody"' in output
 
 
+@pytest.mark.exhaustive
 def test_removing_a_pool_and_then_destroying_leave_no_instance_and_keep_the_spend(box, story):
     """It comes last: nothing is left for another test."""
     queue(box, gpu=asking("gpu"), efa=asking("efa", 2))

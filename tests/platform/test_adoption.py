@@ -156,6 +156,7 @@ def test_only_the_file_that_the_admin_listed_is_overwritten(story):
     assert story.box.github.files("acme/legacy", "release/0.9")[OURS].decode() == OLD_WORKFLOW
 
 
+@pytest.mark.exhaustive
 def test_settings_that_the_stack_does_not_mention_are_kept_even_through_an_update_of_the_repo(story):
     assert settings(story.api) == {**story.settings, "description": "Adopted"}
     assert writes_of_another_up(story.box) == []

@@ -53,6 +53,7 @@ def test_mistakes_in_the_stack_and_its_config_come_together(box):
     assert "visible-value" not in output
 
 
+@pytest.mark.exhaustive
 def test_staging_cannot_share_the_production_docker_hub_token(box):
     repo = {"teams": {"infra": "admin"}, "images": {"matrix": "m.yaml"}, "release": {"dockerhub": True}}
     edit(box, {"lib": repo}, production=True)
@@ -74,12 +75,14 @@ def test_a_wrong_image_wrong_teams_and_a_persons_token_come_together(box):
     assert "GITHUB_TOKEN acts as admin, who cannot bypass the branch rules" in output
 
 
+@pytest.mark.exhaustive
 def test_the_wrong_owner_is_refused(box):
     assert 'but GITHUB_OWNER is set to "other"' in refusal(box, env={"GITHUB_OWNER": "other"})
     write_stack(box, stack(REPOS, github={"owner": "other", "deploy_app": 123456}))
     assert 'this stack manages repos of "acme"' in refusal(box)
 
 
+@pytest.mark.exhaustive
 def test_another_app_or_one_without_the_workflows_permission_is_refused(box):
     weak = credentials(box.github.create_app(7, "acme", {k: v for k, v in DEPLOY.items() if k != "workflows"}))
     assert "the credentials are App 7's, which has no bypass" in refusal(box, env=weak)
@@ -87,6 +90,7 @@ def test_another_app_or_one_without_the_workflows_permission_is_refused(box):
     assert "lacks the Workflows permission" in refusal(box, env=weak)
 
 
+@pytest.mark.exhaustive
 def test_a_moved_tag_shows_in_the_preview_as_a_change_of_one_variable(box):
     [(name, pinned)] = now(box)["acme/lib"].variables.items()
     digest = box.push_image(LEG["image"], {"new": b"layer"})

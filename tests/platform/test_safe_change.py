@@ -15,6 +15,7 @@ from slipway.workflows import derive
 from tests.github.openapi import problems
 from tests.platform.branches import ACTIONS_APP, History, required_checks
 from tests.platform.stacks import LEG, LINTED, changes_in, edit, now, owner_api, stack, watched_up, writes_of_another_up
+from tests.sandbox.projects import QUICKLY
 
 pytestmark = pytest.mark.slow
 
@@ -54,7 +55,7 @@ AFTER = {
 def update(module_sandbox):
     box = module_sandbox(stack(BEFORE))
     box.github.clear_requests()
-    box.up()
+    box.up(env=QUICKLY)
     first_cost = cost_of_update(derive(box.stack), StackState()), box.github.requests(bodies=False)
     box.github.commit("acme/grow", "release/1", {"NEWS": "cut before the new pipeline"})
     owner_api(box).patch("/orgs/acme/teams/ml", json={"name": "research"}).raise_for_status()
@@ -183,6 +184,7 @@ def test_no_write_was_refused_and_every_request_is_in_githubs_description(update
     assert problems(update.requests) == []
 
 
+@pytest.mark.exhaustive
 def test_hand_edits_show_as_drift_and_are_repaired_and_then_all_is_quiet(update):
     box, api = update.box, owner_api(update.box)
     edit(box, {**AFTER, "new-name": FULL})

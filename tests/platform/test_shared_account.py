@@ -5,7 +5,7 @@ import pytest
 from tests.platform.stacks import LEG, refusal
 from tests.sandbox.projects import write_stack
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 
 def stack(prefix, account="123456789012", key="Lib.Core", **more):

@@ -13,11 +13,9 @@ from tests.judges import iam_allows
 from tests.platform.branches import History
 from tests.platform.release import pinned_resources, released_program, resources_in_state, write_released_example
 from tests.platform.stacks import watched_up
-from tests.sandbox.projects import CHECKOUT, new_project
+from tests.sandbox.projects import CHECKOUT, QUICKLY, new_project
 
 pytestmark = pytest.mark.slow
-
-QUICKLY = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
 
 
 @pytest.fixture(scope="module")

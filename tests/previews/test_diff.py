@@ -92,6 +92,7 @@ def test_a_terminal_gets_colour_and_a_files_text_cannot_control_it():
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 def test_diff_shows_an_edit_as_its_files_diff_and_a_refusal_as_a_failure(new_sandbox):
     def diff(**repo):
         write_stack(box, stack({"model": repo}))

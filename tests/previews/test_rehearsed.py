@@ -15,7 +15,7 @@ from slipway.rehearsal import Rehearsal
 from slipway.rehearsal.job import StandIn
 from tests.previews.infra import READ_ONLY_APP, REPO, comments, create_repo, give_read_only_app, ok
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 TRAINER = "/repos/acme/trainer"
 ENVIRONMENT = "slipway-preview-sandbox"

@@ -14,8 +14,9 @@ from slipway.workflows.previews import Target
 from tests.judges import iam_allows
 from tests.previews import aws_calls
 from tests.previews.infra import REPO, create_repo, give_read_only_app, ok
+from tests.sandbox.projects import QUICKLY
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 ACCOUNT, REGION = "123456789012", "us-west-2"
 HERE = f"{REGION}:{ACCOUNT}"
@@ -61,7 +62,7 @@ def deployed(module_sandbox):
         own = {key: each for key, each in settings.items() if key.startswith("slipway:")}
         flags = [f"--{'secret' if each['secret'] else 'plaintext'}={key}={each['value']}" for key, each in own.items()]
         box.pulumi("config", "set-all", *flags, env=env)
-        box.up(env=env | {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"})
+        box.up(env=env | QUICKLY)
         yield box, env, seen
 
 

@@ -21,14 +21,14 @@ def deployed(start_sandbox, stack):
     """
     from slipway.rehearsal import Rehearsal
     from slipway.sandbox import example
-    from tests.sandbox.projects import write_stack
+    from tests.sandbox.projects import QUICKLY, write_stack
 
     box = start_sandbox({"github": {"owner": "acme", "deploy_app": 123456}})
     shutil.copy(CHECKOUT / "stacks" / "base.yaml", box.project / "stacks")
     shutil.copy(CHECKOUT / "stacks" / "sandbox.yaml", box.project / "stacks" / "example.yaml")
     write_stack(box, stack)
     box.seed()
-    box.up()
+    box.up(env=QUICKLY)
     example.seed(box.github, box.stack)
     rehearsal = Rehearsal(box, box.stack.full_name(example.KEY))
     assert rehearsal.engine or not os.environ.get("DOCKER_HOST"), "No engine answers at DOCKER_HOST"

@@ -60,6 +60,7 @@ def test_the_first_pull_request_passes_every_required_check_with_empty_registrie
 
 
 @needs_engine
+@pytest.mark.exhaustive
 def test_a_forks_dockerfile_change_is_built_without_a_push_and_gets_a_gpu_only_once_approved(rehearsal):
     outcome = rehearsal.pull_request(edited(DOCKERFILE), fork=True, approve=False)
     assert gates(outcome)["pr-cpu gate"] == "success", outcome.report()
@@ -117,6 +118,7 @@ def test_a_pull_request_that_rewrites_its_workflow_cannot_write_what_a_release_r
 
 
 @needs_engine
+@pytest.mark.exhaustive
 def test_daily_keeps_one_issue_open_until_it_passes_on_what_it_staged(rehearsal):
     def issues():
         found = rehearsal.box.api.get("/repos/acme/trainer/issues?state=all").json()
@@ -139,6 +141,7 @@ def test_daily_keeps_one_issue_open_until_it_passes_on_what_it_staged(rehearsal)
 
 
 @needs_engine
+@pytest.mark.exhaustive
 def test_a_manual_release_twice_over_reaches_only_the_test_index(rehearsal):
     wheels = []
     for _ in range(2):

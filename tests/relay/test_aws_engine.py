@@ -4,7 +4,7 @@ import pytest
 
 from tests.relay.engine import Stack, sandbox_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from slipway.sandbox.github import DEPLOY
 from tests.relay.engine import Stack, sandbox_for
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 
 @pytest.fixture(scope="module")

@@ -9,6 +9,8 @@ import yaml
 from slipway.sandbox.sandbox import Sandbox
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+# For an update that only sets the scene: Pulumi then writes the state once, not around every step.
+QUICKLY = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
 
 
 def new_project(folder):

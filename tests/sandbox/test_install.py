@@ -84,6 +84,7 @@ def test_the_wheel_has_one_top_level_name_and_every_file_of_the_product(wheel, s
     assert {name for name in names if ".dist-info/" not in name} == expected
 
 
+@pytest.mark.exhaustive
 def test_from_a_wheel_the_sandbox_says_how_to_add_its_extra_and_then_runs(wheel, tmp_path):
     slipway, project = install(tmp_path, wheel), tmp_path / "my-infra"
     run(slipway, "init", "my-infra", cwd=tmp_path)
@@ -97,6 +98,7 @@ def test_from_a_wheel_the_sandbox_says_how_to_add_its_extra_and_then_runs(wheel,
     assert_the_sandbox_comes_up(slipway, project)
 
 
+@pytest.mark.exhaustive
 def test_from_a_git_url_a_new_project_runs_and_pins_the_commit(source, tmp_path):
     url = f"git+file://localhost{source}"  # The form in docs/install.md.
     slipway, project = install(tmp_path, f"slipway-ci[sandbox] @ {url}"), tmp_path / "my-infra"

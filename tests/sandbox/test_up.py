@@ -58,6 +58,7 @@ def held_at_a_new_repo(box, *arguments):
     return process, family(process.pid)
 
 
+@pytest.mark.exhaustive
 def test_an_interrupted_first_up_leaves_nothing(box):
     up, pids = held_at_a_new_repo(box, "up")
 
@@ -69,6 +70,7 @@ def test_an_interrupted_first_up_leaves_nothing(box):
     assert_nothing_left(box, pids)
 
 
+@pytest.mark.exhaustive
 def test_a_killed_first_up_leaves_nothing(box):
     up, pids = held_at_a_new_repo(box, "up")
 
@@ -131,6 +133,7 @@ class TestOneSandbox:
     def test_exec_names_a_command_that_is_missing(self, box):
         assert 'Cannot run "no-such-tool"' in slipway(box, "exec", "--", "no-such-tool", status=1)
 
+    @pytest.mark.exhaustive
     def test_an_interrupted_later_up_finishes_its_request_and_leaves_the_sandbox_running(self, box):
         write_stack(box, stack("one", "half-done"))
         up, pids = held_at_a_new_repo(box, "up")
@@ -144,6 +147,7 @@ class TestOneSandbox:
         assert not list(box.state.backend.glob(".pulumi/locks/**/*.json"))
         assert not box.backend.cut_short("sandbox")
 
+    @pytest.mark.exhaustive
     def test_a_killed_pulumi_leaves_no_stuck_lock_and_no_stray_process(self, box):
         write_stack(box, stack("one", "two"))
         services = family(box.state.recall("services")["pid"])

@@ -8,7 +8,7 @@ import pytest
 from tests.rehearsal.fixtures import deployed, needs_engine
 from tests.scenarios.library import commit, digest, failed, names, production_images
 
-pytestmark = [pytest.mark.slow, needs_engine]
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive, needs_engine]
 
 AWKWARD = 'it\'s "${{ github.sha }}" $(false) `false`\n# é'
 PRINT_HASHES = (

@@ -76,6 +76,7 @@ def test_setup_that_is_killed_at_each_step_still_ends_in_a_deployed_stack(box):
     assert {file: file.read_bytes() for file in before} == before
 
 
+@pytest.mark.exhaustive
 def test_over_ssh_all_three_apps_and_the_state_are_created_after_a_run_with_no_terminal_lists_them(box):
     want_everything(box)
     listed = box.run("slipway", "setup", "--stack", "prod", check=False)
