@@ -56,10 +56,11 @@ class _OnABranch(GitHubProvider):
 
 
 class Files(_OnABranch):
-    """Beside its inputs it keeps `commit`, the last that it pushed, and two lists of paths.
+    """Beside its inputs it keeps `commit`, the last that it pushed, and what it knows of its pull request.
 
-    `removing` is what its pull request removes. `proposed` is what it has written only in a pull request, so that a
-    file there may be someone else's.
+    `removing` holds the blob of each file that the pull request removes. Another blob at that path is someone else's,
+    who may have written it after the merge. `proposed` lists what it has written only in a pull request, so that a
+    file there may be someone else's too.
     """
 
     def check(self, _olds: Properties, news: Properties) -> CheckResult:
@@ -80,22 +81,22 @@ class Files(_OnABranch):
         return UpdateResult(self._write(id_, olds, news))
 
     def read(self, id_: str, props: Properties) -> ReadResult:
-        wanted = dict.fromkeys(props.get("removing", ())) | props["files"]
         with self.github(props["owner"]) as api:
             branch, commit = _branch(api, props), props.get("commit")
-            head = branch.head(wanted)
-            if head and head.changes_for(wanted) and branch.is_behind(head, commit):
-                head = branch.head_since(commit, wanted)
+            head = branch.head(_paths(props))
+            if head and head.changes_for(props["files"]) and branch.is_behind(head, commit):
+                head = branch.head_since(commit, _paths(props))
             if head is None:
                 return ReadResult("", {})
+            wanted = dict.fromkeys(_unremoved(head, props)) | props["files"]
             source, changes = props.get("pullRequestBranch"), head.changes_for(wanted)
             if props.get("proposed"):
                 props = props | {"proposed": _unmerged(head, props)}
             if not changes:
-                return ReadResult(id_, props | {"removing": []} if source else props)
+                return ReadResult(id_, props | {"removing": {}} if source else props)
             if source and Proposal(branch, source).is_current(wanted, changes):
                 return ReadResult(id_, props)
-            ours = {path: blob for path, blob in head.blobs.items() if path not in props.get("proposed", ())}
+            ours = {p: blob for p, blob in head.blobs.items() if p in wanted and p not in props.get("proposed", ())}
             live = {path: branch.text(blob) if path in changes.paths else wanted[path] for path, blob in ours.items()}
         # A preview shows the difference between the old inputs and the new, so the old must be what is live.
         inputs = {key: props[key] for key in _INPUTS if key in props} | {"files": live}
@@ -104,9 +105,9 @@ class Files(_OnABranch):
     def delete(self, id_: str, props: Properties) -> None:
         with self.github(props["owner"]) as api:
             repo, branch = _repo(api, props), _branch(api, props)
-            if not repo or repo["id"] != _repo_id(id_) or repo["archived"] or not (head := branch.head(props["files"])):
+            if not repo or repo["id"] != _repo_id(id_) or repo["archived"] or not (head := branch.head(_paths(props))):
                 return
-            unwanted = _undeclared(id_, [*props["files"], *props.get("removing", ())], _unmerged(head, props))
+            unwanted = _undeclared(id_, [*props["files"], *_unremoved(head, props)], _unmerged(head, props))
             source = props.get("pullRequestBranch")
             try:
                 push(branch, unwanted, props.get("commit"))
@@ -119,15 +120,18 @@ class Files(_OnABranch):
     def _write(self, id_: str, olds: Properties, news: Properties) -> Properties:
         source, former_source = news.get("pullRequestBranch"), olds.get("pullRequestBranch")
         is_too_early_to_remove = not source and any(path not in news["files"] for path in olds.get("removeLast", ()))
-        dropped = [*olds.get("removing", ()), *(() if is_too_early_to_remove else olds["files"])]
+        dropped, unmerged = [] if is_too_early_to_remove else [*olds["files"]], []
         outs = {key: news[key] for key in _INPUTS if key in news} | {"repositoryId": _repo_id(id_)}
         with self.github(news["owner"]) as api:
             branch = _branch(api, news)
-            unmerged = _unmerged(existing_head(branch, olds["files"], None), olds) if olds.get("proposed") else []
+            if olds.get("proposed") or olds.get("removing"):
+                head = existing_head(branch, dict.fromkeys(_paths(olds)), None)
+                dropped, unmerged = [*dropped, *_unremoved(head, olds)], _unmerged(head, olds)
             wanted = {**_undeclared(id_, dropped, unmerged), **news["files"]}
             if source:
-                changes = Proposal(branch, source).keep_current(wanted)
-                outs["removing"] = list(changes.removed)
+                head = Proposal(branch, source).keep_current(wanted)
+                changes = head.changes_for(wanted)
+                outs["removing"] = {path: head.blobs[path].sha for path in changes.removed}
                 outs["proposed"] = sorted({*unmerged, *({*changes.paths} - {*dropped})})
             else:
                 if commit := push(branch, wanted, olds.get("commit")) or olds.get("commit"):
@@ -166,6 +170,15 @@ def _undeclared(id_: str, paths: Iterable[str], never_written: Iterable[str]) ->
     """Return the removal of these files, but for those that a resource still declares, or that were never ours."""
     kept = {*never_written, *(path for each in _declared[id_] for path in each["files"])}
     return dict.fromkeys(path for path in paths if path not in kept)
+
+
+def _paths(props: Properties) -> list[str]:
+    return [*props["files"], *props.get("removing", ())]
+
+
+def _unremoved(head: Head, props: Properties) -> list[str]:
+    """Return the paths that the pull request removes, and that the branch still holds as they were."""
+    return head.unchanged(props.get("removing", {}))
 
 
 def _unmerged(head: Head, props: Properties) -> list[str]:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from slipway.errors import UserError
 from slipway.observe.github.api import GRANT, GitHubError
-from slipway.observe.github.commits import Changes, LiveBranch, Wanted
+from slipway.observe.github.commits import Changes, Head, LiveBranch, Wanted
 
 from .commits import create_commit, existing_head, reset
 
@@ -23,18 +23,18 @@ class Proposal:
     base: LiveBranch
     source: str
 
-    def keep_current(self, wanted: Wanted) -> Changes:
-        """Open, rewrite or close the pull request so that it proposes what the base lacks, and return that."""
+    def keep_current(self, wanted: Wanted) -> Head:
+        """Open, rewrite or close the pull request so that it proposes what the base lacks. Return the base's head."""
         head = existing_head(self.base, wanted, None)
         if not (changes := head.changes_for(wanted)):
             self.withdraw()
-            return changes
+            return head
         pull = self._find()
         # One that is current is left alone, since a push would dismiss its approvals.
         if not (pull and self._proposes(wanted) and self._is_intact(pull, changes)):
             reset(self._source, create_commit(self.base, head, wanted, changes))
         self._describe(pull, changes)
-        return changes
+        return head
 
     def is_current(self, wanted: Wanted, changes: Changes) -> bool:
         if not self._proposes(wanted):

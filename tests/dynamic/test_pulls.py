@@ -96,6 +96,24 @@ def test_a_removal_stays_in_the_pull_request_through_later_changes(org, branch):
     assert branch.refresh().outs["files"] == {"new": ""}
 
 
+@pytest.mark.parametrize("then", ["propose", "refresh and propose", "push", "destroy"])
+@pytest.mark.usefixtures("branch")
+def test_a_file_that_is_written_by_hand_after_the_merge_of_a_removal_stays(org, then):
+    branch = Branch(org.repo())
+    branch.up(FIRST)
+    branch.up({"old": ""}, **BY_PULL)
+    merge(branch)
+    org.hub.commit(branch.repo.name, "main", {GATE: "theirs"})
+    if then == "refresh and propose":
+        org.hub.commit(branch.repo.name, "main", {"old": "edited"})
+        assert branch.refresh().outs["files"] == {"old": "edited"}
+    if then == "destroy":
+        branch.destroy()
+    else:
+        branch.up({"new": ""}, **({} if then == "push" else BY_PULL))
+    assert branch.live(SOURCE if "propose" in then else None).items() - {("new", "")} == {(GATE, "theirs")}
+
+
 @pytest.mark.parametrize("write", range(4))
 def test_a_lost_reply_makes_no_second_pull_request(org, branch, write):
     org.hub.inject("error_after", "WRITE", skip=write)

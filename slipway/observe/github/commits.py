@@ -76,6 +76,10 @@ class Head:
             removed=sorted(path for path in wanted if path in self.blobs and path not in written),
         )
 
+    def unchanged(self, shas: Mapping[str, str]) -> list[str]:
+        """Return the paths that still hold these blobs."""
+        return [path for path, sha in shas.items() if path in self.blobs and self.blobs[path].sha == sha]
+
 
 @dataclass(frozen=True)
 class LiveBranch:
