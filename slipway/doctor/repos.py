@@ -73,9 +73,9 @@ def _bypass(stack: Stack, live: LiveRepo, branch: str) -> Iterator[Result]:
             return warning(f"{text}, so each change comes as a pull request", fix)
         return failure(text, fix)
 
-    for ruleset in rulesets:
+    for name in (ruleset["name"] for ruleset in rulesets):
         fix = f'Add App {app} to its bypass list, with "Always allow"'
-        yield refusal(f'the ruleset "{ruleset}"', fix, is_ours=names.stack_of_ruleset(ruleset) == stack.name)
+        yield refusal(f'the ruleset "{name}"', fix, is_ours=names.stack_of_ruleset(name) == stack.name)
     if classic:
         yield refusal("classic protection", "Delete it: the stack's rulesets protect the branch")
 

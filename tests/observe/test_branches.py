@@ -71,6 +71,26 @@ def test_a_preview_by_another_app_expects_a_pull_request_unless_the_last_update_
     assert observe(deployed(repo), **ONE).repo.blocked_branches == {"main"}
 
 
+def test_a_preview_by_another_app_expects_a_push_where_the_last_update_made_one(org, repo, api, observe):
+    repo.protect(REVIEWS, name="theirs", bypass="always")
+    repo.hub.commit(repo.name, "main", ONE["files"])
+    state = deployed(repo), held_files(repo.key, ONE["files"])
+    by_the_deploy_app = observe(*state, **TWO)
+    api._http.headers["Authorization"] = f"Bearer {org.tokens['reader']}"
+    assert observe(*state, **TWO) == by_the_deploy_app
+    assert (by_the_deploy_app.repo.pull_request_branches, by_the_deploy_app.warnings) == (set(), [])
+
+
+def test_a_hand_edit_under_a_rule_that_came_later_is_undone_by_a_pull_request_though_the_state_lacks_it(repo, observe):
+    repo.hub.commit(repo.name, "main", ONE["files"])
+    repo.protect(REVIEWS, name="theirs")
+    state = deployed(repo), held_files(repo.key, ONE["files"])
+    assert observe(*state, **ONE).repo.pull_request_branches == set()
+    repo.hub.commit(repo.name, "main", {GATE.path: f"{TEXT}# edited\n"})
+    found = observe(*state, **ONE).repo
+    assert (found.pull_request_branches, found.branches_without_gate) == ({"main"}, {GATE.check: set()})
+
+
 def test_old_branches_that_lack_the_same_gates_share_one_warning(repo, observe):
     for branch in ("release/1", "release/2"):
         repo.hub.commit(repo.name, branch, {"NEWS": ""})

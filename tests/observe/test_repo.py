@@ -109,7 +109,13 @@ def test_a_foreign_ruleset_blocks_a_branch_until_the_app_always_bypasses_it(repo
     # A branch that has files cannot be left out, which would delete them.
     (message,) = refused(observe(deployed(repo), held_files(repo.key, {"x": ""}), **wanted))
     assert message.startswith("protect: main would refuse the commit of its files. First let App 123456 always bypass")
-    assert observe(deployed(repo), held_files(repo.key, wanted["files"]), **wanted).warnings == []
+    current = deployed(repo), held_files(repo.key, wanted["files"])
+    edited = observe(*current, **wanted)
+    assert (edited.problems, edited.repo.blocked_branches) == ([], set())
+    assert "main would refuse the commit that undoes a hand edit" in edited.warnings[0]
+    repo.hub.commit(repo.name, "main", wanted["files"])
+    assert observe(*current, **wanted).warnings == []
+    repo.hub.commit(repo.name, "main", {GATE.path: None})
     always = [actor | {"bypass_mode": "always"} for actor in ok(repo("GET", path))["bypass_actors"]]
     ok(repo("PUT", path, {"bypass_actors": always}))
     assert observe(**wanted).repo.blocked_branches == set()

@@ -20,9 +20,15 @@ def due_changes(repo: RepoContext, branch: str) -> Changes:
     held = repo.state.files_on(branch)
     if held["files"] == repo.derived.files and not held.get("pullRequestBranch"):
         return Changes()
-    wanted = {**dict.fromkeys([*held["files"], *held.get("removing", ())]), **repo.derived.files}
-    head = _head(repo.live, branch, frozenset(wanted))
-    return head.changes_for(wanted) if head else Changes()
+    return _live_changes(repo, branch)
+
+
+def _live_changes(repo: RepoContext, branch: str) -> Changes:
+    held, files = repo.state.files_on(branch), repo.derived.files
+    removing = held.get("removing", {})
+    if head := _head(repo.live, branch, frozenset([*held["files"], *removing, *files])):
+        return head.changes_for({**dict.fromkeys([*held["files"], *head.unchanged(removing)]), **files})
+    return Changes()
 
 
 @lru_cache
@@ -38,12 +44,12 @@ def unpushable_branches(repo: RepoContext) -> tuple[frozenset[str], frozenset[st
     app = repo.stack.github.deploy_app
     grant = f"Or give App {app} write access to Pull requests, and it opens one. {GRANT}"
     for branch in repo.spec.branches if repo.derived.files else ():
-        # One that refused before is asked about again, because a refresh may find a hand edit to undo.
-        is_due, refused_before = due_changes(repo, branch), repo.state.files_on(branch).get("pullRequestBranch")
-        if not ((is_due or refused_before) and (steps := "; ".join(_steps_to_unblock(repo, branch)))):
+        if not (steps := "; ".join(_steps_to_unblock(repo, branch))):
             continue
-        if not is_due:
-            by_pull_request.add(branch)
+        # Under `up --refresh` the state that was read is the one from before the refresh, and shows no hand edit.
+        if not _live_changes(repo, branch):
+            if repo.state.files_on(branch).get("pullRequestBranch"):
+                by_pull_request.add(branch)
         elif _may_open_pull_requests(repo, branch):
             by_pull_request.add(branch)
             repo.report.warn(
@@ -51,6 +57,8 @@ def unpushable_branches(repo: RepoContext) -> tuple[frozenset[str], frozenset[st
                 f"{names.pull_request_branch(branch)}. Merge it, then run `pulumi up` again, which requires any new "
                 f"gates. To let the App push from then on: {steps}"
             )
+        elif not due_changes(repo, branch):
+            repo.report.warn(f"{branch} would refuse the commit that undoes a hand edit. First {steps}. {grant}")
         elif repo.state.files_on(branch)["files"]:
             # Leaving this branch out would delete the files that it has.
             repo.report.refuse(f"{branch} would refuse the commit of its files. First {steps}. {grant}", "protect")
@@ -78,9 +86,17 @@ def _steps_to_unblock(repo: RepoContext, branch: str) -> Iterator[str]:
             yield f"list {quoted(unlisted)} under outside_checks until the gates work"
         when = "" if repo.state.repository else "once this update has added its rulesets, "
         yield f"{when}delete the branch's classic protection"
-    for name in repo.live.rulesets_refusing(branch, app):
-        if names.stack_of_ruleset(name) != repo.stack.name:
-            yield f'let App {app} always bypass the ruleset "{name}", or delete it'
+    ours = {number for name, number in repo.live.rulesets.items() if names.stack_of_ruleset(name) == repo.stack.name}
+    for ruleset in repo.live.rulesets_refusing(branch, app, skip=ours):
+        if "bypass_actors" in ruleset or not _is_taken_to_bypass(repo, branch):
+            yield f'let App {app} always bypass the ruleset "{ruleset["name"]}", or delete it'
+
+
+def _is_taken_to_bypass(repo: RepoContext, branch: str) -> bool:
+    """The App that previews is not shown who else may bypass. It goes by whether the last update could push."""
+    held = repo.state.files_on(branch)
+    was_pushed = bool(held["files"]) and not held.get("pullRequestBranch")
+    return was_pushed and not access.deploy_permissions(repo.live.api, repo.stack.github.deploy_app)
 
 
 def branches_without_gate(repo: RepoContext, unpushable: frozenset[str]) -> dict[str, frozenset[str]]:

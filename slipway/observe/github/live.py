@@ -2,6 +2,7 @@
 
 import base64
 import posixpath
+from collections.abc import Container
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -112,11 +113,11 @@ class LiveRepo:
             (r["ruleset_id"], check["context"]) for r in rules for check in r["parameters"]["required_status_checks"]
         }
 
-    def rulesets_refusing(self, branch: str, app: int) -> list[str]:
-        """Return the names of the rulesets that would refuse this App's commit."""
+    def rulesets_refusing(self, branch: str, app: int, *, skip: Container[int] = ()) -> list[Any]:
+        """Return the rulesets that are not seen to let this App's commit through, but for those with these ids."""
         ids = sorted({rule["ruleset_id"] for rule in self.rules(branch) if rule["type"] in RULES_THAT_STOP_A_COMMIT})
-        rulesets = [self.api.get(f"{self.path}/rulesets/{number}") for number in ids]
-        return [ruleset["name"] for ruleset in rulesets if ruleset and not lets_through(ruleset, app)]
+        rulesets = [self.api.get(f"{self.path}/rulesets/{number}") for number in ids if number not in skip]
+        return [ruleset for ruleset in rulesets if ruleset and not lets_through(ruleset, app)]
 
     def workflow_token(self) -> dict[str, Any]:
         """Return what workflows' tokens may do by default."""
