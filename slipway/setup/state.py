@@ -14,6 +14,7 @@ from slipway.errors import UserError
 from slipway.names import AwsNames, state_bucket
 from slipway.observe.aws import Account
 from slipway.observe.backend import Backend
+from slipway.observe.state import StackState
 
 from .keys import uninterrupted
 from .project import Project, Step
@@ -22,6 +23,18 @@ from .project import Project, Step
 def pulumi_stack(project: Project) -> Iterator[Step]:
     if project.config is None:
         yield Step(f"the Pulumi stack {project.name}", partial(_create_stack, project))
+    elif project.is_placeholder("github.deploy_app"):
+        _refuse_another_projects_stack(project)
+
+
+def _refuse_another_projects_stack(project: Project) -> None:
+    """Every project that `init` writes has the same name, so a second one finds the first one's stacks."""
+    if keys := sorted(StackState.read(project.folder, project.name).repo_keys):
+        raise UserError(
+            f"This project is new, but Pulumi has a stack {project.name} that manages {', '.join(keys[:3])}. "
+            f"Deploying here would take its repos out of it. Rename stacks/{project.name}.yaml, and set up that stack. "
+            "If it is this project's after all, set github.deploy_app to its App's id"
+        )
 
 
 def _create_stack(project: Project) -> None:

@@ -1,5 +1,6 @@
 """The steps that need no sandbox. A script on PATH plays a Pulumi that has no stack, or has an empty one."""
 
+import json
 import os
 
 import pytest
@@ -7,8 +8,10 @@ import typer
 
 from slipway.cli.init import init
 from slipway.errors import UserError
+from slipway.observe.state import Kind
 from slipway.setup.project import Project
 from slipway.setup.steps import steps
+from tests.observe.states import held
 
 NO_STACK = "echo \"error: no stack named 'prod' found\" >&2; exit 255"
 
@@ -33,6 +36,15 @@ def test_a_stack_whose_config_holds_secrets_is_not_created_a_second_time(project
     (project.folder / "stacks/Pulumi.prod.yaml").write_text("config:\n  slipway:PYPI_TOKEN:\n    secure: AAAB\n")
     with pytest.raises(UserError, match=r"Pulumi\.prod\.yaml holds secrets.*pulumi login"):
         list(steps(project))
+
+
+def test_a_new_project_does_not_take_over_the_deployed_stack_of_another(project_with):
+    state = json.dumps({"deployment": {"resources": [held(Kind.REPOSITORY, "theirs")]}})
+    project = project_with(f"if [ $2 = export ]; then echo '{state}'; else echo {{}}; fi")
+    with pytest.raises(UserError, match=r"a stack prod that manages theirs.*Rename stacks/prod\.yaml"):
+        list(steps(project))
+    project.fill_in("github.deploy_app", "7")
+    assert "the private key of the deploy App, 7" in [step.missing for step in steps(project)]
 
 
 def test_what_is_missing_is_listed_without_aws_credentials(project_with, monkeypatch):
