@@ -213,6 +213,21 @@ def test_a_wheel_that_cannot_be_imported_without_the_checkout_fails_the_build(
     assert not lacks or f"but the wheel lacks {root}{lacks}" in ran.log
 
 
+@pytest.mark.parametrize(("root", "built"), [("", {"tests/__init__.py": "", "examples/a.py": ""}), ("src/", {})])
+def test_a_wheel_that_left_the_whole_library_behind_fails_the_build(check, checkout, dist, root, built):
+    checkout.write({f"{root}gizmo/__init__.py": ""})
+    ran = check(wheel(dist / "pypi", built))
+    assert not ran.ok
+    assert f"it holds no library, and lacks {root}gizmo/__init__.py" in ran.log
+    assert check(wheel(dist / "pypi", built, name="gizmo-all")).ok
+
+
+def test_a_library_with_another_name_than_its_package_is_checked_beside_stray_scripts(check, checkout, dist):
+    built = {"gizmo/__init__.py": "import kernels", "scripts/__init__.py": ""}
+    checkout.write(built | {"kernels.py": ""})
+    assert "but the wheel lacks kernels.py" in check(wheel(dist / "pypi", built, name="acme-ml")).log
+
+
 def test_a_package_in_a_subfolder_is_pointed_out(step, checkout):
     checkout.write({"python/setup.py": ""})
     ran = step("build_packages", "build", PACKAGES=json.dumps({"": {"to": "pypi"}}))

@@ -99,6 +99,29 @@ def test_a_package_that_the_wheel_lacks_fails_the_leg_although_the_checkout_has_
     assert f"{who} from the checkout, and gizmo-1.0.0-py3-none-any.whl lacks it" in ran.log
 
 
+@pytest.mark.parametrize(
+    ("root", "name", "built"),
+    [
+        ("", "gizmo", {"fused_ops.py": ""}),
+        ("", "acme-ml", {"tests/__init__.py": "", "scripts/__init__.py": ""}),
+        ("src/", "acme-ml", {}),
+    ],
+)
+def test_a_wheel_without_the_library_itself_fails_the_leg(leg, dist, root, name, built):
+    command = f"PYTHONPATH=$PYTHONPATH:{root or '.'} python3 -c 'import gizmo'"
+    ran = leg(PROJECT | built | under(root, SOURCE), command, wheel(dist, built, name=name))
+    assert not ran.ok
+    assert "It imported gizmo from the checkout" in ran.log
+
+
+@pytest.mark.parametrize("path", [".", "meta"])
+def test_a_wheel_may_hold_nothing_but_a_dependency_on_another_package_of_the_release(leg, dist, path):
+    meta = wheel(dist, {}, name="acme", metadata="Requires-Dist: acme-core\n"), {"package": "acme", "path": path}
+    core = sdist(dist, name="acme-core"), {"package": "acme-core"}
+    ran = leg(PROJECT | SOURCE, "python3 -c 'import gizmo'", meta, core)
+    assert ran.ok, ran.log
+
+
 def test_any_package_beside_it_in_a_folder_of_sources_counts(leg):
     ran = leg(under("src/", SOURCE | {"kernels.py": ""}), "PYTHONPATH=src:$PYTHONPATH python3 -c 'import kernels'")
     assert "It imported kernels from the checkout" in ran.log

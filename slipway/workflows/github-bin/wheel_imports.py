@@ -50,16 +50,30 @@ def _command_modules(wheel: ZipFile) -> list[str]:
     return [command.partition(":")[0].strip() for command in commands]
 
 
+def project_of(wheel: ZipFile) -> str:
+    return normalized(Path(str(wheel.filename)).name.partition("-")[0])
+
+
+def holds_a_library(wheel: ZipFile) -> bool:
+    """Return whether the wheel has any module but tests and the scripts that a build takes along by accident."""
+    tops = {name.partition(".")[0] for name, path in contents.modules(wheel).items() if not contents.is_test(path)}
+    return any(top not in contents.NOT_THE_PACKAGE or normalized(top) == project_of(wheel) for top in tops)
+
+
 def left_behind(wheel: ZipFile, project: Path, provided: set[str]) -> Iterator[str]:
     """Yield a sentence for each module of the project that the wheel cannot start without, and lacks.
 
     `provided` holds the names of modules that another package of the release has.
     """
     modules, required = contents.modules(wheel), requirements(wheel)
+    own = project_of(wheel)
+    if not holds_a_library(wheel) and (package := own.replace("-", "_")) not in provided:
+        sources = [root / package / "__init__.py" for root in (project, project / "src")]
+        yield from (f"it holds no library, and lacks {source}" for source in sources if source.is_file())
     tops = {name: path for name, path in modules.items() if "." not in name and not contents.is_test(path)}
     # Of a stray top-level name such as `examples`, users import nothing.
-    own = normalized(Path(str(wheel.filename)).name.partition("-")[0])
-    tops = {name: path for name, path in tops.items() if normalized(name) in own or len(tops) == 1}
+    only_one = len(likely := tops.keys() - contents.NOT_THE_PACKAGE) == 1
+    tops = {name: path for name, path in tops.items() if normalized(name) in own or (only_one and name in likely)}
     roots = [root for root in (project, *project.glob("*/")) if any((root / path).is_file() for path in tops.values())]
     waiting = [*((name, "") for name in tops), *((name, "a command") for name in _command_modules(wheel))]
     visited = set(provided) - modules.keys()

@@ -126,8 +126,9 @@ def _problems(wheel: dict[str, Any], seen: list[_Import], others: list[_Import])
         strays = [found for found in others if _is_stray(found, wheel, required)]
         loaded = {paths[found.name] for found in seen if strays and found.name in modules}
         importers = {name: path for path in loaded for name, _ in wheel_imports.imports(archive, path)}
+        library = [found for found in strays if _is_the_library(found, archive, wheel["path"], required)]
     for found in strays:
-        if found.name in importers or _belongs_to_package(found, wheel["sources"]):
+        if found.name in importers or found in library or _belongs_to_package(found, wheel["sources"]):
             who = importers.get(found.name, "It")
             yield f"{who} imported {found.name} from the checkout, and {file.name} lacks it. Add it to the package."
 
@@ -150,6 +151,16 @@ def _is_stray(found: _Import, wheel: dict[str, Any], required: set[str]) -> bool
 
 def _is_project(folder: Path) -> bool:
     return any((folder / name).exists() for name in ("pyproject.toml", "setup.py"))
+
+
+def _is_the_library(found: _Import, wheel: ZipFile, path: str, required: set[str]) -> bool:
+    """Return whether it has the project's own name, or is the project's code and the wheel has none."""
+    top, project = found.name.partition(".")[0], wheel_imports.project_of(wheel)
+    if _HELPERS.intersection(top.split("_")) or not Path(found.file).is_relative_to(path):
+        return False
+    if any(other.path == path and other.project in required - {project} for other in dist.load()):
+        return False  # It may be that package's.
+    return dist.normalized(top) == project or not wheel_imports.holds_a_library(wheel)
 
 
 def _belongs_to_package(found: _Import, sources: dict[str, str]) -> bool:
