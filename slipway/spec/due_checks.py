@@ -19,6 +19,9 @@ def conditions_have_a_trigger(stack: Stack) -> Iterator[Problem]:
         if leg.paths and not when & {"pr", "push", "merge-queue"}:
             message = "counts only on pr, push and merge-queue, and `when` has none of them. Remove it"
             yield Problem((*path, "paths"), message, relies_on)
+        if leg.paths and not when & {"pr", "merge-queue"} and repo.publishing_waits_for(leg):
+            message = "with images.publish.push, every push runs the required legs before it publishes. Remove it"
+            yield Problem((*path, "paths"), message, relies_on)
         if leg.cron and "daily" not in when:
             yield Problem((*path, "cron"), "is a schedule for the daily pipeline. Add daily to `when`", relies_on)
         if "merge-queue" in when and not repo.merge_queue:

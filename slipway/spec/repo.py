@@ -108,6 +108,13 @@ class Repo(Section):
         again = self.release.has_packages
         return {name: leg for name, leg in legs.items() if not leg.on_own_image or (again and not leg.costly)}
 
+    def publishing_waits_for(self, leg: Leg) -> bool:
+        """Return whether a push publishes images only once this leg has passed.
+
+        Such a leg runs whatever its `paths`, or a change to the docs would publish what failed one push earlier.
+        """
+        return bool(self.images and self.images.publish.push) and leg.required and "push" in leg.when
+
     @property
     def admins(self) -> tuple[str, ...]:
         return tuple(sorted(team for team, permission in self.teams.items() if permission == "admin"))

@@ -38,7 +38,7 @@ def leg_rule(repo: Repo, pipeline: Pipeline, leg: Leg) -> Rule:
         elif pipeline == "pr" and leg.label:
             rule["queue"] = "always"
     # A changed image can break a leg whatever else has changed, so pr-docker does not look at `paths`.
-    if pipeline in ("pr", "push") and leg.paths:
+    if leg.paths and (pipeline == "pr" or (pipeline == "push" and not repo.publishing_waits_for(leg))):
         rule["paths"] = leg.paths
     if pipeline == "daily" and schedules(repo) != [repo.daily.cron]:
         rule["cron"] = leg.cron or repo.daily.cron

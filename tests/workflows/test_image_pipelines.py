@@ -9,7 +9,7 @@ import pytest
 from slipway.sandbox.toolchain import tool
 from tests.judges import workflow_errors
 from tests.workflows.dry_run import Deployed, pulls
-from tests.workflows.specs import DOCKER_HUB, stack_of
+from tests.workflows.specs import DOCKER_HUB, problems, stack_of
 from tests.workflows.test_linters import ZIZMOR
 
 pytestmark = pytest.mark.slow
@@ -93,6 +93,20 @@ def test_only_an_optional_legs_failure_leaves_the_images_to_be_published(occasio
 
     walked = publishing().walk(occasion, ending=ending)
     assert bool(published_by(walked)) == publishes
+
+
+def test_a_push_that_publishes_runs_every_required_leg_whatever_it_changed():
+    """Otherwise a change to the docs would publish the code that failed one push earlier."""
+    legs = {name: leg | {"when": ["pr", "push"], "paths": ["src/**"]} for name, leg in LEGS.items() if name != "weekly"}
+    walked = deploy({"publish": {"push": PUBLISH["push"]}}, tests=legs).walk("push")
+    assert (walked.legs, published_by(walked)) == (["unit"], {"push.yaml": PUBLISH["push"]})
+    assert deploy({"publish": {"daily": PUBLISH["daily"]}}, tests=legs).walk("push").legs == []
+
+
+def test_paths_that_publishing_would_make_meaningless_are_refused():
+    legs = {name: LEGS[name] | {"when": "push", "paths": ["src/**"]} for name in ("unit", "soak")}
+    stack = stack_of({"tests": legs, "images": {"matrix": "docker/matrix.yaml", "publish": PUBLISH}})
+    assert [problem.path for problem in problems(stack)] == [("repos", "lib", "tests", "unit", "paths")]
 
 
 def test_a_repo_with_no_legs_and_no_release_can_publish_nightly():
