@@ -93,6 +93,17 @@ def test_only_the_publishing_jobs_could_read_a_credential(released):
     }
 
 
+def with_a_url_dependency(version):
+    table = '[project.optional-dependencies]\nfast = ["kernels @ https://example.invalid/kernels.tar.gz"]\n'
+    return {"pyproject.toml": at_version(version)["pyproject.toml"] + table}
+
+
+def with_a_forgotten_package(version):
+    table = '[tool.setuptools.packages.find]\nwhere = ["src"]\ninclude = ["trainer"]\n'
+    sources = {"src/trainer/__init__.py": "import trainer_kernels\n", "src/trainer_kernels/__init__.py": "FAST = 1\n"}
+    return {"pyproject.toml": at_version(version)["pyproject.toml"] + table, **sources}
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("tag", "change", "job", "message"),
@@ -101,8 +112,10 @@ def test_only_the_publishing_jobs_could_read_a_credential(released):
         ("v0.0.2", {"pyproject.toml": at_version("0.0.9")["pyproject.toml"]}, "Build", "has the version 0.0.9"),
         ("v0.0.3", {"docker/build_matrix.yaml": image_config("0.0.2")}, "Build", "trainer is not for 0.0.3"),
         ("vnext", {}, "Start", "is not a version"),
+        ("v0.0.4", with_a_url_dependency("0.0.4"), "Build", "it depends on a URL"),
+        ("v0.0.5", with_a_forgotten_package("0.0.5"), "Build", "the wheel lacks src/trainer_kernels/__init__.py"),
     ],
-    ids=["failing leg", "mismatched tag", "stale image config", "malformed tag"],
+    ids=["failing leg", "mismatched tag", "stale image config", "malformed tag", "URL dependency", "forgotten package"],
 )
 def test_a_bad_release_publishes_nothing(rehearsal, tag, change, job, message):
     commit(rehearsal, at_version(tag[1:]) | change, branch := f"release/{tag[1:]}")
