@@ -75,6 +75,7 @@ def _is_settled(launch: Launch, run: Run, since_its_end: float) -> bool:
     if run.attempt > 1:
         return run.conclusion is not None
     if not (job := run.job_on(launch.id)):
-        return since_its_end >= 2 * GITHUB_LAG  # It was still booting, and its job gets another launch.
+        # It was still booting, and its job gets another launch. Later on, this is a re-run that lists no jobs yet.
+        return launch.rerun == "due" and since_its_end >= 2 * GITHUB_LAG
     cancelled_by_someone_else = run.conclusion == "cancelled" and launch.rerun in ("due", "explained")
     return job.conclusion == "success" or cancelled_by_someone_else

@@ -17,9 +17,14 @@ def may_use_spot(state: State, run: Run, pool: str, tries: Sequence[Launch], now
     A merge queue drops a pull request at its first failure, and a release checks who started each attempt.
     """
     can_be_rerun = run.attempt == 1 and run.event != "merge_group" and run.origin != RELEASE
-    was_interrupted = any(launch.interrupted_at for launch in tries)
     is_paused = now < spot_paused_until(state.launches, pool)
-    return state.config.pools[pool].spot and can_be_rerun and not was_interrupted and not is_paused
+    return state.config.pools[pool].spot and can_be_rerun and not any(map(_failed_on_spot, tries)) and not is_paused
+
+
+def _failed_on_spot(launch: Launch) -> bool:
+    """A fault that only spot machines have would otherwise use up the job's tries before on-demand had one."""
+    had_machines = bool(launch.instances) and not launch.no_capacity
+    return launch.interrupted_at is not None or (launch.market == "spot" and had_machines)
 
 
 def offers_for(state: State, pool: Pool, *, spot: bool, group_number: int | None) -> list[Offer]:

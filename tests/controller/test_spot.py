@@ -1,5 +1,7 @@
 """Spot, with the real controller in the simulated world."""
 
+from functools import partial
+
 import pytest
 
 from tests.controller.sim.billing import spot_price
@@ -50,6 +52,15 @@ def test_no_spot_capacity_does_not_hide_that_on_demand_is_broken(sim):
     job = sim.job(asking("efa"))
     assert sim.settle() == []
     assert "3 launches failed. The last: UnauthorizedOperation" in job.explanation
+
+
+def test_a_job_falls_back_to_on_demand_when_ec2_accepts_each_spot_launch_and_then_ends_it(sim):
+    """That happens when the account's own EBS key does not admit spot's service-linked role."""
+    places = [(kind, zone, "spot") for kind in ("g6.12xlarge", "g5.12xlarge") for zone in "ab"]
+    sim.machines.late_failures = dict.fromkeys(places, "Client.InternalError: Client error on launch")
+    job = sim.job()
+    assert sim.settle() == []
+    assert (job.conclusion, markets(sim)) == ("success", ["spot", "on-demand"])
 
 
 @pytest.mark.parametrize("event", ["merge_group", "release"])
@@ -136,6 +147,20 @@ def test_a_forks_approval_covers_the_rerun_and_not_its_next_commit(sim):
     pushed = sim.job(head="fork", branch="fix")
     sim.run_for(20 * MINUTE)
     assert (pushed.groups, "no maintainer has approved" in pushed.explanation) == ([], True)
+
+
+def test_a_forks_approval_covers_a_rerun_that_has_no_jobs_at_first(sim):
+    """An attempt that waits for its concurrency group lists none."""
+    job, queue = interrupted(sim, head="fork", approvals=[APPROVED]), sim.github.queue
+
+    def queue_later(run, *args, **facts):
+        sim.github._publish(run)
+        sim.world.after(5 * MINUTE, partial(queue, run, *args, **facts))
+
+    sim.github.queue = queue_later
+    sim.run_for(HOUR)
+    assert sim.settle() == []
+    assert [(each.attempt, each.conclusion) for each in job.run.jobs] == [(2, "success")]
 
 
 def test_an_old_commit_is_not_run_again_once_its_branch_has_moved_on(sim):

@@ -25,7 +25,7 @@ class FakeMachines:
         self.capacity = {}
         """By (instance type, zone): how many machines EC2 has there. Elsewhere it has enough."""
         self.late_failures = {}
-        """By (instance type, zone): the reason for which EC2 ends each launch that it has accepted there."""
+        """By the same keys as `refusals`: the reason for which EC2 ends each launch that it has accepted there."""
         self.blocks, self.requests, self.fills_placement_groups = {}, [], True
         self.interruptions = defaultdict(list)
         """By pool: when each machine was taken back, with its group."""
@@ -78,7 +78,8 @@ class FakeMachines:
             self.all += group
             self.listed |= {machine.id: machine for machine in group}
             self.on_start(group)
-            if reason := self.late_failures.get(place) or (self.world.strikes("late_failure") and NO_CAPACITY):
+            reason = self.late_failures.get(place) or self.late_failures.get((*place, launch.market))
+            if reason := reason or (self.world.strikes("late_failure") and NO_CAPACITY):
                 self.world.after(self.world.random.uniform(5, 30), group[-1].lose, reason)
             for machine in group if launch.market == "spot" else ():
                 if self.world.strikes("interruption"):
