@@ -160,6 +160,7 @@ def _describe(ec2: Any, instance_type: str) -> InstanceType:
     others = [
         *(gpu for gpu in gpus if gpu not in nvidia),
         *facts.get("NeuronInfo", {}).get("NeuronDevices", ()),
+        *facts.get("InferenceAcceleratorInfo", {}).get("Accelerators", ()),
         *facts.get("FpgaInfo", {}).get("Fpgas", ()),
         *facts.get("MediaAcceleratorInfo", {}).get("Accelerators", ()),
     ]

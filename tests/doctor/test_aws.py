@@ -63,6 +63,7 @@ def test_an_existing_oidc_provider_needs_the_audience(client):
         ),
         ({"instance_types": ["x2idn.32xlarge"]}, "warn pool a: the quota for x2idn.32xlarge was not checked"),
         ({"instance_types": ["trn1.32xlarge"], "ami": "ami-1"}, "FAIL trn1.32xlarge has Trainium accelerators"),
+        ({"instance_types": ["dl2q.24xlarge"]}, "FAIL dl2q.24xlarge has Qualcomm AI100 accelerators"),
         ({"instance_types": ["p3dn.24xlarge"]}, "FAIL p3dn.24xlarge needs NVIDIA's proprietary driver"),
         ({"instance_types": ["p3dn.24xlarge"], "ami": "ami-1"}, ""),
         ({"instance_types": ["g6f.large"], "efa": False}, "FAIL g6f.large needs NVIDIA's GRID driver"),
