@@ -39,7 +39,7 @@ def still_matters(launch: Launch, now: float) -> bool:
 
 
 def was_approved(state: State, run: Run) -> bool:
-    """A run that has had machines was approved, and has one commit. GitHub may not list that review for a re-run."""
+    """Return whether an interrupted run had machines, and so an approval. GitHub may not list it for a re-run."""
     return any(launch.run == run.id and launch.rerun for launch in state.launches)
 
 

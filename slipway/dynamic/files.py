@@ -33,7 +33,7 @@ _checked: set[tuple[str, str]] = set()
 
 class _OnABranch(GitHubProvider):
     def _id(self, props: Properties) -> str:
-        """A repo keeps its number when it is renamed."""
+        """Return `NUMBER:BRANCH`. A repo keeps its number when it is renamed."""
         with self.github(props["owner"]) as api:
             for _ in patiently():
                 if repo := _repo(api, props):

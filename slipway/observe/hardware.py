@@ -177,7 +177,7 @@ def _describe(ec2: Any, instance_type: str) -> InstanceType:
 
 
 def _driver_for(gpu: Mapping[str, Any]) -> str:
-    """The default AMI has NVIDIA's open driver, which starts with Turing and cannot run a fraction of a GPU."""
+    """Name the driver that the GPU needs in place of the AMI's open one, which runs only whole GPUs from Turing on."""
     if not gpu["Count"]:  # EC2 counts a fraction as none.
         return "GRID"
     return "proprietary" if gpu.get("Name") in ("K80", "M60", "V100") else ""

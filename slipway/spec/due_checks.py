@@ -35,7 +35,7 @@ def _pipelines(when: tuple[str, ...]) -> set[str]:
     return {"pr" if trigger == "merge-queue" else trigger for trigger in when}
 
 
-def _cannot_wait(repo: Repo, leg: Leg, name: str) -> str | None:
+def _why_it_cannot_wait(repo: Repo, leg: Leg, name: str) -> str | None:
     earlier = named(repo.tests, name)
     if not earlier and name == QUALITY:
         if not repo.quality:
@@ -59,7 +59,7 @@ def _cannot_wait(repo: Repo, leg: Leg, name: str) -> str | None:
 def legs_can_wait_as_they_say(stack: Stack) -> Iterator[Problem]:
     for path, repo, leg in walk.legs(stack):
         for index, name in enumerate(leg.after):
-            if message := _cannot_wait(repo, leg, name):
+            if message := _why_it_cannot_wait(repo, leg, name):
                 relies_on = ((*path[:3], name), (*path[:2], QUALITY), (*path, "when"), (*path, "pool"))
                 yield Problem((*path, "after", index), message, relies_on)
 

@@ -33,7 +33,7 @@ def _live_changes(repo: RepoContext, branch: str) -> Changes:
 
 @lru_cache
 def _head(live: LiveRepo, branch: str, paths: frozenset[str]) -> Head | None:
-    """A branch that is missing will be cut from the default one."""
+    """Return the branch's head, or the default branch's if this one has yet to be cut from it."""
     head = LiveBranch(live.api, live.name, branch).head(paths)
     return head or LiveBranch(live.api, live.name, live.default_branch).head(paths)
 
@@ -100,7 +100,7 @@ def _is_taken_to_bypass(repo: RepoContext, branch: str) -> bool:
 
 
 def branches_without_gate(repo: RepoContext, unpushable: frozenset[str]) -> dict[str, frozenset[str]]:
-    """A pull request runs its base branch's workflows, so a gate whose file is not there never reports."""
+    """Return the branches that lack each gate's workflow. A pull request into one would never report that gate."""
     spec, live, gates = repo.spec, repo.live, repo.derived.requirements.gates
     patterns = [pattern for pattern in spec.protected if "*" in pattern]
     unnamed = [branch for branch in live.branches if branch not in spec.branches] if patterns and gates else []
