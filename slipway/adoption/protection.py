@@ -1,9 +1,9 @@
 """The keys that carry a repo's branch protection over: its branches, reviews, checks and owner rules."""
 
 from slipway.observe.github.code_owners import CodeOwners
-from slipway.observe.github.handwritten import quoted
 from slipway.observe.github.live import LiveRepo
 from slipway.observe.github.protection import Protection
+from slipway.spec.problems import quoted
 from slipway.workflows.emit import Tree
 
 from .entry import Entry, fits

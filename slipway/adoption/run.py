@@ -99,5 +99,5 @@ def _checked(entry: Entry, api: GitHubApi) -> Imported:
     ]
     if entry.key in entry.stack.repos:
         notes.append(f"the stack has an entry for {entry.key} already. Merge this one into it")
-    problems = [f"{'.'.join(map(str, problem.path))}: {problem.message}" for problem in report.problems]
+    problems = [problem.with_its_key for problem in report.problems]
     return Imported(entry.text, notes, problems)

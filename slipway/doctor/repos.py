@@ -7,7 +7,6 @@ from slipway import names
 from slipway.observe.backend import Backend
 from slipway.observe.github.access import deploy_permissions
 from slipway.observe.github.api import GitHubApi
-from slipway.observe.github.handwritten import quoted
 from slipway.observe.github.infrastructure import observe_infrastructure
 from slipway.observe.github.live import LiveRepo
 from slipway.observe.github.repo import observe_repo
@@ -15,6 +14,7 @@ from slipway.observe.github.workflow_file import FOLDER, WorkflowFile
 from slipway.observe.report import Report
 from slipway.observe.state import StackState
 from slipway.spec import Stack
+from slipway.spec.problems import quoted
 from slipway.workflows import derive_repo, previews
 
 from .finding import Finding, Result, failure, ok, warning

@@ -44,5 +44,5 @@ def observe_pools(
     except (UserError, BotoCoreError, ClientError) as error:
         raise pulumi.RunError(str(error)) from None
     if report.problems:
-        raise pulumi.RunError("\n".join(f"{'.'.join(map(str, each.path))}: {each.message}" for each in report.problems))
+        raise pulumi.RunError("\n".join(problem.with_its_key for problem in report.problems))
     return observed

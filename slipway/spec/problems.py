@@ -18,6 +18,11 @@ class Problem:
     relies_on: tuple[KeyPath, ...] = ()
     """Other keys that the rule read. If one of them is itself invalid, only that is reported."""
 
+    @property
+    def with_its_key(self) -> str:
+        """The message for a reader who has no stack file, and so no line to look at."""
+        return f"{'.'.join(map(str, self.path))}: {self.message}"
+
 
 @dataclass(frozen=True, order=True)
 class Place:
@@ -58,3 +63,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     by_folded = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_folded, n=1)
     return f' Did you mean "{by_folded[close[0]]}"?' if close else ""
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)

@@ -5,13 +5,13 @@ from functools import lru_cache
 
 from slipway import names
 from slipway.spec import refs
+from slipway.spec.problems import quoted
 from slipway.workflows import is_managed
 
 from . import access
 from .api import GRANT
 from .commits import Changes, Head, LiveBranch
 from .context import RepoContext
-from .handwritten import quoted
 from .live import LiveRepo
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from slipway.spec.problems import quoted
 from slipway.workflows import is_managed
 
 from . import code_owners, pre_commit
@@ -151,7 +152,3 @@ def checks_ended_by(workflow: WorkflowFile, required: dict[str, int | None], oth
     """Return the required checks that this workflow reports, and none of the others does."""
     reported = [name for name, app in required.items() if app in (None, ACTIONS_APP) and workflow.reports(name)]
     return [name for name in reported if not any(other.reports(name) for other in others)]
-
-
-def quoted(names: Iterable[str]) -> str:
-    return ", ".join(f'"{name}"' for name in names)
