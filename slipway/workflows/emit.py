@@ -47,6 +47,17 @@ def literal(text: str) -> str:
     return text.replace("${{", "${{ '${{' }}")
 
 
+def json_text(value: object) -> str:
+    """Return JSON in which GitHub finds no expression."""
+    return json.dumps(value).replace("${{", "\\u0024{{")
+
+
+def json_by_line(entries: Mapping[str, object]) -> str:
+    """Return a JSON object with one entry a line, in which GitHub finds no expression."""
+    lines = ",\n".join(f"  {json_text(name)}: {json_text(entry)}" for name, entry in entries.items())
+    return f"{{\n{lines}\n}}\n"
+
+
 def comment(text: str) -> str:
     return "\n".join(f"# {line}".rstrip() for line in text.splitlines())
 

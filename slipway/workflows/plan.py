@@ -1,6 +1,5 @@
 """The conditions under which a job is due, as the script plan.py reads them from the `plan` job."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,7 +8,7 @@ from slipway.spec import Leg, Repo
 
 from .actions import checkout, checkout_scripts, run
 from .draft import READ, Draft
-from .emit import Noted, Tree, expr
+from .emit import Noted, Tree, expr, json_by_line
 
 Pipeline = Literal["pr", "pr-docker", "push", "daily", "release"]
 Rule = dict[str, str | int | bool | Sequence[str] | None]
@@ -45,11 +44,6 @@ def leg_rule(repo: Repo, pipeline: Pipeline, leg: Leg) -> Rule:
     return rule
 
 
-def json_text(value: object) -> str:
-    """Return JSON in which GitHub finds no expression."""
-    return json.dumps(value).replace("${{", "\\u0024{{")
-
-
 @dataclass
 class Plan:
     """What the `plan` job of one workflow decides, and how."""
@@ -68,8 +62,7 @@ class Plan:
         return any(condition in rule for rule in self.rules.values())
 
     def steps(self, draft: Draft) -> list[Tree]:
-        lines = ",\n".join(f"  {json_text(job)}: {json_text(rule)}" for job, rule in self.rules.items())
-        env: Tree = {**self.env, "RULES": f"{{\n{lines}\n}}\n"}
+        env: Tree = {**self.env, "RULES": json_by_line(self.rules)}
         if self.uses("paths") or any(rule.get("queue") in ("only", "always") for rule in self.rules.values()):
             env["PROTECTED"] = "".join(f"{pattern}\n" for pattern in draft.repo.protected)
         if self.reads_images:

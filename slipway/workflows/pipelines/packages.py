@@ -1,6 +1,5 @@
 """The jobs of `release` that build the packages, check them and upload them."""
 
-import json
 from collections.abc import Mapping
 
 from slipway.spec.packages import Package, Wheels, normalized
@@ -8,7 +7,7 @@ from slipway.spec.release import Release
 
 from ..actions import checkout, checkout_scripts, run, setup_python, upload, use
 from ..draft import READ, Draft
-from ..emit import Noted, Tree, expr
+from ..emit import Noted, Tree, expr, json_by_line
 from ..jobs import Jobs, hosted, outputs
 from ..legs import add_legs
 from . import publishing
@@ -31,7 +30,7 @@ def add_builds(jobs: Jobs, config: Release, needs: list[str], checks: list[Tree]
     `checks` are more steps for the first job, which ends before any costly build starts.
     """
     draft = jobs.draft
-    packages = _json({name: _settings(draft, config, each) for name, each in _packages(config).items()})
+    packages = json_by_line({name: _settings(draft, config, each) for name, each in _packages(config).items()})
     env = {"DIST": _DIST, "PACKAGES": packages}
     steps = [
         checkout(history=True),
@@ -44,8 +43,8 @@ def add_builds(jobs: Jobs, config: Release, needs: list[str], checks: list[Tree]
         *_reuse(draft, config),
     ]
     if not config.builds:
-        return jobs.add("build", "Build", _handing_on([*steps, *_stamp(draft, config)], "dist"), needs=needs)
-    jobs.add("build", "Build", _handing_on(steps, "first-files"), needs=needs)
+        return jobs.add("build", "Build", _job_that_uploads([*steps, *_stamp(draft, config)], "dist"), needs=needs)
+    jobs.add("build", "Build", _job_that_uploads(steps, "first-files"), needs=needs)
     built = add_legs(jobs, config.build_legs, needs=["build"])
     return jobs.add("collect", "Collect the wheels", _collect(draft, config, env), needs=["build", *built])
 
@@ -68,12 +67,6 @@ def _testers(draft: Draft, package: Package, wheels: Wheels | None = None) -> di
     return {"tested_by": [name for name, leg in draft.repo.wheel_legs.items() if name in named or leg.key in named]}
 
 
-def _json(entries: Mapping[str, object]) -> str:
-    """Return JSON with one entry a line, in which GitHub finds no expression."""
-    lines = ",\n".join(f"  {json.dumps(name)}: {json.dumps(entry)}" for name, entry in entries.items())
-    return f"{{\n{lines}\n}}\n".replace("${{", "\\u0024{{")
-
-
 def _collect(draft: Draft, config: Release, env: Mapping[str, str]) -> Tree:
     builds = {
         job: {"package": name, "to": wheels.to if config.pypi else "github"}
@@ -81,7 +74,7 @@ def _collect(draft: Draft, config: Release, env: Mapping[str, str]) -> Tree:
         for job, (name, wheels) in config.builds.items()
     }
     folder = f"{expr('runner.temp')}/wheels"
-    more = {"BUILDS": _json(builds), "WHEELS": folder}
+    more = {"BUILDS": json_by_line(builds), "WHEELS": folder}
     steps = [
         checkout(),
         setup_python(),
@@ -91,7 +84,7 @@ def _collect(draft: Draft, config: Release, env: Mapping[str, str]) -> Tree:
         run("Add the wheels", draft.script("build_packages", "collect"), {**env, **more}),
         _check(draft),
     ]
-    return _handing_on([*steps, *_reuse(draft, config), *_stamp(draft, config)], "dist")
+    return _job_that_uploads([*steps, *_reuse(draft, config), *_stamp(draft, config)], "dist")
 
 
 def _index_env(draft: Draft) -> Tree:
@@ -115,7 +108,7 @@ def _stamp(draft: Draft, config: Release) -> list[Tree]:
     return [run("Give this run a version of its own", draft.script("stamp_wheels"), {"DIST": _DIST}, when=BY_HAND)]
 
 
-def _handing_on(steps: list[Tree], artifact: str) -> Tree:
+def _job_that_uploads(steps: list[Tree], artifact: str) -> Tree:
     record = f'echo "sha256={_FINGERPRINT}" >> "$GITHUB_OUTPUT"'
     last = [
         run("Record what was built", record, {"DIST": _DIST}, id="built"),

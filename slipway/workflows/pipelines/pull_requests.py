@@ -8,11 +8,11 @@ from slipway.spec.legs import QUALITY, waits_for
 from .. import images
 from ..actions import checkout, run
 from ..draft import Draft, Workflow, workflow_path
-from ..emit import Node, Noted, Tree, expr
+from ..emit import Node, Noted, Tree, expr, json_text
 from ..jobs import Jobs, hosted
 from ..legs import Legs, add_legs, groups
 from ..own_jobs import add_own_jobs
-from ..plan import Pipeline, json_text
+from ..plan import Pipeline
 from ..requirements import Environment, Gate
 from .shared import add_coverage, add_quality
 from .staging import add_plan, add_waves, check_step
