@@ -44,6 +44,11 @@ def leg_rule(repo: Repo, pipeline: Pipeline, leg: Leg) -> Rule:
     return rule
 
 
+def waits_for_the_queue(rule: Rule) -> bool:
+    """Return whether a pull request can leave the job to the merge queue."""
+    return rule.get("queue") in ("only", "always")
+
+
 @dataclass
 class Plan:
     """What the `plan` job of one workflow decides, and how."""
@@ -52,6 +57,8 @@ class Plan:
     """Each job's conditions, by the job's id."""
     every_job: bool = False
     """Whether a job with no conditions of its own can be left out too: by a manual run's choice, or after a label."""
+    follows_the_base: bool = False
+    """Whether a new base starts a run, because a branch with no merge queue must run the queue's legs itself."""
     reads_images: bool = False
     env: Tree = field(default_factory=dict)
     first: Sequence[Tree] = ()
@@ -63,7 +70,7 @@ class Plan:
 
     def steps(self, draft: Draft) -> list[Tree]:
         env: Tree = {**self.env, "RULES": json_by_line(self.rules)}
-        if self.uses("paths") or any(rule.get("queue") in ("only", "always") for rule in self.rules.values()):
+        if self.uses("paths") or any(map(waits_for_the_queue, self.rules.values())):
             env["PROTECTED"] = "".join(f"{pattern}\n" for pattern in draft.repo.protected)
         if self.reads_images:
             step = run("Sort the images and legs into waves", draft.script("plan_images"), env, id="plan")

@@ -24,13 +24,15 @@ from tests.workflows.specs import MATRIX, own_workflows
 
 
 def _pull(name, repo="acme/lib", author="ann", changed=("docker/Dockerfile",), base="stacked", **more):
-    """`more` can hold `draft`, `labels`, `action`, and the `label` that was just added."""
+    """`more` can hold `draft`, `labels`, `action`, and the `label` that was just added or the field just `edited`."""
     head = {"sha": "head", "ref": "topic", "repo": repo and {"full_name": repo}}
     pull = {"number": 7, "user": {"login": author}, "head": head, "base": {"sha": "base", "ref": base}}
     pull |= {"draft": more.get("draft", False), "labels": [{"name": label} for label in more.get("labels", ())]}
     payload = {"action": more.get("action", "synchronize"), "pull_request": pull}
     if "label" in more:
         payload |= {"action": "labeled", "label": {"name": more["label"]}}
+    if "edited" in more:
+        payload |= {"action": "edited", "changes": {more["edited"]: {"from": "before"}}}
     ref = "refs/pull/7/merge" if name == "pull_request" else "refs/heads/main"
     fork = None if repo == "acme/lib" else repo or "deleted"
     return Event(name, ref, "merge", author, payload, base, changed, fork)

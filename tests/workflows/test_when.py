@@ -138,6 +138,21 @@ def test_an_unrelated_label_leaves_the_run_in_progress_alone(label, cancels):
     assert evaluate(cancel, {"github": {"event": pulls(label=label)[0].payload}}) is cancels
 
 
+def test_a_new_base_with_no_queue_runs_the_queues_legs_and_a_new_title_runs_none():
+    stack = small({"a": GPU | {"when": "merge-queue"}}, merge_queue=True, protect=["release/**"]).stack
+    repo = Deployed(stack, earlier={"head/check-runs": {"check_runs": [{"id": 1, "conclusion": "success"}]}})
+    cancel = repo.workflows["pr-gpu.yaml"]["concurrency"]["cancel-in-progress"]
+    for field, legs in (("base", ["a"]), ("title", [])):
+        walked = gpu_run(repo, base="release/1", edited=field)
+        assert (walked.legs, walked.checks["pr-gpu gate"]) == (legs, "success")
+        assert evaluate(cancel, {"github": {"event": pulls(edited=field)[0].payload}}) is bool(legs)
+
+
+def test_an_edit_starts_no_run_where_every_protected_branch_has_a_queue():
+    repo = small({"a": GPU | {"when": "merge-queue"}}, merge_queue=True, protect=["dev"])
+    assert repo.walk(pulls(edited="base")).runs == []
+
+
 def test_a_leg_that_is_not_required_fails_no_gate_and_is_not_waited_for():
     walked = gpu_run(labels=["soak"], ending=failing("soak"))
     assert list(walked.failures) == ["soak / Test"]

@@ -11,7 +11,7 @@ RULES      a JSON object that gives each job's conditions:
              for          only if one of these other jobs is due
 PROTECTED  the protected branches and patterns, one a line
 DAILY_CRON the schedule that a push stands for
-GATE       in a workflow that labels start, the name of its gate
+GATE       in a workflow that labels or edits start, the name of its gate
 
 Each job gets an output of its own, `due` or `not-due`. GitHub drops an output that holds any line of any secret, so
 these hold no name and no bracket. The output `why` is only for people to read.
@@ -103,14 +103,18 @@ def _check_choice(rules: dict[str, Rule], event: Event) -> None:
         raise StepError(f"There is no daily leg {', '.join(unknown)}. Choose from: {', '.join(names)}.")
 
 
+def _changes_nothing(rules: dict[str, Rule], payload: dict[str, Any]) -> bool:
+    if payload.get("action") == "labeled":
+        return payload["label"]["name"].lower() not in {rule.get("label", "").lower() for rule in rules.values()}
+    return payload.get("action") == "edited" and "base" not in payload["changes"]
+
+
 def _already_judged(rules: dict[str, Rule], event: Event) -> bool:
-    """A label that no leg waits for starts a run too. That run repeats the verdict that the commit already has.
+    """A new title, or a label that no leg waits for, starts a run too. It repeats the verdict that the commit has.
 
     GitHub looks for a required check in a workflow's newest run, so the gate cannot simply be left out.
     """
-    if event.payload.get("action") != "labeled" or os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
-        return False
-    if event.payload["label"]["name"].lower() in {rule.get("label", "").lower() for rule in rules.values()}:
+    if not _changes_nothing(rules, event.payload) or os.environ.get("GITHUB_RUN_ATTEMPT", "1") != "1":
         return False
     query = f"check_name={setting('GATE').replace(' ', '%20')}&app_id={_GITHUB_ACTIONS_APP}&filter=all&per_page=100"
     checks = web.github("GET", f"/commits/{event.pull['head']['sha']}/check-runs?{query}") or {}
@@ -130,7 +134,7 @@ def decide(rules: dict[str, Rule]) -> Reasons:
     event = Event()
     _check_choice(rules, event)
     if _already_judged(rules, event):
-        return dict.fromkeys(rules, "this commit has passed already, and the new label changes nothing")
+        return dict.fromkeys(rules, "this commit has passed already, and no label or edit has changed what is due")
     if event.chosen:
         output("left-out", "".join(f"<{name}>" for name in _left_out(rules, event.chosen)))
     return {job: _why_not(rule, event) for job, rule in rules.items()}

@@ -12,7 +12,7 @@ from ..emit import Node, Noted, Tree, expr, json_text
 from ..jobs import Jobs, hosted
 from ..legs import Legs, add_legs, groups
 from ..own_jobs import add_own_jobs
-from ..plan import Pipeline
+from ..plan import Pipeline, leg_rule, waits_for_the_queue
 from ..requirements import Environment, Gate
 from .shared import add_coverage, add_quality
 from .staging import add_plan, add_waves, check_step
@@ -137,7 +137,10 @@ def _approval(draft: Draft) -> Tree:
 
 def _new_jobs(draft: Draft, name: str, legs: Legs, pipeline: Pipeline = "pr") -> Jobs:
     jobs = Jobs(draft, pipeline)
-    if any(leg.label for leg in legs.values()):
+    jobs.plan.follows_the_base = draft.repo.protected != draft.repo.branches and any(
+        waits_for_the_queue(leg_rule(draft.repo, pipeline, leg)) for leg in legs.values()
+    )
+    if jobs.plan.follows_the_base or any(leg.label for leg in legs.values()):
         jobs.plan.every_job = True
         jobs.plan.env |= {"GATE": f"{name} gate", "GITHUB_TOKEN": expr("github.token")}
     return jobs
@@ -146,16 +149,24 @@ def _new_jobs(draft: Draft, name: str, legs: Legs, pipeline: Pipeline = "pr") ->
 def _add_gate_and_workflow(jobs: Jobs, name: str, summary: str, event: str = "pull_request") -> None:
     check = title = f"{name} gate"
     actions: list[str] = []
-    cancel: Node = True
+    # The run for an event that changes nothing waits for the one in progress, and then repeats its verdict.
+    changes_something: list[str] = []
     if jobs.plan.uses("skip_drafts"):
         actions.append("ready_for_review")
         # Under the required name, a draft's pass would stand until the run for the ready pull request had ended.
         title += expr("github.event.pull_request.draft && ' (draft)' || ''")
     if labels := sorted({str(rule["label"]) for rule in jobs.plan.rules.values() if "label" in rule}):
         actions.append("labeled")
-        # The run for any other label waits for the one in progress, and then repeats its verdict.
         listed = json_text(labels).replace("'", "\\u0027").replace("}", "\\u007d")
-        cancel = expr(f"github.event.action != 'labeled' || contains(fromJSON('{listed}'), github.event.label.name)")
+        changes_something.append(
+            f"github.event.action != 'labeled' || contains(fromJSON('{listed}'), github.event.label.name)"
+        )
+    if jobs.plan.follows_the_base:
+        actions.append("edited")
+        changes_something.append("github.event.action != 'edited' || github.event.changes.base != null")
+    if len(changes_something) > 1:
+        changes_something = [f"({condition})" for condition in changes_something]
+    cancel: Node = expr(" && ".join(changes_something)) if changes_something else True
     # No branch or path filter: a required check that a filter leaves out waits for ever.
     types = {"types": ["opened", "synchronize", "reopened", *actions]} if actions else None
     on: Tree | Noted = {event: types, "merge_group": None}
