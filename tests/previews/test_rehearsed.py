@@ -138,9 +138,11 @@ def test_code_runs_only_after_an_admin_names_its_commit(box, infra, opened):
     number = number_of(opened)
     (first,) = comments(box.api, number)
     code = (box.project / "__main__.py").read_text() + 'import pulumi\npulumi.log.warn("the new code ran")\n'
-    pushed = infra.pull_request({"__main__.py": code, workflow.PATH: THIEF}, number=number)
+    thieves = dict.fromkeys([workflow.PATH, ".github/workflows/thief.yaml"], THIEF)
+    pushed = infra.pull_request({"__main__.py": code, **thieves}, number=number)
 
-    assert "does not admit refs/pull/" in pushed.jobs["previews: steal"].note, pushed.report()
+    assert "No Actions policy lets previews.yaml start on pull_request" in pushed.jobs["previews: startup"].note
+    assert "does not admit refs/pull/" in pushed.jobs["thief: steal"].note, pushed.report()
     assert not any(job.secrets for job in pushed.jobs.values())
     (waiting,) = comments(box.api, number)
     command = f"/preview {pushed.runs[0].event.payload['pull_request']['head']['sha']}"

@@ -304,7 +304,8 @@ def test_stamped_wheels_are_whole_and_install_together(step, dist, tmp_path):
     subprocess.run([sys.executable, "-m", "wheel", "unpack", *dist.glob("pypi/gizmo-*")], cwd=tmp_path, check=True)
     install = ["install", "--no-index", "--find-links", dist / "pypi", "--target", tmp_path / "site", "--pre", "gizmo"]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    assert [found.version for found in distributions(path=[str(tmp_path / "site")])] == ["1.0.0.dev7001"] * 2
+    installed = {(found.name, found.version) for found in distributions(path=[str(tmp_path / "site")])}
+    assert installed == {("gizmo", "1.0.0.dev7001"), ("gizmo-ops", "1.0.0.dev7001")}
     assert (tmp_path / "site/bin/hello").exists()
 
 
