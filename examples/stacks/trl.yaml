@@ -45,5 +45,5 @@ repos:
       slack: {uses: .github/workflows/slack.yaml, when: released, secrets: SLACK_URL}
     images:
       matrix: docker/images.yaml
-      publish: {push: "{branch}-{name}"}
+      publish: {daily: "{name}-nightly"}
     release: {pypi: trusted}
