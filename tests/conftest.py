@@ -1,5 +1,6 @@
 """Sandboxes for tests. Their modules are imported on use, to keep the quick tests quick."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -9,21 +10,32 @@ import pytest
 from filelock import FileLock
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+# moto would otherwise make over a thousand AMIs for each region of each test.
+os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
+# A worker holds the provider SDKs and moto, and collecting among so many objects is slow.
+gc.set_threshold(50_000)
 
 # The folder that all workers of one run share, and the process that owns it.
 SHARED = pytest.StashKey[tuple[str, int]]()
 
 # The files that take minutes, longest first. They start first, so that no worker is left with one at the end.
 LONGEST = (
+    "platform/test_interruptions.py",
     "scenarios/test_releases.py",
     "platform/test_upgrade.py",
     "rehearsal/test_pipelines.py",
-    "controller/test_deployed.py",
-    "sandbox/test_main_job.py",
+    "controller/test_simulation.py",
+    "platform/test_hard_changes.py",
+    "platform/test_managed_files.py",
+    "scenarios/test_images.py",
     "platform/test_shared_account.py",
+    "controller/test_deployed.py",
+    "platform/test_safe_change.py",
+    "platform/test_recovery.py",
+    "sandbox/test_main_job.py",
     "previews/test_rehearsed.py",
     "scenarios/test_other_stack.py",
-    "controller/test_simulation.py",
+    "doctor/test_command.py",
     "previews/test_role.py",
     "sandbox/test_up.py",
 )

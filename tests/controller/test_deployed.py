@@ -18,7 +18,7 @@ from tests.judges import iam_allows
 from tests.platform.stacks import refusal
 from tests.sandbox.projects import QUICKLY, write_stack
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 REPO, PREFIX = "acme/trainer", "slipway-sandbox"
 LEDGER = f"{PREFIX}.ledger"
@@ -337,7 +337,6 @@ def test_a_type_that_aws_lacks_is_reported_with_its_line_and_other_mistakes_befo
     assert 'has no team "nobody"' in output
 
 
-@pytest.mark.exhaustive
 def test_removing_a_pool_and_then_destroying_leave_no_instance_and_keep_the_spend(box, story):
     """It comes last: nothing is left for another test."""
     queue(box, gpu=asking("gpu"), efa=asking("efa", 2))

@@ -263,7 +263,7 @@ def planted(bug, rule, load=storms, *, quick=True):
 @pytest.mark.parametrize(
     ("bug", "rule", "load"),
     [
-        planted(ignores_max_nodes, "max_nodes"),
+        planted(ignores_max_nodes, "max_nodes", quick=False),
         planted(ignores_the_budget, "budget", quick=False),
         planted(lets_small_jobs_jump_the_queue, "starved", small_jobs_behind_a_large_one),
         planted(trusts_a_run_that_names_no_fork, "forbidden"),
@@ -282,10 +282,10 @@ def planted(bug, rule, load=storms, *, quick=True):
         planted(does_not_pace_launches, "unpaced", burst),
         planted(does_not_pace_github, "rate limit", backlog),
         planted(resumes_without_asking_again, "twice", quick=False),
-        planted(keeps_no_place_for_unread_jobs, "starved"),
+        planted(keeps_no_place_for_unread_jobs, "starved", quick=False),
         planted(gives_a_rerun_spot, "spot"),
         planted(never_pauses_spot, "unpaused"),
-        planted(misses_interruptions_of_ended_launches, "not rerun"),
+        planted(misses_interruptions_of_ended_launches, "not rerun", quick=False),
         planted(reruns_a_superseded_commit, "killed", a_push_after_an_interruption),
         planted(cancels_on_a_view_from_before_the_rerun, "killed", quick=False),
         planted(takes_its_own_cancellation_for_a_persons, "not rerun"),

@@ -162,6 +162,7 @@ def test_settings_that_the_stack_does_not_mention_are_kept_even_through_an_updat
     assert writes_of_another_up(story.box) == []
 
 
+@pytest.mark.exhaustive
 def test_another_stack_cannot_take_the_repo(story):
     write_stack(story.box, stack({"legacy": ADOPTED}), "other")
     story.box.seed("other")

@@ -77,6 +77,7 @@ def test_a_forks_dockerfile_change_is_built_without_a_push_and_gets_a_gpu_only_o
 
 
 @needs_engine
+@pytest.mark.exhaustive
 def test_a_dockerfile_change_is_staged_for_pull_requests_and_its_legs_run_on_those_digests(rehearsal):
     outcome = rehearsal.pull_request(edited(DOCKERFILE), only="pr-docker.yaml")
     assert outcome.ok, outcome.report()

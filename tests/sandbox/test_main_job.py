@@ -11,7 +11,7 @@ from slipway.sandbox.sandbox import Sandbox
 from tests.sandbox.commands import slipway
 from tests.sandbox.projects import CHECKOUT, example_project
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 REPO = "acme/trainer"
 
@@ -78,7 +78,6 @@ def test_a_preview_with_a_refresh_finds_no_change(box):
     assert re.search(r"Resources:\n +\d{3} unchanged\n", output)
 
 
-@pytest.mark.exhaustive
 def test_destroy_empties_aws_and_leaves_the_repo(box):
     slipway(box, "exec", "--", "pulumi", "destroy", "--yes", "--skip-preview")
 

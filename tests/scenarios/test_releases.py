@@ -171,6 +171,7 @@ def three_packages(rehearsal):
     return library(rehearsal, "names", packages.NAMES_FILES)
 
 
+@pytest.mark.exhaustive
 def test_one_tag_publishes_two_names_and_a_subfolders_sdist(three_packages):
     outcome = three_packages.tag("v1.0.0")
     assert outcome.ok, outcome.report()
@@ -196,6 +197,7 @@ def test_a_manual_run_sends_the_wheels_to_test_pypi(three_packages):
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="NOT TESTED: compiled wheels need a C compiler")
+@pytest.mark.exhaustive
 def test_a_matrix_publishes_nothing_until_every_wheel_is_built_and_tested(rehearsal):
     kernels = library(rehearsal, "kernels", packages.KERNELS_FILES)
     first = replace(kernels, env={"OUTAGE": "2.9"}).tag("v1.0.0")
