@@ -105,8 +105,9 @@ def test_the_limit_holds_though_lambda_starts_every_pass_with_an_empty_memory():
 
 
 @pytest.mark.exhaustive
-def test_three_thousand_waiting_runs_stay_under_the_limit_and_the_pool_stays_full():
-    sim = loads.backlog(runs=3000, minutes=70)
+def test_two_thousand_waiting_runs_stay_under_the_limit_and_the_pool_stays_full():
+    """A run takes two requests to read, so not many more fit in GitHub's 5,000 an hour."""
+    sim = loads.backlog(runs=2000, minutes=70)
     assert (sim.world.violations, sim.github.limits.most_points <= 900) == ([], True)
     assert len(sim.machines.all) >= 32
 

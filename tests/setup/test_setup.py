@@ -9,7 +9,7 @@ import pytest
 
 from slipway.cli.init import init
 from slipway.doctor.permissions import DEPLOY, READ_ONLY, RUNNER
-from slipway.sandbox import environment
+from slipway.sandbox import clients, environment
 from slipway.sandbox.sandbox import Sandbox
 from tests.platform.stacks import owner_api
 from tests.setup.admin import Admin, submit
@@ -104,7 +104,7 @@ def test_a_stack_with_pools_images_and_previews_deploys_after_a_setup_that_is_ki
     assert admin.run(interrupting=True) == 0, admin.screen.getvalue()
     deploy_as_told(box, admin)
     assert len(created_apps(box)) == 3
-    assert len(box.aws("kms").list_keys()["Keys"]) == 1
+    assert len(clients.aws("kms", box.urls.aws, "us-west-2").list_keys()["Keys"]) == 1
     assert set(box.github.secrets("acme/infra", "slipway-preview-prod")) == {
         "PREVIEW_APP_ID",
         "PREVIEW_APP_PRIVATE_KEY",
