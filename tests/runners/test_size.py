@@ -47,6 +47,7 @@ def test_the_node_role_is_the_same_for_any_number_of_repos_and_doctor_counts_eve
 def test_check_says_when_private_images_would_outgrow_the_node_role(tmp_path):
     [line] = mistakes(tmp_path, stack(80, ", private: [ecr]"))
     assert "IAM allows a node's role" in line
+    assert len(load(tmp_path, stack(500, ", private: [ecr], registries: ['ecr:team']")).repos) == 500
 
 
 def with_repos(spec, keys):
