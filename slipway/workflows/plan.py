@@ -44,7 +44,13 @@ def leg_rule(repo: Repo, pipeline: Pipeline, leg: Leg) -> Rule:
     return rule
 
 
-def waits_for_the_queue(rule: Rule) -> bool:
+def depends_on_the_base(repo: Repo, rule: Rule) -> bool:
+    """Return whether a job can be due in a pull request into one protected branch, and not into another."""
+    some_have_no_queue = repo.protected != repo.branches
+    return ("paths" in rule and len(repo.protected) > 1) or (_waits_for_the_queue(rule) and some_have_no_queue)
+
+
+def _waits_for_the_queue(rule: Rule) -> bool:
     """Return whether a pull request can leave the job to the merge queue."""
     return rule.get("queue") in ("only", "always")
 
@@ -58,7 +64,7 @@ class Plan:
     every_job: bool = False
     """Whether a job with no conditions of its own can be left out too: by a manual run's choice, or after a label."""
     follows_the_base: bool = False
-    """Whether a new base starts a run, because a branch with no merge queue must run the queue's legs itself."""
+    """Whether a new base starts a run, because other jobs may be due there."""
     reads_images: bool = False
     env: Tree = field(default_factory=dict)
     first: Sequence[Tree] = ()
@@ -70,7 +76,7 @@ class Plan:
 
     def steps(self, draft: Draft) -> list[Tree]:
         env: Tree = {**self.env, "RULES": json_by_line(self.rules)}
-        if self.uses("paths") or any(map(waits_for_the_queue, self.rules.values())):
+        if self.uses("paths") or any(map(_waits_for_the_queue, self.rules.values())):
             env["PROTECTED"] = "".join(f"{pattern}\n" for pattern in draft.repo.protected)
         if self.reads_images:
             step = run("Sort the images and legs into waves", draft.script("plan_images"), env, id="plan")

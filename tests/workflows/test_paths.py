@@ -38,9 +38,10 @@ def is_due(name, payload, **env):
     return {"due": True, "not-due": False}[ran.outputs["leg"]]
 
 
-def merged_is_due(checkout, base, branch="main"):
-    """Merges HEAD into `base`, as GitHub does for a pull request."""
+def merged_is_due(checkout, base, branch="main", main=None):
+    """Merges HEAD into `base`, as GitHub does for a pull request into `branch`."""
     head = checkout.git("rev-parse", "HEAD")
+    checkout.git("update-ref", "refs/remotes/origin/main", main or base)
     checkout.git("switch", "--detach", base)
     checkout.git("merge", "--no-ff", "--no-edit", head)
     pull = {"base": {"sha": base, "ref": branch}, "head": {"sha": head}}
@@ -71,10 +72,23 @@ def test_a_file_counts_behind_3000_others_whatever_its_name(checkout):
 
 @pytest.mark.parametrize(("below", "due"), [("src/a.py", True), ("docs/b.md", False)])
 def test_a_stacked_pull_request_counts_what_it_would_bring_if_it_were_retargeted(checkout, below, due):
-    checkout.git("update-ref", "refs/remotes/origin/main", checkout.commit({}))
-    base = checkout.commit({below: ""})
+    main, base, _ = (checkout.commit(files) for files in ({}, {below: ""}, {"docs/a.md": ""}))
+    assert merged_is_due(checkout, base, "topic", main) == due
+
+
+@pytest.mark.parametrize(("below", "due"), [("src/a.py", True), ("docs/b.md", False)])
+def test_a_retargeted_pull_request_counts_what_it_brings_though_github_still_merges_it_into_the_old_base(
+    checkout, below, due
+):
+    main, old_base, _ = (checkout.commit(files) for files in ({}, {below: ""}, {"docs/a.md": ""}))
+    assert merged_is_due(checkout, old_base, "main", main) == due
+
+
+def test_what_has_reached_the_base_since_the_merge_does_not_count(checkout):
+    base, main = checkout.commit({}), checkout.commit({"src/a.py": ""})
+    checkout.git("switch", "--detach", base)
     checkout.commit({"docs/a.md": ""})
-    assert merged_is_due(checkout, base, "topic") == due
+    assert not merged_is_due(checkout, base, main=main)
 
 
 def test_a_push_counts_all_of_its_commits_and_a_new_branch_counts_everything(checkout):
@@ -87,6 +101,7 @@ def test_the_privileged_trigger_sees_a_forks_change_without_checking_it_out(chec
     base = checkout.commit({})
     subprocess.run(["git", "clone", "--quiet", ".", tmp_path / "origin"], check=True)
     checkout.git("remote", "add", "origin", str(tmp_path / "origin"))
+    checkout.git("update-ref", "refs/remotes/origin/main", base)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path / "origin")
         head = checkout.commit({path: ""})

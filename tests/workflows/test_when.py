@@ -148,9 +148,20 @@ def test_a_new_base_with_no_queue_runs_the_queues_legs_and_a_new_title_runs_none
         assert evaluate(cancel, {"github": {"event": pulls(edited=field)[0].payload}}) is bool(legs)
 
 
-def test_an_edit_starts_no_run_where_every_protected_branch_has_a_queue():
-    repo = small({"a": GPU | {"when": "merge-queue"}}, merge_queue=True, protect=["dev"])
-    assert repo.walk(pulls(edited="base")).runs == []
+@pytest.mark.parametrize("other", ["dev", "release/*"])
+def test_a_new_base_has_the_paths_matched_again(other):
+    stack = small({"a": GPU | {"paths": "src/**"}}, protect=[other]).stack
+    repo = Deployed(stack, earlier={"head/check-runs": {"check_runs": [{"id": 1, "conclusion": "success"}]}})
+    assert [gpu_run(repo, base="main", edited=field).legs for field in ("base", "title")] == [["a"], []]
+
+
+@pytest.mark.parametrize(
+    ("leg", "more"),
+    [({"when": "merge-queue"}, {"merge_queue": True, "protect": ["dev"]}), ({"paths": "src/**"}, {})],
+    ids=["every branch has a queue", "one protected branch"],
+)
+def test_an_edit_starts_no_run_where_no_base_can_change_what_is_due(leg, more):
+    assert small({"a": GPU | leg}, **more).walk(pulls(edited="base")).runs == []
 
 
 def test_a_leg_that_is_not_required_fails_no_gate_and_is_not_waited_for():

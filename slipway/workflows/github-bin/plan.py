@@ -64,11 +64,11 @@ class Event:
             own = changes.differing(f"{base}...{head}")
         else:
             own = changes.in_pull_request(base)
-        if own is None or self.base_is_protected():
-            return own
-        # A pull request can be pointed at another base without a new run, and would take this run's gate with it.
-        below = changes.differing(f"origin/{self.payload['repository']['default_branch']}...{head}")
-        return None if below is None else own + below
+        # A pull request can be pointed at another base, and take this run's gate with it. Until its next push, GitHub
+        # may also go on merging it into the old base. So what it would bring to a protected branch counts too.
+        target = self.pull["base"]["ref"] if self.base_is_protected() else self.payload["repository"]["default_branch"]
+        brought = changes.differing(f"origin/{target}...{head}")
+        return None if own is None or brought is None else own + brought
 
 
 def _names(rule: Rule) -> list[str]:

@@ -12,7 +12,7 @@ from ..emit import Node, Noted, Tree, expr, json_text
 from ..jobs import Jobs, hosted
 from ..legs import Legs, add_legs, groups
 from ..own_jobs import add_own_jobs
-from ..plan import Pipeline, leg_rule, waits_for_the_queue
+from ..plan import Pipeline, depends_on_the_base, leg_rule
 from ..requirements import Environment, Gate
 from .shared import add_coverage, add_quality
 from .staging import add_plan, add_waves, check_step
@@ -137,9 +137,8 @@ def _approval(draft: Draft) -> Tree:
 
 def _new_jobs(draft: Draft, name: str, legs: Legs, pipeline: Pipeline = "pr") -> Jobs:
     jobs = Jobs(draft, pipeline)
-    jobs.plan.follows_the_base = draft.repo.protected != draft.repo.branches and any(
-        waits_for_the_queue(leg_rule(draft.repo, pipeline, leg)) for leg in legs.values()
-    )
+    rules = (leg_rule(draft.repo, pipeline, leg) for leg in legs.values())
+    jobs.plan.follows_the_base = any(depends_on_the_base(draft.repo, rule) for rule in rules)
     if jobs.plan.follows_the_base or any(leg.label for leg in legs.values()):
         jobs.plan.every_job = True
         jobs.plan.env |= {"GATE": f"{name} gate", "GITHUB_TOKEN": expr("github.token")}
