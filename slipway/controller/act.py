@@ -21,6 +21,7 @@ from .actions import (
 )
 from .clients import Clients, Failures, log
 from .plan import Plan
+from .runs import Run
 from .state import Waiting
 
 
@@ -113,17 +114,28 @@ def _explain(clients: Clients, action: Explain) -> None:
 
 
 def _rerun(clients: Clients, action: Rerun) -> None:
-    """A re-run of an old commit would cancel the newer commit's run, or publish over what that has published."""
+    """A re-run would cancel a newer run of the branch, or publish over what that has published."""
     run = action.run
-    if clients.github.is_superseded(run):
-        log.info("not running %s run %d again: a newer commit has a run", run.repo, run.id)
-        for launch in action.launches:
-            clients.ledger.save(replace(launch, rerun=None))
+    if newer := clients.github.successor(run):
+        _leave_to_newer_run(clients, action, newer)
         return
     for launch in action.launches:
         clients.ledger.save(replace(launch, rerun="requested", rerun_requested_at=clients.clock()))
     log.info("running the failed jobs of %s run %d again", run.repo, run.id)
     clients.github.rerun_failed_jobs(run)
+
+
+def _leave_to_newer_run(clients: Clients, action: Rerun, newer: Run) -> None:
+    """After an unrelated label or edit, a newer run only repeats the failure. Its gate counts, so it is run again."""
+    log.info("not running %s run %d again: run %d is newer", newer.repo, action.run.id, newer.id)
+    if newer.sha == action.run.sha and newer.attempt == 1 and not clients.github.run(newer.repo, newer.id).jobs:
+        if newer.conclusion is None:
+            return  # A later pass looks again.
+        if newer.conclusion == "failure":
+            log.info("running the failed jobs of %s run %d again", newer.repo, newer.id)
+            clients.github.rerun_failed_jobs(newer)
+    for launch in action.launches:
+        clients.ledger.save(replace(launch, rerun=None))
 
 
 def _end(clients: Clients, action: End) -> bool:

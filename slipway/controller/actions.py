@@ -101,7 +101,7 @@ class ExplainInterruption:
 
 @dataclass(frozen=True)
 class Rerun:
-    """Run the failed jobs again, unless a newer commit has a run."""
+    """Run the failed jobs again, unless a newer run of the branch has taken over."""
 
     run: Run
     launches: tuple[Launch, ...]

@@ -112,19 +112,20 @@ class GitHub:
         }
         self.session.call("POST", f"/repos/{run.repo}/check-runs", body)
 
-    def is_superseded(self, run: Run) -> bool:
-        """Return whether the same workflow has since been started for another commit of the same branch."""
+    def successor(self, run: Run) -> Run | None:
+        """Return the newest later run of the same workflow on the same branch, without its jobs."""
         if run.event not in ("push", "pull_request", "pull_request_target"):
-            return False
+            return None
         own = self.session.call("GET", f"/repos/{run.repo}/actions/runs/{run.id}")
         query = urlencode({"branch": own["head_branch"] or "", "event": run.event, "per_page": 100})
         newest = self.session.call("GET", f"/repos/{run.repo}/actions/runs?{query}")["workflow_runs"]
-        return any(
-            other["id"] > run.id
-            and other["head_sha"] != run.sha
-            and (other["workflow_id"], _head_repository(other)) == (own["workflow_id"], _head_repository(own))
+        later = (
+            _run(other)
             for other in newest
+            if other["id"] > run.id
+            and (other["workflow_id"], _head_repository(other)) == (own["workflow_id"], _head_repository(own))
         )
+        return max(later, key=lambda other: other.id, default=None)
 
     def rerun_failed_jobs(self, run: Run) -> None:
         """GitHub can run one job or every failed one again, and a run has only one next attempt."""

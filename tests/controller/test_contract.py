@@ -212,10 +212,11 @@ def test_a_failed_job_is_run_again_only_once_its_run_has_ended(side):
     assert [(job.status, job.id == run.jobs[0].id) for job in again.jobs] == [("queued", False)]
 
 
-def test_only_a_newer_commit_of_the_same_branch_supersedes_a_run(side):
+def test_a_runs_successor_is_the_newest_run_of_the_same_branch(side):
     github = side.clients.github
-    runs = [github.run(REPO, side.push(branch)) for branch in ("fix/a&b", "other", "fix/a&b")]
-    assert [github.is_superseded(run) for run in runs] == [True, False, False]
+    *runs, newest = [github.run(REPO, side.push(branch)) for branch in ("fix/a&b", "other", "fix/a&b", "fix/a&b")]
+    found = replace(newest, jobs=())
+    assert [github.successor(run) for run in (*runs, newest)] == [found, None, found, None]
 
 
 def test_the_runner_to_download_is_githubs_current_one_for_linux_x64(side):

@@ -222,7 +222,7 @@ def misses_interruptions_of_ended_launches(patch):
 
 
 def reruns_a_superseded_commit(patch):
-    patch.setattr(github.GitHub, "is_superseded", lambda client, run: False)
+    patch.setattr(github.GitHub, "successor", lambda client, run: None)
 
 
 def cancels_on_a_view_from_before_the_rerun(patch):

@@ -171,6 +171,27 @@ def test_an_old_commit_is_not_run_again_once_its_branch_has_moved_on(sim):
     assert (job.run.attempt, pushed.conclusion) == (1, "success")
 
 
+@pytest.mark.parametrize(("seed", "ending", "attempts"), [(0, "failure", 2), (1, "cancelled", 1)])
+def test_the_newest_run_of_the_commit_ends_up_green_since_its_gate_is_the_one_that_counts(seed, ending, attempts):
+    sim = Simulation(config(spot=True), seed=seed)
+    job = interrupted(sim)
+    newer = sim.github.add_unrelated_label(job.run)
+    assert sim.settle() == []
+    (again,) = newer.jobs
+    assert (again.conclusion, len(again.machines), len(sim.machines.all)) == ("success", 1, 2)
+    assert (job.conclusion, job.run.attempt, newer.attempt) == (ending, 1, attempts)
+
+
+def test_a_newer_run_of_the_commit_that_fails_its_own_tests_is_not_run_again():
+    sim = Simulation(config(spot=True), seed=1)
+    job = interrupted(sim)
+    newer = sim.github.add_unrelated_label(job.run)
+    sim.run_for(HOUR, until=lambda: newer.jobs and newer.jobs[0].status == "in_progress")
+    sim.github.finish(newer.jobs[0], "failure")
+    assert sim.settle() == []
+    assert (job.run.attempt, newer.attempt) == (1, 1)
+
+
 def test_two_interruptions_pause_spot_for_half_an_hour_in_that_pool_alone(sim):
     def market_of(job):
         sim.run_for(10)

@@ -59,6 +59,8 @@ class Run:
     event: str = "pull_request"
     head: str = "same"
     approvals: list = field(default_factory=list)
+    approved_in: int = 1
+    """The attempt that asked for the approvals."""
     jobs: list = field(default_factory=list)
     history: History = field(default_factory=lambda: History([]))
     changes: int = 0
@@ -67,6 +69,9 @@ class Run:
     """Whether a person has cancelled it."""
     branch: str | None = None
     superseded: bool = False
+    repeats: "Run | None" = None
+    """The run of the same commit whose verdict this one repeats."""
+    repeated_by: "Run | None" = None
     attempt: int = 1
     every_job: list = field(default_factory=list)
     """Of every attempt. `jobs` holds the latest one's."""
@@ -75,7 +80,7 @@ class Run:
 
     @property
     def status(self):
-        statuses = {job.status for job in self.jobs}
+        statuses = {job.status for job in self.jobs} or {"pending"}
         return statuses.pop() if len(statuses) == 1 else "in_progress"
 
 
@@ -107,7 +112,29 @@ class Actions:
         self.branches[repo, run.branch].append(run)
         return run
 
-    def queue(self, run, label, seconds=300, **facts):
+    def add_unrelated_label(self, run):
+        """The pipelines answer with a run that waits for the one in progress, and whose gate is the one that counts."""
+        newer = Run(next(self._ids), run.repo, run.event, run.head, run.approvals, branch=run.branch, repeats=run)
+        self.runs[newer.id] = run.repeated_by = newer
+        self.branches[run.repo, run.branch].append(newer)
+        self._repeat_verdict(run)
+        return newer
+
+    def _repeat_verdict(self, run):
+        newer = run.repeated_by
+        if newer and not newer.jobs and not newer.superseded and run.status == "completed":
+            if run.cancelled:  # That is no verdict.
+                self.queue_legs_of(run, newer)
+            else:
+                self.queue(newer, "ubuntu-24.04", 20, ending=_conclusion(run))
+
+    def queue_legs_of(self, run, newer):
+        newer.approved_in = newer.attempt
+        for job in run.jobs:
+            label = job.label.replace(f"/run={run.id}-{job.attempt}/", f"/run={newer.id}-{newer.attempt}/")
+            self.queue(newer, label, job.seconds, doomed=job.doomed)
+
+    def queue(self, run, label, seconds=300, ending="success", **facts):
         job = Job(run, next(self._ids), label.replace("{run}", str(run.id)), seconds, self.world.now, **facts)
         self.jobs[job.id] = job
         job.attempt = run.attempt
@@ -121,7 +148,7 @@ class Actions:
                 self._offer(runner)
         else:
             self.world.after(3, self._start, job)
-            self.world.after(3 + seconds, self.finish, job, "success")
+            self.world.after(3 + seconds, self.finish, job, ending)
         return job
 
     def finish(self, job, conclusion):
@@ -135,6 +162,7 @@ class Actions:
             self.world.after(2, follow)
         self._changed(job.run)
         self.deliver(job, "completed")
+        self._repeat_verdict(job.run)
 
     def give_up(self, run):
         run.given_up = True
@@ -236,7 +264,7 @@ def run_json(run):
         "run_attempt": run.attempt,
         "workflow_id": 1,
         "head_branch": run.branch,
-        "head_sha": f"{run.id:040}",
+        "head_sha": f"{(run.repeats or run).id:040}",
         "repository": {"id": 1, "full_name": run.repo},
         "head_repository": {"same": {"id": 1}, "fork": {"id": 2}, "deleted": None}[run.head],
     }

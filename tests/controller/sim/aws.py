@@ -29,6 +29,8 @@ class FakeMachines:
         self.blocks, self.requests, self.fills_placement_groups = {}, [], True
         self.interruptions = defaultdict(list)
         """By pool: when each machine was taken back, with its group."""
+        self.shown_as_interrupted = set()
+        """The ids of those that a listing has shown as taken back while the ledger was up."""
         self.limit = LaunchLimit(world)
         self._by_token, self._ids = {}, itertools.count(1)
 
@@ -59,7 +61,10 @@ class FakeMachines:
         long_ago = self.world.now - LISTED_AFTER_END
         self.listed = {key: each for key, each in self.listed.items() if (each.ended or self.world.now) > long_ago}
         moment = self.world.as_of(LAG)
-        return [machine.as_node(moment) for machine in self.listed.values() if machine.started <= moment]
+        nodes = [machine.as_node(moment) for machine in self.listed.values() if machine.started <= moment]
+        if self.world.now >= self.world.down.get("dynamodb", 0):
+            self.shown_as_interrupted.update(node.id for node in nodes if node.interrupted)
+        return nodes
 
     def _start(self, launch):
         option, token = launch.option, self.token(launch)

@@ -82,7 +82,8 @@ class FakeGitHub(Actions):
                 return version, {"runners": _page(runners, query)}
             case ["actions", "runs", number, "approvals"]:
                 run = self.runs[int(number)]
-                reviews = run.approvals if run.attempt == 1 else []  # GitHub does not say, so assume the worst.
+                # GitHub does not say whether a later attempt lists them too, so assume the worst.
+                reviews = run.approvals if run.attempt == run.approved_in else []
                 return len(reviews), [_review_json(*review) for review in reviews]
             case ["actions", "runners", "downloads"]:
                 url = "https://example.invalid/actions-runner-linux-x64-2.330.0.tar.gz"
@@ -137,11 +138,14 @@ class FakeGitHub(Actions):
             return Response(403, {}, {"message": "This workflow is already running"})
         newer = [other for other in self.branches[run.repo, run.branch] if other.id > run.id]
         if any(other.jobs and other.jobs[0].queued_at < self.world.now - 5 for other in newer):
-            self.world.violated("killed", f"the re-run of run {run.id} cancelled a newer commit's")
+            self.world.violated("killed", f"the re-run of run {run.id} cancelled a newer run")
         failed = [job for job in run.jobs if job.conclusion != "success"]
         run.jobs = [job for job in run.jobs if job.conclusion == "success"]
         run.attempt, run.cancelled = run.attempt + 1, False
         self.world.seen["rerun"] += 1
+        if run.repeats and not any(job.label.startswith("slipway/") for job in failed):
+            self.queue_legs_of(run.repeats, run)  # A second attempt repeats no verdict.
+            return Response(201, {}, {})
         for job in failed:
             label = job.label.replace(f"-{job.attempt}/leg=", f"-{run.attempt}/leg=")
             self.queue(run, label, job.seconds, doomed=job.doomed, survives_cancel=job.survives_cancel)

@@ -103,14 +103,21 @@ class Judge:
             self._check_rerun(run)
 
     def _check_rerun(self, run):
-        first = [job for job in run.every_job if job.attempt == 1 and job.conclusion != "success"]
+        repeats_a_first_attempt = run.repeats and run.repeats.attempt == 1 and not run.repeats.cancelled
+        jobs = run.every_job + (run.repeats.every_job if repeats_a_first_attempt else [])
+        first = [job for job in jobs if job.attempt == 1 and job.conclusion != "success"]
         taken_back = [job for job in first if any(machine.reason == INTERRUPTED for machine in job.machines)]
         if run.attempt > 1 + bool(taken_back):
             self.violated("rerun", f"run {run.id} had {run.attempt} attempts")
         if run.attempt > 1 and not any(job.interruption for job in taken_back):
             self.violated("unexplained", f"run {run.id} was run again, and no check says why")
-        if run.attempt == 1 and any(job.interrupted for job in first) and not (run.superseded or run.given_up):
+        is_left_alone = run.superseded or run.given_up or run.repeated_by
+        if run.attempt == 1 and any(map(self._was_visibly_interrupted, first)) and not is_left_alone:
             self.violated("not rerun", f"run {run.id} was interrupted, and never run again")
+
+    def _was_visibly_interrupted(self, job):
+        """An interruption cannot be known if EC2 lists the machine only while the ledger is down."""
+        return job.interrupted and any(each.id in self.sim.machines.shown_as_interrupted for each in job.machines)
 
     def _deserved(self, job):
         """Whether the reason that a job was given is true."""

@@ -90,6 +90,8 @@ class Workload:
             self.world.after(self.random.uniform(0, 700), self.github.give_up, run)
         elif self.random.random() < 0.2 and run.event == "pull_request":
             self.world.after(self.random.uniform(0, 1200), self._push_again, run)
+        elif self.random.random() < 0.2 and run.event == "pull_request":
+            self.world.after(self.random.uniform(0, 600), self.github.add_unrelated_label, run)
 
     def _push_again(self, run):
         facts = {"head": run.head, "approvals": run.approvals, "branch": run.branch}
