@@ -107,7 +107,7 @@ class Controller(Component):
             fifo_queue=True,
             content_based_deduplication=True,  # The schedule's events have no other id, and each holds its time.
             visibility_timeout_seconds=config.VISIBILITY_SECONDS,
-            message_retention_seconds=300,  # An old message says nothing that the next tick does not.
+            message_retention_seconds=config.RETENTION_SECONDS,
             sqs_managed_sse_enabled=True,
             opts=self._child(),
         )

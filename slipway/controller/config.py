@@ -12,6 +12,8 @@ PASS_SECONDS = 150
 """The reconciler's time-out. A pass stops asking at a third of it and acting at two thirds, to end on its own."""
 VISIBILITY_SECONDS = PASS_SECONDS + 10
 """How long a pass that dies holds up the queue. Any less, and the next could start beside one that is slow."""
+RETENTION_SECONDS = 300
+"""How long the queue keeps a message. An older one says nothing that the next tick does not."""
 DRAIN_SECONDS = 900
 """The time-out for removing a pool, and Lambda's longest."""
 CONNECTIONS = 64

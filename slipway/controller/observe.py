@@ -11,6 +11,8 @@ from .sweep import Listing, Target
 
 ALWAYS_SWEPT = 30
 """A tick reads this much even with no requests to spare, so that a flood of webhooks cannot starve it."""
+KEPT_FROM_WEBHOOKS = 2 / 3
+"""This share of the hour's reserve is only for jobs that have machines or are next, so that no flood idles a pool."""
 
 
 class Observer:
@@ -31,7 +33,12 @@ class Observer:
 
     def read_hinted(self, hints: Mapping[int, str]) -> None:
         """Read the runs that webhooks name, and those whose launch an earlier pass left half done."""
-        hinted = {run: repo for run, repo in hints.items() if repo.lower() in self._config.repos}
+        is_short = self._clients.github.session.reserve_left < KEPT_FROM_WEBHOOKS
+        hinted = {
+            run: repo
+            for run, repo in hints.items()
+            if repo.lower() in self._config.repos and (run in self._launched or not is_short)
+        }
         half_done = {launch.run: launch.repo for launch in self._launches if not (launch.ended or launch.briefed)}
         self.read(hinted | half_done)
 
@@ -74,8 +81,12 @@ class Observer:
         )
 
     def _while_affordable(self, read: Callable[[Target], None], targets: Iterable[Target]) -> None:
+        session = self._clients.github.session
+        if session.reserve_left < 1:
+            targets = (target for target in targets if target in self._launched)
+
         def attempt(item: tuple[int, Target]) -> None:
-            if item[0] < ALWAYS_SWEPT or self._clients.github.session.has_requests_to_spare:
+            if item[0] < ALWAYS_SWEPT or session.has_requests_to_spare:
                 read(item[1])
 
         list(self._clients.each(attempt, enumerate(target for target in targets if target not in self._asked)))

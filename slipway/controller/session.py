@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import urllib3
 
 from .pacing import github_bucket
-from .state import MINUTE
+from .state import HOUR, MINUTE
 
 T = TypeVar("T")
 PAGE = 100
@@ -18,8 +18,10 @@ TOKEN_USE = 55 * MINUTE
 """A token lasts an hour."""
 POINTS = {"GET": 1, "POST": 5, "DELETE": 5}
 """What a request counts towards GitHub's limit for a minute, even if the answer is 304."""
-RESERVED_POINTS, RESERVED_REQUESTS = 100, 300
-"""How much of the limits for a minute and for an hour the ticks leave for webhooks and launches."""
+RESERVED_POINTS = 100
+"""How much of the limit for a minute the ticks leave for webhooks and launches."""
+RESERVED_AT_START, RESERVED_AT_END = 2000, 300
+"""How many of the hour's requests the ticks leave for those. Less is needed as the limit's reset comes closer."""
 
 
 class GitHubError(Exception):
@@ -78,14 +80,22 @@ class Session:
         self.bucket = github_bucket(clock, sleep)
         self.requests_left: int | None = None
         """What is left of this hour's limit, as GitHub last said."""
+        self._resets_at = 0.0
         self._cache: dict[str, tuple[str, object]] = {}
         self.until = float("inf")
         """No request starts after this, so that a GitHub that hangs cannot use up a whole pass."""
 
     @property
     def has_requests_to_spare(self) -> bool:
-        is_hour_used_up = self.requests_left is not None and self.requests_left < RESERVED_REQUESTS
-        return self.bucket.tokens > RESERVED_POINTS and not is_hour_used_up
+        return self.bucket.tokens > RESERVED_POINTS and self.reserve_left == 1
+
+    @property
+    def reserve_left(self) -> float:
+        """The share of the hour's reserve that is still there, from 0 to 1."""
+        hours = (self._resets_at - self._clock()) / HOUR
+        if self.requests_left is None or hours <= 0:
+            return 1
+        return min(self.requests_left / (RESERVED_AT_END + (RESERVED_AT_START - RESERVED_AT_END) * hours), 1)
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         return self._request(method, path, self._authorization(), body).body
@@ -158,6 +168,7 @@ class Session:
         reply = self._send(method, path, headers, body)
         if path.startswith("/repos/") and "x-ratelimit-remaining" in reply.headers:
             self.requests_left = int(reply.headers["x-ratelimit-remaining"])
+            self._resets_at = float(reply.headers["x-ratelimit-reset"])
         return reply
 
     def _asked_to_wait(self, headers: Mapping[str, str], message: str) -> float:

@@ -105,11 +105,26 @@ def test_the_limit_holds_though_lambda_starts_every_pass_with_an_empty_memory():
 
 
 @pytest.mark.exhaustive
-def test_two_thousand_waiting_runs_stay_under_the_limit_and_the_pool_stays_full():
-    """A run takes two requests to read, so not many more fit in GitHub's 5,000 an hour."""
-    sim = loads.backlog(runs=2000, minutes=70)
-    assert (sim.world.violations, sim.github.limits.most_points <= 900) == ([], True)
-    assert len(sim.machines.all) >= 32
+def test_three_thousand_waiting_runs_stay_under_the_limits_and_hold_up_no_pool():
+    """A run takes two requests to read, so they do not all fit in GitHub's 5,000 an hour."""
+    sim = loads.backlog(runs=3000, minutes=40)
+    other = sim.job(asking("efa"))
+    sim.run_for(30 * MINUTE)
+    assert (sim.world.violations, sim.world.seen["hourly limit"]) == ([], 0)
+    assert len(sim.machines.all) > 40
+    assert other.groups[0][0].started - other.queued_at < 5
+
+
+@pytest.mark.slow
+def test_a_flood_of_runs_leaves_enough_of_the_hours_requests_to_keep_the_pool_full():
+    sim = Simulation(config(gpu=2), steps=loads.STEPS)
+    sim.run_for(MINUTE)
+    sim.github.limits.use(3000)
+    for number in range(1200):
+        sim.world.after(number, sim.job, None, 600)
+    sim.run_for(55 * MINUTE)
+    assert (sim.world.violations, sim.world.seen["hourly limit"]) == ([], 0)
+    assert len(sim.machines.all) >= 8
 
 
 @pytest.mark.slow

@@ -38,8 +38,11 @@ class GitHubLimits:
             return Response(403, self._headers(), {"message": "API rate limit exceeded for installation"})
         return None
 
+    def use(self, requests):
+        self._used += requests
+
     def counted(self, reply):
-        self._used += reply.status != 304
+        self.use(reply.status != 304)
         return Response(reply.status, {**reply.headers, **self._headers()}, reply.body)
 
     def _headers(self):

@@ -8,7 +8,7 @@ from collections import deque
 from slipway.controller import label, reconcile, webhook
 from slipway.controller.aws import Throttled
 from slipway.controller.clients import Clients
-from slipway.controller.config import VISIBILITY_SECONDS, Config, Limit, Option, Pool, Repo
+from slipway.controller.config import RETENTION_SECONDS, VISIBILITY_SECONDS, Config, Limit, Option, Pool, Repo
 from slipway.controller.github import GitHub
 from slipway.controller.session import GitHubError, Session
 from slipway.names import AwsNames
@@ -62,6 +62,8 @@ class Simulation:
         end = self.world.now + seconds
         self.world.after(seconds, lambda: None)
         while self.world.now < end and not until():
+            while self._messages and self._messages[0][0] < self.world.now - RETENTION_SECONDS:
+                self._messages.popleft()
             if self._messages:
                 self._pass()
             else:
@@ -83,8 +85,11 @@ class Simulation:
         return sum(row.usd for row in self.ledger.months[month].values())
 
     def _tick(self):
-        self._messages.append('{"detail-type": "Scheduled Event"}')
+        self._send('{"detail-type": "Scheduled Event"}')
         self.world.after(60, self._tick)
+
+    def _send(self, message):
+        self._messages.append((self.world.now, message))
 
     def _deliver(self, job, action):
         world = self.world
@@ -98,12 +103,12 @@ class Simulation:
         request = {"body": body, "headers": {"x-github-event": "workflow_job", "x-hub-signature-256": signature}}
         for _ in range(0 if world.strikes("lost_event") else 1 + world.strikes("doubled_event")):
             delay = world.random.uniform(0.5, 600 if world.strikes("late_event") else 1.5)
-            world.after(delay, webhook.receive, request, "secret", self._messages.append)
+            world.after(delay, webhook.receive, request, "secret", self._send)
 
     def _pass(self):
         world, began = self.world, self.world.now
         batch = [self._messages.popleft() for _ in range(min(10, len(self._messages)))]
-        hints, tick = webhook.read_messages(batch)
+        hints, tick = webhook.read_messages(message for _, message in batch)
         if self._clients is None or world.strikes("cold_start"):
             self._clients = self._cold_start()
         world.seen["pass"] += 1
