@@ -11,7 +11,7 @@ from slipway.observe.github.image_config import image_config, read_image_config
 from slipway.observe.github.live import LiveRepo
 from slipway.spec import Stack
 from slipway.workflows import registries
-from slipway.workflows.draft import Draft
+from slipway.workflows.renderer import Renderer
 
 from .finding import Finding, failure, ok, warning
 
@@ -31,7 +31,7 @@ def check_images(stack: Stack, api: GitHubApi | None) -> Iterator[Finding]:
     for key, repo in stack.repos.items():
         if repo.images and (images := live_images(stack, key, api)):
             yield from _check_builds(key, images, repo.images.secrets)
-            yield from _check_tags(Draft(stack, key), images)
+            yield from _check_tags(Renderer(stack, key), images)
 
 
 def _check_builds(key: str, images: list[image_config.Image], secrets: tuple[str, ...]) -> Iterator[Finding]:
@@ -44,27 +44,27 @@ def _check_builds(key: str, images: list[image_config.Image], secrets: tuple[str
                 yield failure(text, f"Add it to repos.{key}.images.secrets")
 
 
-def _check_tags(draft: Draft, images: list[image_config.Image]) -> Iterator[Finding]:
-    if not (allowed := registries.allowed_addresses(draft)):
+def _check_tags(renderer: Renderer, images: list[image_config.Image]) -> Iterator[Finding]:
+    if not (allowed := registries.allowed_addresses(renderer)):
         return
     fit = set()
     for image in images:
         for tag in image.tags:
-            subject = f"{draft.key}: {image.place}: {image.name} cannot be published as {tag}"
+            subject = f"{renderer.key}: {image.place}: {image.name} cannot be published as {tag}"
             if reason := image_config.why_registry_refuses(tag):
-                yield (failure if draft.stack.production else warning)(f"{subject}: {reason}", "Correct its TAGS")
+                yield (failure if renderer.stack.production else warning)(f"{subject}: {reason}", "Correct its TAGS")
             elif not image_config.is_allowed(tag, allowed):
-                fix = f"Correct its TAGS, or repos.{draft.key}.images.registries"
+                fix = f"Correct its TAGS, or repos.{renderer.key}.images.registries"
                 yield failure(f"{subject}: the stack allows only {', '.join(allowed)}", fix)
             else:
                 fit.add(image_config.repository_of(tag))
-    if not draft.stack.production:
+    if not renderer.stack.production:
         return
-    if registries.Ghcr(draft).is_open_to_every_workflow and any(each.startswith("ghcr.io/") for each in fit):
-        text = f"{draft.key}: anyone with push access can overwrite its images on GHCR, with a workflow of their own"
+    if registries.Ghcr(renderer).is_open_to_every_workflow and any(each.startswith("ghcr.io/") for each in fit):
+        text = f"{renderer.key}: anyone with push access can overwrite its images on GHCR, with a workflow of their own"
         yield warning(text, "To prevent that, say ghcr:token in images.registries")
     if names := sorted(each.partition("/")[2] for each in fit if ".dkr.ecr." in each):
-        yield from _check_ecr(draft.stack, names)
+        yield from _check_ecr(renderer.stack, names)
 
 
 def _check_ecr(stack: Stack, names: list[str]) -> Iterator[Finding]:

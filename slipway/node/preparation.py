@@ -97,9 +97,9 @@ def _start_docker(settings: Settings, disk: Path | None, until: float) -> None:
 
 
 def _sign_in(settings: Settings, cloud: Cloud) -> None:
-    draft = settings.path(HOME) / "docker/draft.json"
-    draft.write_text(json.dumps({"auths": cloud.registry_logins()}))
-    draft.replace(draft.with_name("config.json"))  # `docker info` may be reading it.
+    temporary = settings.path(HOME) / "docker/temporary.json"
+    temporary.write_text(json.dumps({"auths": cloud.registry_logins()}))
+    temporary.replace(temporary.with_name("config.json"))  # `docker info` may be reading it.
 
 
 def _install_runner(settings: Settings, config: Config) -> None:

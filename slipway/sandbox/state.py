@@ -42,9 +42,9 @@ class State:
         self.processes = Processes(self.folder)
 
     def remember(self, name: str, value: object) -> None:
-        draft = self.folder / f"{name}.{os.getpid()}.tmp"
-        draft.write_text(json.dumps(value))
-        draft.replace(self.folder / f"{name}.json")
+        temporary = self.folder / f"{name}.{os.getpid()}.tmp"
+        temporary.write_text(json.dumps(value))
+        temporary.replace(self.folder / f"{name}.json")
 
     def recall(self, name: str) -> Any:
         try:

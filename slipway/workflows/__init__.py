@@ -5,12 +5,12 @@ from slipway.spec.problems import Problem
 
 from . import limits
 from .derived import Derived, DerivedRepo
-from .draft import Draft
 from .files import is_managed, render
 from .pipelines.daily import daily
 from .pipelines.pull_requests import pr_cpu, pr_docker, pr_gpu, pr_gpu_secrets
 from .pipelines.push import push
 from .pipelines.release import release
+from .renderer import Renderer
 from .requirements import Requirements
 
 __all__ = ["derive", "derive_repo", "files_of", "is_managed", "problems_of", "requirements_of"]
@@ -21,9 +21,9 @@ def derive(stack: Stack) -> Derived:
 
 
 def derive_repo(stack: Stack, key: str) -> DerivedRepo:
-    draft = _draft(stack, key)
-    files = render(draft)
-    return DerivedRepo(draft.requirements(), files, tuple(limits.problems(draft, files)))
+    renderer = _draft(stack, key)
+    files = render(renderer)
+    return DerivedRepo(renderer.requirements(), files, tuple(limits.problems(renderer, files)))
 
 
 def problems_of(stack: Stack) -> list[Problem]:
@@ -42,8 +42,8 @@ def files_of(stack: Stack, key: str) -> dict[str, str]:
     return render(_draft(stack, key))
 
 
-def _draft(stack: Stack, key: str) -> Draft:
-    draft = Draft(stack, key)
+def _draft(stack: Stack, key: str) -> Renderer:
+    renderer = Renderer(stack, key)
     for pipeline in (pr_cpu, pr_gpu, pr_gpu_secrets, pr_docker, push, daily, release):
-        pipeline(draft)
-    return draft
+        pipeline(renderer)
+    return renderer

@@ -7,8 +7,8 @@ from posixpath import normpath
 from slipway.spec.images import PLACEHOLDER, Images
 
 from .actions import use
-from .draft import Draft
 from .emit import Tree, expr, literal
+from .renderer import Renderer
 from .requirements import Setting
 
 BASE_COMMIT = expr("github.event.pull_request.base.sha || github.event.merge_group.base_sha")
@@ -49,10 +49,10 @@ def secret_settings(images: Images) -> list[Setting]:
     return [Setting(name, "a secret that image builds use") for name in images.secrets if name != "GITHUB_TOKEN"]
 
 
-def pass_build_secrets(draft: Draft) -> dict[str, str]:
+def pass_build_secrets(renderer: Renderer) -> dict[str, str]:
     """Return what a caller passes to a workflow that builds images."""
-    settings = secret_settings(draft.repo.images) if draft.repo.images else []
-    lines = "".join(f"{setting.key}={expr(f'toJSON({draft.secret(setting)})')}\n" for setting in settings)
+    settings = secret_settings(renderer.repo.images) if renderer.repo.images else []
+    lines = "".join(f"{setting.key}={expr(f'toJSON({renderer.secret(setting)})')}\n" for setting in settings)
     return {"BUILD_SECRETS": lines} if lines else {}
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import count
 
 from .actions import checkout_scripts, run
-from .draft import READ, Draft
 from .emit import Folded, Node, Tree, expr
 from .plan import Pipeline, Plan, Rule
+from .renderer import READ, Renderer
 from .reports import table_steps
 
 RUNNER = "ubuntu-24.04"
@@ -42,16 +42,16 @@ class _Job:
 
 
 class Jobs:
-    def __init__(self, draft: Draft, pipeline: Pipeline = "release", *, only_ours: bool = False) -> None:
+    def __init__(self, renderer: Renderer, pipeline: Pipeline = "release", *, only_ours: bool = False) -> None:
         """With `only_ours`, nothing runs in a copy of the repo under another owner."""
-        self.draft, self.pipeline = draft, pipeline
+        self.renderer, self.pipeline = renderer, pipeline
         self.plan = Plan()
         self.optional: list[str] = []
         """The jobs whose failure does not count."""
         self.runs: dict[str, list[str]] = {}
         """For a job, the names by which a leg's `after` can wait for it."""
         self._jobs: dict[str, _Job] = {}
-        self._guard = [draft.ours] if only_ours else []
+        self._guard = [renderer.ours] if only_ours else []
         self._event_conditions: dict[str, str] = {}
         self._after_a_possible_skip: set[str] = set()
 
@@ -69,7 +69,9 @@ class Jobs:
         """Every job by its id. A `plan` job comes first if any job is not always due."""
         found: dict[str, Node] = {}
         if self.plan.rules:
-            body = hosted(self.plan.steps(self.draft), permissions=self.plan.permissions, outputs=self.plan.all_outputs)
+            body = hosted(
+                self.plan.steps(self.renderer), permissions=self.plan.permissions, outputs=self.plan.all_outputs
+            )
             found["plan"] = _Job("Plan", (), self._guard, body).tree
         for id, job in self._jobs.items():
             if id in self.plan.rules:
@@ -139,7 +141,7 @@ class Jobs:
 
     def gate(self, name: str) -> str:
         """Add a job that fails if any required job so far failed, was cancelled, or was skipped without reason."""
-        step = run("Check every job's result", self.draft.script("gate"), self._due())
+        step = run("Check every job's result", self.renderer.script("gate"), self._due())
         required = [id for id in self.ids if id not in self.optional]
         steps = [checkout_scripts(), step]
         # These two pipelines go on after their gate, and end with a report of their own.
@@ -150,7 +152,7 @@ class Jobs:
         elif legs:
             # When a release calls release-docker, the release writes the table.
             alone = " && github.workflow != 'release'" if self.pipeline == "release" else ""
-            steps += table_steps(self.draft, when=f"always(){alone}")
+            steps += table_steps(self.renderer, when=f"always(){alone}")
         body = hosted(steps, minutes=5)
         self._after_a_possible_skip.add("gate")
         self._jobs["gate"] = _Job(name, required, ["always()", *self._guard], body)
@@ -158,7 +160,7 @@ class Jobs:
 
     def report(self) -> str:
         """Add the job that writes the table of the run's legs."""
-        steps = [checkout_scripts(), *table_steps(self.draft, with_wheel_legs=self.pipeline == "release")]
+        steps = [checkout_scripts(), *table_steps(self.renderer, with_wheel_legs=self.pipeline == "release")]
         return self.last("report", "Report", hosted(steps, minutes=5), "always()")
 
     def last(self, id: str, name: str, body: Mapping[str, Node], status: str, *conditions: str) -> str:

@@ -3,24 +3,26 @@
 from slipway.spec import Leg
 
 from . import images, registries
-from .draft import Draft, given
 from .emit import Tree, expr
 from .registries.ghcr import HOST as GHCR
+from .renderer import Renderer, given
 
 SECRETS = {registries.READ_TOKEN.key: "Pulls private images from Docker Hub", **images.BUILD_SECRETS}
 """The secrets of every reusable workflow that runs a leg."""
 
 
-def steps(draft: Draft) -> list[Tree]:
+def steps(renderer: Renderer) -> list[Tree]:
     """Return the steps that come before the leg's own."""
-    return [*registries.reader(draft).steps, images.download_digests("inputs.staged")] if draft.repo.images else []
+    return (
+        [*registries.reader(renderer).steps, images.download_digests("inputs.staged")] if renderer.repo.images else []
+    )
 
 
-def env(draft: Draft, commit: str) -> Tree:
+def env(renderer: Renderer, commit: str) -> Tree:
     """Return the settings of leg_image.py. `commit` is an expression for the commit that the leg tests."""
-    if not (config := draft.repo.images):
+    if not (config := renderer.repo.images):
         return {}
-    draft.script("leg_image")
+    renderer.script("leg_image")
     settings: Tree = {
         "USE_STAGED": given("staged"),
         "STAGED": images.STAGED_FOLDER,
@@ -33,24 +35,24 @@ def env(draft: Draft, commit: str) -> Tree:
     moving = [
         tag for tag in (*config.publish.push, *config.publish.daily) if not ("{date}" in tag or "{commit}" in tag)
     ]
-    if moving and not (draft.repo.release and draft.repo.release.promotes_images):
-        settings["PUBLISHED_TAG"] = moving[0].replace("{branch}", draft.repo.default_branch.replace("/", "-"))
-    if registries.Ghcr(draft).is_open_to_every_workflow:
+    if moving and not (renderer.repo.release and renderer.repo.release.promotes_images):
+        settings["PUBLISHED_TAG"] = moving[0].replace("{branch}", renderer.repo.default_branch.replace("/", "-"))
+    if registries.Ghcr(renderer).is_open_to_every_workflow:
         settings["OPEN_REGISTRY"] = GHCR
     return settings
 
 
-def needs_role(draft: Draft, leg: Leg, inputs: Tree) -> bool:
+def needs_role(renderer: Renderer, leg: Leg, inputs: Tree) -> bool:
     """Return whether the leg's job must log in to ECR. A pool's nodes do that by themselves."""
-    ecr = registries.Ecr(draft)
+    ecr = registries.Ecr(renderer)
     return leg.on_own_image and not leg.pool and (ecr.stages if inputs.get("staged") else ecr.is_private)
 
 
-def secrets(draft: Draft, legs: list[Leg], inputs: Tree) -> dict[str, str]:
+def secrets(renderer: Renderer, legs: list[Leg], inputs: Tree) -> dict[str, str]:
     """Return what the job that calls these legs passes for their images. An approved fork's job gets none of it."""
     if "approved-commit" in inputs:
         return {}
     staged = bool(inputs.get("staged"))
     may_build = not staged and any(leg.on_own_image for leg in legs)
-    for_builds = images.pass_build_secrets(draft) if may_build else {}
-    return registries.DockerHub(draft).reader_secrets(staged=staged) | for_builds
+    for_builds = images.pass_build_secrets(renderer) if may_build else {}
+    return registries.DockerHub(renderer).reader_secrets(staged=staged) | for_builds

@@ -14,10 +14,10 @@ from slipway.spec import Leg, Repo
 from slipway.spec.legs import waits_for
 
 from . import images, leg_images, registries
-from .draft import Draft, Reusable
 from .emit import Tree, expr, literal
 from .jobs import Jobs
 from .plan import Rule, leg_rule
+from .renderer import Renderer, Reusable
 from .requirements import PinnedImage, Setting
 from .reusable.leg_options import optional_inputs
 from .reusable.pytest import PYTEST_CPU, PYTEST_CPU_ECR, PYTEST_GPU
@@ -39,10 +39,10 @@ def add_legs(
     rule: Rule | None = None,
 ) -> list[str]:
     """Add the jobs that run these legs, and return their ids. `rule` adds to each leg's own conditions."""
-    draft, added = jobs.draft, []
+    renderer, added = jobs.renderer, []
     for group in groups(jobs, legs):
         name, leg = next(iter(group.items()))
-        conditions = leg_rule(draft.repo, jobs.pipeline, leg) | (rule or {})
+        conditions = leg_rule(renderer.repo, jobs.pipeline, leg) | (rule or {})
         more = dict(inputs or {})
         if jobs.pipeline == "daily" and jobs.plan.every_job:
             conditions |= {"matrix": leg.key} if leg.matrix else {}
@@ -56,9 +56,9 @@ def add_legs(
         job = jobs.add(
             jobs.unused_id(f"test-{id}{suffix}"),
             title + (f", wave {conditions['wave']}" if conditions.get("wave", 1) != 1 else ""),
-            _job(draft, group, more),
+            _job(renderer, group, more),
             needs=needs,
-            after=[*after, *jobs.running(waits_for(draft.repo.tests, leg))],
+            after=[*after, *jobs.running(waits_for(renderer.repo.tests, leg))],
             when=when,
             rule=conditions,
             required=leg.required,
@@ -70,7 +70,7 @@ def add_legs(
 
 def groups(jobs: Jobs, legs: Legs) -> list[Legs]:
     """Return the legs that can share a job, each group after those that it waits for."""
-    repo = jobs.draft.repo
+    repo = jobs.renderer.repo
     found: dict[str, dict[str, Leg]] = {}
     crowd = _legs_that_share_jobs(repo)
     for name, leg in sorted(legs.items(), key=lambda item: len(waits_for(repo.tests, item[1]))):
@@ -94,8 +94,8 @@ def secret_settings(legs: Legs) -> list[Setting]:
     return [Setting(name, "a secret that a test leg names") for name in names]
 
 
-def _job(draft: Draft, legs: Legs, more: Tree) -> Tree:
-    each = {name: _inputs(draft, name, leg) for name, leg in legs.items()}
+def _job(renderer: Renderer, legs: Legs, more: Tree) -> Tree:
+    each = {name: _inputs(renderer, name, leg) for name, leg in legs.items()}
     inputs = next(iter(each.values()))
     job: Tree = {}
     if len(legs) > 1:
@@ -107,19 +107,19 @@ def _job(draft: Draft, legs: Legs, more: Tree) -> Tree:
             "matrix": {"leg": list(legs), **({"include": include} if varying else {})},
         }
         inputs = inputs | {"name": expr("matrix.leg")} | {key: expr(f"matrix.{key}") for key in varying}
-    secrets = _secrets(draft, legs) | leg_images.secrets(draft, list(legs.values()), more)
-    return job | draft.call(_callee(draft, next(iter(legs.values())), more), inputs | more, secrets)
+    secrets = _secrets(renderer, legs) | leg_images.secrets(renderer, list(legs.values()), more)
+    return job | renderer.call(_callee(renderer, next(iter(legs.values())), more), inputs | more, secrets)
 
 
-def _callee(draft: Draft, leg: Leg, more: Tree) -> Reusable:
-    callee = PYTEST_GPU if leg.pool else PYTEST_CPU_ECR if leg_images.needs_role(draft, leg, more) else PYTEST_CPU
-    return replace(callee, permissions=callee.permissions | registries.reader(draft).permissions)
+def _callee(renderer: Renderer, leg: Leg, more: Tree) -> Reusable:
+    callee = PYTEST_GPU if leg.pool else PYTEST_CPU_ECR if leg_images.needs_role(renderer, leg, more) else PYTEST_CPU
+    return replace(callee, permissions=callee.permissions | registries.reader(renderer).permissions)
 
 
-def _inputs(draft: Draft, name: str, leg: Leg) -> Tree:
+def _inputs(renderer: Renderer, name: str, leg: Leg) -> Tree:
     return {
         "name": name,
-        **({"image": _image(draft, leg)} if leg.image else {}),
+        **({"image": _image(renderer, leg)} if leg.image else {}),
         **({"pool": leg.pool, "nodes": leg.nodes} if leg.pool else {}),
         "command": literal(leg.run),
         **({"env": literal(json.dumps(leg.env, ensure_ascii=False))} if leg.env else {}),
@@ -128,16 +128,16 @@ def _inputs(draft: Draft, name: str, leg: Leg) -> Tree:
     }
 
 
-def _secrets(draft: Draft, legs: Legs) -> dict[str, str]:
-    lines = [f"{setting.key}={expr(f'toJSON({draft.secret(setting)})')}\n" for setting in secret_settings(legs)]
+def _secrets(renderer: Renderer, legs: Legs) -> dict[str, str]:
+    lines = [f"{setting.key}={expr(f'toJSON({renderer.secret(setting)})')}\n" for setting in secret_settings(legs)]
     return {"LEG_SECRETS": "".join(lines)} if lines else {}
 
 
-def _image(draft: Draft, leg: Leg) -> str:
+def _image(renderer: Renderer, leg: Leg) -> str:
     if not leg.outside:
         return leg.image
     # A fork's run sees no variables, so it falls back on the tag.
-    return expr(f"{draft.variable(_variable_for(leg.image), PinnedImage(leg.image))} || '{leg.image}'")
+    return expr(f"{renderer.variable(_variable_for(leg.image), PinnedImage(leg.image))} || '{leg.image}'")
 
 
 def _variable_for(reference: str) -> str:

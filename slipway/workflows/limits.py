@@ -6,8 +6,8 @@ from slipway.spec import Repo
 from slipway.spec.fields import Section
 from slipway.spec.problems import Problem
 
-from .draft import Draft, workflow_path
 from .emit import Node, Noted
+from .renderer import Renderer, workflow_path
 
 _FILE_BYTES = 500_000
 _EXPRESSION_CHARACTERS = 21_000
@@ -32,12 +32,12 @@ def _characters(value: object) -> int:
     return sum(map(_characters, value)) if isinstance(value, tuple) else len(str(value)) + 4
 
 
-def problems(draft: Draft, files: Mapping[str, str]) -> Iterator[Problem]:
-    repo = ("repos", draft.key)
-    for name, job in draft.repo.jobs.items():
+def problems(renderer: Renderer, files: Mapping[str, str]) -> Iterator[Problem]:
+    repo = ("repos", renderer.key)
+    for name, job in renderer.repo.jobs.items():
         if job.uses in files:
             yield Problem((*repo, "jobs", name, "uses"), f"Slipway writes {job.uses} itself. Give yours another name")
-    for workflow in (*draft.callees.values(), *draft.pipelines):
+    for workflow in (*renderer.callees.values(), *renderer.pipelines):
         path = workflow_path(workflow.name)
         fix = "Put similar legs into a matrix, or run fewer of them there"
         if len(workflow.jobs) > _JOBS:

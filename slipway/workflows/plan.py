@@ -7,8 +7,8 @@ from typing import Literal
 from slipway.spec import Leg, Repo
 
 from .actions import checkout, checkout_scripts, run
-from .draft import READ, Draft
 from .emit import Noted, Tree, expr, json_by_line
+from .renderer import READ, Renderer
 
 Pipeline = Literal["pr", "pr-docker", "push", "daily", "release"]
 Rule = dict[str, str | int | bool | Sequence[str] | None]
@@ -74,14 +74,14 @@ class Plan:
     def uses(self, condition: str) -> bool:
         return any(condition in rule for rule in self.rules.values())
 
-    def steps(self, draft: Draft) -> list[Tree]:
+    def steps(self, renderer: Renderer) -> list[Tree]:
         env: Tree = {**self.env, "RULES": json_by_line(self.rules)}
         if self.uses("paths") or any(map(_waits_for_the_queue, self.rules.values())):
-            env["PROTECTED"] = "".join(f"{pattern}\n" for pattern in draft.repo.protected)
+            env["PROTECTED"] = "".join(f"{pattern}\n" for pattern in renderer.repo.protected)
         if self.reads_images:
-            step = run("Sort the images and legs into waves", draft.script("plan_images"), env, id="plan")
+            step = run("Sort the images and legs into waves", renderer.script("plan_images"), env, id="plan")
             return [checkout(history=True), *self.first, step]
-        step = run("Decide which jobs are due", draft.script("plan"), env, id="plan")
+        step = run("Decide which jobs are due", renderer.script("plan"), env, id="plan")
         if self.uses("paths"):
             return [checkout({"sparse-checkout": ".github/bin"}, history=True), step]
         return [checkout_scripts(), step]

@@ -28,8 +28,8 @@ with (folder / "docker.log").open("a") as log:
 
 
 def keep(more):
-    (draft := folder / f"images.{os.getpid()}").write_text(json.dumps(stored() | more))
-    draft.replace(store)
+    (temporary := folder / f"images.{os.getpid()}").write_text(json.dumps(stored() | more))
+    temporary.replace(store)
 
 
 def download(found):

@@ -34,14 +34,14 @@ class Assets:
         """Make the files that `config` names."""
         for value in config.values():
             if asset := self.at(value):
-                with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
+                with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as temporary:
                     if asset[SIGNATURE] == _ASSET or _is_zip(asset):
-                        draft.write(_content(asset))
+                        temporary.write(_content(asset))
                     else:
-                        with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+                        with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED) as archive:
                             for name, content in _members(asset):
                                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-                Path(draft.name).replace(value)
+                Path(temporary.name).replace(value)
 
 
 def _is_zip(archive: dict[str, Any]) -> bool:

@@ -14,8 +14,8 @@ def cached(name: str, make: Callable[[], bytes]) -> bytes:
     if not path.exists():
         content = make()
         path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=path.parent)
+        descriptor, temporary = tempfile.mkstemp(dir=path.parent)
         with os.fdopen(descriptor, "wb") as file:
             file.write(content)
-        Path(draft).replace(path)
+        Path(temporary).replace(path)
     return path.read_bytes()

@@ -7,11 +7,11 @@ from slipway.spec.legs import waits_for
 
 from .. import images, registries
 from ..actions import checkout, run
-from ..draft import READ, Draft
 from ..emit import Tree, expr
 from ..jobs import Jobs, hosted, outputs
 from ..legs import Legs, add_legs
 from ..plan import Rule
+from ..renderer import READ, Renderer
 from ..requirements import Environment
 from .staging import add_plan, add_waves
 
@@ -29,7 +29,7 @@ def add_staged_legs(jobs: Jobs, trigger: PublishTrigger, legs: Legs, rule: Rule 
     """Stage the images and run the legs, on those images where they name one. Return the ids of the legs' jobs."""
     staged = {name: leg for name, leg in legs.items() if leg.on_own_image}
     others = {name: leg for name, leg in legs.items() if name not in staged}
-    late = {name: leg for name, leg in others.items() if staged.keys() & waits_for(jobs.draft.repo.tests, leg)}
+    late = {name: leg for name, leg in others.items() if staged.keys() & waits_for(jobs.renderer.repo.tests, leg)}
     add_legs(jobs, {name: leg for name, leg in others.items() if name not in late})
     _add_staging(jobs, trigger, staged, rule)
     add_legs(jobs, late)
@@ -37,14 +37,14 @@ def add_staged_legs(jobs: Jobs, trigger: PublishTrigger, legs: Legs, rule: Rule 
 
 
 def _add_staging(jobs: Jobs, trigger: PublishTrigger, legs: Legs, rule: Rule | None) -> None:
-    draft, config = jobs.draft, jobs.draft.repo.images
+    renderer, config = jobs.renderer, jobs.renderer.repo.images
     assert config
     build: Tree = {"build-args": images.build_args(config.commit_args)}
-    if templates(draft.repo, trigger):
-        command, when = draft.script("publish_images", "check"), _condition(draft, trigger)
-        check = run("Check the tags to publish", command, _env(draft, trigger), when=when, id="tags")
+    if templates(renderer.repo, trigger):
+        command, when = renderer.script("publish_images", "check"), _condition(renderer, trigger)
+        check = run("Check the tags to publish", command, _env(renderer, trigger), when=when, id="tags")
         add_plan(jobs, config, legs, first=[check], more_outputs=outputs("tags", "date"))
-        build |= registries.uncached_if_shared(draft)
+        build |= registries.uncached_if_shared(renderer)
     else:
         add_plan(jobs, config, legs)
     add_waves(jobs, config, legs, "trusted", build, rule)
@@ -52,36 +52,36 @@ def _add_staging(jobs: Jobs, trigger: PublishTrigger, legs: Legs, rule: Rule | N
 
 def add_publish(jobs: Jobs, trigger: PublishTrigger, rule: Rule | None = None) -> None:
     """Publish once every required job so far has passed. The job runs none of the library's code."""
-    draft = jobs.draft
-    if not templates(draft.repo, trigger):
+    renderer = jobs.renderer
+    if not templates(renderer.repo, trigger):
         return
-    branches = draft.repo.protected if templates(draft.repo, "push") else (draft.repo.default_branch,)
-    environment = draft.environment(Environment("publish-images", branches))
-    login = registries.publisher(draft, environment)
-    env = _env(draft, trigger) | {"DATE": expr("needs.plan.outputs.date"), "STAGED": images.STAGED_FOLDER}
+    branches = renderer.repo.protected if templates(renderer.repo, "push") else (renderer.repo.default_branch,)
+    environment = renderer.environment(Environment("publish-images", branches))
+    login = registries.publisher(renderer, environment)
+    env = _env(renderer, trigger) | {"DATE": expr("needs.plan.outputs.date"), "STAGED": images.STAGED_FOLDER}
     steps = [
         checkout(history=True),
         *login.steps,
         images.download_digests(),
-        run("Tag the tested digests", draft.script("publish_images"), env | registries.copy_env(draft)),
+        run("Tag the tested digests", renderer.script("publish_images"), env | registries.copy_env(renderer)),
     ]
     body = hosted(steps, minutes=120, permissions=READ | login.permissions, environment=environment)
     needs = ["plan", jobs.gate("All passed")]
-    jobs.add("publish", "Publish the images", body, needs=needs, when=_condition(draft, trigger), rule=rule)
+    jobs.add("publish", "Publish the images", body, needs=needs, when=_condition(renderer, trigger), rule=rule)
 
 
-def _condition(draft: Draft, trigger: PublishTrigger) -> str | None:
+def _condition(renderer: Renderer, trigger: PublishTrigger) -> str | None:
     """`daily` also runs on pushes and on other branches, and publishes from neither."""
     if trigger == "push":
         return None
-    return f"github.event_name != 'push' && github.ref == 'refs/heads/{draft.repo.default_branch}'"
+    return f"github.event_name != 'push' && github.ref == 'refs/heads/{renderer.repo.default_branch}'"
 
 
-def _env(draft: Draft, trigger: PublishTrigger) -> Tree:
-    assert draft.repo.images
+def _env(renderer: Renderer, trigger: PublishTrigger) -> Tree:
+    assert renderer.repo.images
     return {
-        "IMAGE_CONFIG": draft.repo.images.matrix,
-        "TEMPLATES": "".join(f"{template}\n" for template in templates(draft.repo, trigger)),
-        "DEFAULT_BRANCH": draft.repo.default_branch,
-        **registries.check_env(draft),
+        "IMAGE_CONFIG": renderer.repo.images.matrix,
+        "TEMPLATES": "".join(f"{template}\n" for template in templates(renderer.repo, trigger)),
+        "DEFAULT_BRANCH": renderer.repo.default_branch,
+        **registries.check_env(renderer),
     }

@@ -6,10 +6,10 @@ from slipway.spec.packages import Package, Wheels, normalized
 from slipway.spec.release import Release
 
 from ..actions import checkout, checkout_scripts, run, setup_python, upload, use
-from ..draft import READ, Draft
 from ..emit import Noted, Tree, expr, json_by_line
 from ..jobs import Jobs, hosted, outputs
 from ..legs import add_legs
+from ..renderer import READ, Renderer
 from . import publishing
 from .publishing import BY_HAND, ON_TAG, TEST_PYPI, Index
 
@@ -29,24 +29,24 @@ def add_builds(jobs: Jobs, config: Release, needs: list[str], checks: list[Tree]
 
     `checks` are more steps for the first job, which ends before any costly build starts.
     """
-    draft = jobs.draft
-    packages = json_by_line({name: _settings(draft, config, each) for name, each in _packages(config).items()})
+    renderer = jobs.renderer
+    packages = json_by_line({name: _settings(renderer, config, each) for name, each in _packages(config).items()})
     env = {"DIST": _DIST, "PACKAGES": packages}
     steps = [
         checkout(history=True),
         setup_python(),
-        *draft.setup_steps(),
+        *renderer.setup_steps(),
         run("Install the tools", _TOOLS),
-        run("Build the packages", draft.script("build_packages", "build"), env),
-        _check(draft),
+        run("Build the packages", renderer.script("build_packages", "build"), env),
+        _check(renderer),
         *checks,
-        *_reuse(draft, config),
+        *_reuse(renderer, config),
     ]
     if not config.builds:
-        return jobs.add("build", "Build", _job_that_uploads([*steps, *_stamp(draft, config)], "dist"), needs=needs)
+        return jobs.add("build", "Build", _job_that_uploads([*steps, *_stamp(renderer, config)], "dist"), needs=needs)
     jobs.add("build", "Build", _job_that_uploads(steps, "first-files"), needs=needs)
     built = add_legs(jobs, config.build_legs, needs=["build"])
-    return jobs.add("collect", "Collect the wheels", _collect(draft, config, env), needs=["build", *built])
+    return jobs.add("collect", "Collect the wheels", _collect(renderer, config, env), needs=["build", *built])
 
 
 def _packages(config: Release) -> Mapping[str, Package]:
@@ -54,23 +54,23 @@ def _packages(config: Release) -> Mapping[str, Package]:
     return config.packages or {"": Package()}
 
 
-def _settings(draft: Draft, config: Release, package: Package) -> dict[str, object]:
+def _settings(renderer: Renderer, config: Release, package: Package) -> dict[str, object]:
     settings = package.model_dump(include={"path", "env", "max_file_mb"}, exclude_defaults=True)
     if package.wheels is not True:
         settings["wheel"] = False
-    return {"to": "pypi" if config.pypi else "github", **settings, **_testers(draft, package)}
+    return {"to": "pypi" if config.pypi else "github", **settings, **_testers(renderer, package)}
 
 
-def _testers(draft: Draft, package: Package, wheels: Wheels | None = None) -> dict[str, object]:
+def _testers(renderer: Renderer, package: Package, wheels: Wheels | None = None) -> dict[str, object]:
     if (named := package.testers(wheels)) is None:
         return {}
-    return {"tested_by": [name for name, leg in draft.repo.wheel_legs.items() if name in named or leg.key in named]}
+    return {"tested_by": [name for name, leg in renderer.repo.wheel_legs.items() if name in named or leg.key in named]}
 
 
-def _collect(draft: Draft, config: Release, env: Mapping[str, str]) -> Tree:
+def _collect(renderer: Renderer, config: Release, env: Mapping[str, str]) -> Tree:
     builds = {
         job: {"package": name, "to": wheels.to if config.pypi else "github"}
-        | _testers(draft, config.packages[name], wheels)
+        | _testers(renderer, config.packages[name], wheels)
         for job, (name, wheels) in config.builds.items()
     }
     folder = f"{expr('runner.temp')}/wheels"
@@ -81,31 +81,33 @@ def _collect(draft: Draft, config: Release, env: Mapping[str, str]) -> Tree:
         run("Install the tools", _TOOLS),
         *download("build", "first-files", _DIST),
         use("actions/download-artifact", "Download the wheels", {"pattern": "artifacts-wheels-*", "path": folder}),
-        run("Add the wheels", draft.script("build_packages", "collect"), {**env, **more}),
-        _check(draft),
+        run("Add the wheels", renderer.script("build_packages", "collect"), {**env, **more}),
+        _check(renderer),
     ]
-    return _job_that_uploads([*steps, *_reuse(draft, config), *_stamp(draft, config)], "dist")
+    return _job_that_uploads([*steps, *_reuse(renderer, config), *_stamp(renderer, config)], "dist")
 
 
-def _index_env(draft: Draft) -> Tree:
-    return {"DIST": _DIST, "INDEX_URL": publishing.tag_index(draft).url}
+def _index_env(renderer: Renderer) -> Tree:
+    return {"DIST": _DIST, "INDEX_URL": publishing.tag_index(renderer).url}
 
 
-def _check(draft: Draft) -> Tree:
-    return run("Check that each file can be published", draft.script("check_packages"), _index_env(draft), id="dist")
+def _check(renderer: Renderer) -> Tree:
+    return run(
+        "Check that each file can be published", renderer.script("check_packages"), _index_env(renderer), id="dist"
+    )
 
 
-def _reuse(draft: Draft, config: Release) -> list[Tree]:
+def _reuse(renderer: Renderer, config: Release) -> list[Tree]:
     if not config.pypi:
         return []
-    command = draft.script("package_index", "reuse")
-    return [run("Keep what an earlier attempt published", command, _index_env(draft), when=ON_TAG)]
+    command = renderer.script("package_index", "reuse")
+    return [run("Keep what an earlier attempt published", command, _index_env(renderer), when=ON_TAG)]
 
 
-def _stamp(draft: Draft, config: Release) -> list[Tree]:
+def _stamp(renderer: Renderer, config: Release) -> list[Tree]:
     if not config.pypi:
         return []
-    return [run("Give this run a version of its own", draft.script("stamp_wheels"), {"DIST": _DIST}, when=BY_HAND)]
+    return [run("Give this run a version of its own", renderer.script("stamp_wheels"), {"DIST": _DIST}, when=BY_HAND)]
 
 
 def _job_that_uploads(steps: list[Tree], artifact: str) -> Tree:
@@ -128,29 +130,29 @@ def download(job: str, artifact: str = "dist", folder: str = "dist") -> list[Tre
 
 def add_uploads(jobs: Jobs, config: Release, built: str, needs: list[str]) -> str:
     """Add the jobs that upload, and return the one that ends once a tag's packages can be installed."""
-    draft, index = jobs.draft, publishing.tag_index(jobs.draft)
+    renderer, index = jobs.renderer, publishing.tag_index(jobs.renderer)
     needs = list(dict.fromkeys([built, *needs]))
     published = []
     # The action that uploads can run only once in a job.
     for name, package in _packages(config).items():
         id, what = (f"-{normalized(name)}", f" {name}") if name else ("", "")
         if package.wheels is True or any(wheels.to == "pypi" for wheels in package.own_builds):
-            trial = _upload(draft, config, built, name, TEST_PYPI)
+            trial = _upload(renderer, config, built, name, TEST_PYPI)
             jobs.add(f"trial{id}", f"Try{what} on Test PyPI", trial, needs=needs, when=BY_HAND)
-        body = _upload(draft, config, built, name, index)
+        body = _upload(renderer, config, built, name, index)
         published.append(jobs.add(f"publish{id}", f"Publish{what} to {index.title}", body, needs=needs, when=ON_TAG))
-    wait = run("Wait for the files", draft.script("package_index", "wait"), {"DIST": "dist", "INDEX_URL": index.url})
+    wait = run("Wait for the files", renderer.script("package_index", "wait"), {"DIST": "dist", "INDEX_URL": index.url})
     body = hosted([checkout_scripts(), *download(built), wait], minutes=20)
     return jobs.add("served", f"Wait for {index.title}", body, needs=[built, *published])
 
 
-def _upload(draft: Draft, config: Release, built: str, name: str, index: Index) -> Tree:
-    environment = publishing.environment(draft, index.environment, tags_only=index is not TEST_PYPI)
-    steps = [checkout_scripts(), *check] if (check := publishing.in_place_of_review(draft)) else []
+def _upload(renderer: Renderer, config: Release, built: str, name: str, index: Index) -> Tree:
+    environment = publishing.environment(renderer, index.environment, tags_only=index is not TEST_PYPI)
+    steps = [checkout_scripts(), *check] if (check := publishing.in_place_of_review(renderer)) else []
     permissions = dict(READ) if steps else {}
     inputs: Tree = {"repository-url": index.upload_url, "packages-dir": f"dist/pypi/{name}", "skip-existing": True}
     if config.pypi == "token":
-        token = expr(draft.secret(index.token_for(name), environment))
+        token = expr(renderer.secret(index.token_for(name), environment))
         inputs["password"] = Noted(token, "zizmor: ignore[use-trusted-publishing] the stack says `pypi: token`")
         inputs["attestations"] = False
     else:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from slipway.spec.packages import token_suffix
 
 from ..actions import run
-from ..draft import Draft
 from ..emit import Tree, expr
 from ..registries import RELEASE_TAGS
+from ..renderer import Renderer
 from ..requirements import Environment, Setting
 
 BY_HAND = "github.event_name == 'workflow_dispatch'"
@@ -54,25 +54,25 @@ TEST_PYPI = Index(
 )
 
 
-def tag_index(draft: Draft) -> Index:
+def tag_index(renderer: Renderer) -> Index:
     """Return the index to which a tag's packages go."""
-    return PYPI if draft.stack.production else TEST_PYPI
+    return PYPI if renderer.stack.production else TEST_PYPI
 
 
-def environment(draft: Draft, name: str, *, tags_only: bool = False) -> str:
+def environment(renderer: Renderer, name: str, *, tags_only: bool = False) -> str:
     """Return an environment that only protected refs reach, after an admin's review where GitHub offers one."""
-    branches = () if tags_only else draft.repo.protected
-    return draft.environment(Environment(name, branches, RELEASE_TAGS, draft.reviewers))
+    branches = () if tags_only else renderer.repo.protected
+    return renderer.environment(Environment(name, branches, RELEASE_TAGS, renderer.reviewers))
 
 
-def admin_check(draft: Draft, when: str = BY_HAND) -> Tree:
+def admin_check(renderer: Renderer, when: str = BY_HAND) -> Tree:
     env = {"GITHUB_TOKEN": expr("github.token")}
-    return run("Check that an admin started this", draft.script("require_admin"), env, when=when)
+    return run("Check that an admin started this", renderer.script("require_admin"), env, when=when)
 
 
-def in_place_of_review(draft: Draft) -> list[Tree]:
+def in_place_of_review(renderer: Renderer) -> list[Tree]:
     """Return the steps that guard a job that publishes, since anyone with write access can re-run a tag's jobs."""
-    return [] if draft.reviewers else [admin_check(draft, f"{BY_HAND} || github.run_attempt != '1'")]
+    return [] if renderer.reviewers else [admin_check(renderer, f"{BY_HAND} || github.run_attempt != '1'")]
 
 
 def concurrency(name: str) -> Tree:

@@ -7,12 +7,12 @@ from slipway.spec.legs import QUALITY, waits_for
 
 from .. import images
 from ..actions import checkout, run
-from ..draft import Draft, Workflow, workflow_path
 from ..emit import Node, Noted, Tree, expr, json_text
 from ..jobs import Jobs, hosted
 from ..legs import Legs, add_legs, groups
 from ..own_jobs import add_own_jobs
 from ..plan import Pipeline, depends_on_the_base, leg_rule
+from ..renderer import Renderer, Workflow, workflow_path
 from ..requirements import Environment, Gate
 from .shared import add_coverage, add_quality
 from .staging import add_plan, add_waves, check_step
@@ -31,10 +31,10 @@ _DOCKER_CI = (
 )
 
 
-def pr_cpu(draft: Draft) -> None:
-    legs = {name: leg for name, leg in _legs(draft).items() if not leg.costly}
-    jobs = _new_jobs(draft, "pr-cpu", legs)
-    if _lints(draft):
+def pr_cpu(renderer: Renderer) -> None:
+    legs = {name: leg for name, leg in _legs(renderer).items() if not leg.costly}
+    jobs = _new_jobs(renderer, "pr-cpu", legs)
+    if _lints(renderer):
         add_quality(jobs)
     add_coverage(jobs, add_legs(jobs, legs))
     add_own_jobs(jobs, "pr")
@@ -42,23 +42,23 @@ def pr_cpu(draft: Draft) -> None:
         _add_gate_and_workflow(jobs, "pr-cpu", "Lints every pull request, and runs its CPU legs.")
 
 
-def pr_gpu(draft: Draft) -> None:
-    if not (legs := {name: leg for name, leg in _legs(draft).items() if leg.costly}):
+def pr_gpu(renderer: Renderer) -> None:
+    if not (legs := {name: leg for name, leg in _legs(renderer).items() if leg.costly}):
         return
     # A job cannot wait for one in another workflow, so what these legs wait for runs here too.
-    awaited = _awaited(draft, legs)
-    first = {name: leg for name, leg in _legs(draft).items() if name in awaited and not leg.costly}
-    jobs = _new_jobs(draft, "pr-gpu", {**first, **legs})
+    awaited = _awaited(renderer, legs)
+    first = {name: leg for name, leg in _legs(renderer).items() if name in awaited and not leg.costly}
+    jobs = _new_jobs(renderer, "pr-gpu", {**first, **legs})
     helpers = [*_lint_first(jobs, legs), *add_legs(jobs, first)]
     checked = []
-    if draft.repo.images and any(leg.on_own_image for leg in legs.values()):
-        steps = [checkout(), check_step(draft, draft.repo.images, legs)]
+    if renderer.repo.images and any(leg.on_own_image for leg in legs.values()):
+        steps = [checkout(), check_step(renderer, renderer.repo.images, legs)]
         checked.append(jobs.add("images", "Check the images", hosted(steps)))
-    elsewhere, tests = _with_fork_secrets(draft), []
+    elsewhere, tests = _with_fork_secrets(renderer), []
     if here := {name: leg for name, leg in legs.items() if name not in elsewhere}:
         # The gate must not wait for an approval that only an optional leg needs. A required leg waits for it anyway.
         required = all(leg.required for leg in here.values())
-        helpers.append(jobs.add("approval", "Approval", _approval(draft), when=FORK, required=required))
+        helpers.append(jobs.add("approval", "Approval", _approval(renderer), when=FORK, required=required))
     for group in groups(jobs, legs):
         if group.keys() <= here.keys():
             tests += add_legs(jobs, group, needs=checked, after=["approval"])
@@ -70,12 +70,12 @@ def pr_gpu(draft: Draft) -> None:
     )
 
 
-def pr_gpu_secrets(draft: Draft) -> None:
-    if not (legs := _with_fork_secrets(draft)):
+def pr_gpu_secrets(renderer: Renderer) -> None:
+    if not (legs := _with_fork_secrets(renderer)):
         return
-    jobs = _new_jobs(draft, "pr-gpu-secrets", legs)
+    jobs = _new_jobs(renderer, "pr-gpu-secrets", legs)
     required = all(leg.required for leg in legs.values())
-    approval = jobs.add("approval", "Approval", _approval(draft), when=NO_SECRETS, required=required)
+    approval = jobs.add("approval", "Approval", _approval(renderer), when=NO_SECRETS, required=required)
     commit: Tree = {"approved-commit": expr("github.event.pull_request.head.sha")}
     _only_as_needed(jobs, [approval], add_legs(jobs, legs, needs=[approval], when=NO_SECRETS, inputs=commit))
     summary = (
@@ -85,39 +85,41 @@ def pr_gpu_secrets(draft: Draft) -> None:
     _add_gate_and_workflow(jobs, "pr-gpu-secrets", summary, "pull_request_target")
 
 
-def pr_docker(draft: Draft) -> None:
-    if not (config := draft.repo.images):
+def pr_docker(renderer: Renderer) -> None:
+    if not (config := renderer.repo.images):
         return
-    staged = {name: leg for name, leg in draft.legs("pr-docker").items() if leg.on_own_image}
-    jobs = _new_jobs(draft, "pr-docker", staged, "pr-docker")
-    push = expr(f"{draft.ours} && !({NO_SECRETS})")
+    staged = {name: leg for name, leg in renderer.legs("pr-docker").items() if leg.on_own_image}
+    jobs = _new_jobs(renderer, "pr-docker", staged, "pr-docker")
+    push = expr(f"{renderer.ours} && !({NO_SECRETS})")
     add_plan(jobs, config, staged, env={**images.changes(config, *_DOCKER_CI), "PUSH": push})
     helpers = _lint_first(jobs, staged)
     build: Tree = {"push": push, "build-args": images.build_args(config.commit_args)}
-    add_waves(jobs, config, staged, "pr", build, {"skip_drafts": True} if draft.repo.skip_drafts else {})
+    add_waves(jobs, config, staged, "pr", build, {"skip_drafts": True} if renderer.repo.skip_drafts else {})
     _only_as_needed(jobs, helpers, jobs.runs)
     summary = "When a pull request changes the images: stages them all, and runs the legs on them. Forks only build."
     _add_gate_and_workflow(jobs, "pr-docker", summary)
 
 
-def _legs(draft: Draft) -> Legs:
-    return {name: leg for name, leg in draft.repo.tests.items() if {"pr", "merge-queue"} & set(leg.when)}
+def _legs(renderer: Renderer) -> Legs:
+    return {name: leg for name, leg in renderer.repo.tests.items() if {"pr", "merge-queue"} & set(leg.when)}
 
 
-def _with_fork_secrets(draft: Draft) -> Legs:
-    return {name: leg for name, leg in _legs(draft).items() if leg.pool and leg.secrets and draft.repo.fork_secrets}
+def _with_fork_secrets(renderer: Renderer) -> Legs:
+    return {
+        name: leg for name, leg in _legs(renderer).items() if leg.pool and leg.secrets and renderer.repo.fork_secrets
+    }
 
 
-def _lints(draft: Draft) -> bool:
-    return draft.repo.quality is not None and "pr" in draft.repo.quality.when
+def _lints(renderer: Renderer) -> bool:
+    return renderer.repo.quality is not None and "pr" in renderer.repo.quality.when
 
 
-def _awaited(draft: Draft, legs: Legs) -> set[str]:
-    return {name for leg in legs.values() for name in waits_for(draft.repo.tests, leg)}
+def _awaited(renderer: Renderer, legs: Legs) -> set[str]:
+    return {name for leg in legs.values() for name in waits_for(renderer.repo.tests, leg)}
 
 
 def _lint_first(jobs: Jobs, legs: Legs) -> list[str]:
-    return [add_quality(jobs)] if _lints(jobs.draft) and QUALITY in _awaited(jobs.draft, legs) else []
+    return [add_quality(jobs)] if _lints(jobs.renderer) and QUALITY in _awaited(jobs.renderer, legs) else []
 
 
 def _only_as_needed(jobs: Jobs, helpers: Iterable[str], tests: Container[str]) -> None:
@@ -126,19 +128,19 @@ def _only_as_needed(jobs: Jobs, helpers: Iterable[str], tests: Container[str]) -
         jobs.only_for(helper, [job for job in jobs.waiting_for(helper) if job in tests])
 
 
-def _approval(draft: Draft) -> Tree:
-    if not draft.reviewers:
+def _approval(renderer: Renderer) -> Tree:
+    if not renderer.reviewers:
         message = "Nobody can approve GPU legs for a fork here. A maintainer can push the branch to this repo."
         return hosted([run("Refuse", f'echo "::error::{message}"\nexit 1\n')], minutes=5, permissions={})
-    environment = draft.environment(Environment(APPROVAL_ENVIRONMENT, reviewers=draft.reviewers))
+    environment = renderer.environment(Environment(APPROVAL_ENVIRONMENT, reviewers=renderer.reviewers))
     step = run("Name the commit", 'echo "Approved $COMMIT"', {"COMMIT": expr("github.event.pull_request.head.sha")})
     return hosted([step], minutes=5, permissions={}, environment=environment)
 
 
-def _new_jobs(draft: Draft, name: str, legs: Legs, pipeline: Pipeline = "pr") -> Jobs:
-    jobs = Jobs(draft, pipeline)
-    rules = (leg_rule(draft.repo, pipeline, leg) for leg in legs.values())
-    jobs.plan.follows_the_base = any(depends_on_the_base(draft.repo, rule) for rule in rules)
+def _new_jobs(renderer: Renderer, name: str, legs: Legs, pipeline: Pipeline = "pr") -> Jobs:
+    jobs = Jobs(renderer, pipeline)
+    rules = (leg_rule(renderer.repo, pipeline, leg) for leg in legs.values())
+    jobs.plan.follows_the_base = any(depends_on_the_base(renderer.repo, rule) for rule in rules)
     if jobs.plan.follows_the_base or any(leg.label for leg in legs.values()):
         jobs.plan.every_job = True
         jobs.plan.env |= {"GATE": f"{name} gate", "GITHUB_TOKEN": expr("github.token")}
@@ -173,5 +175,7 @@ def _add_gate_and_workflow(jobs: Jobs, name: str, summary: str, event: str = "pu
         on = Noted(on, "zizmor: ignore[dangerous-triggers] the stack opts in with fork_secrets")
     group = f"{name}-{expr('github.event.pull_request.number || github.ref')}"
     jobs.gate(title)
-    jobs.draft.gates.append(Gate(check, workflow_path(name)))
-    jobs.draft.pipelines.append(Workflow(name, summary, on, jobs.all, {"group": group, "cancel-in-progress": cancel}))
+    jobs.renderer.gates.append(Gate(check, workflow_path(name)))
+    jobs.renderer.pipelines.append(
+        Workflow(name, summary, on, jobs.all, {"group": group, "cancel-in-progress": cancel})
+    )

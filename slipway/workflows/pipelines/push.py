@@ -1,20 +1,22 @@
 """The `push` pipeline, which runs on every push to a protected branch."""
 
-from ..draft import Draft, Workflow
 from ..emit import Noted, Tree, expr
 from ..jobs import Jobs
 from ..legs import add_legs
 from ..own_jobs import add_own_jobs
+from ..renderer import Renderer, Workflow
 from .image_publishing import add_publish, add_staged_legs, templates
 from .shared import add_coverage, add_quality
 
 
-def push(draft: Draft) -> None:
-    jobs = Jobs(draft, "push", only_ours=True)
-    if draft.repo.quality and "push" in draft.repo.quality.when:
+def push(renderer: Renderer) -> None:
+    jobs = Jobs(renderer, "push", only_ours=True)
+    if renderer.repo.quality and "push" in renderer.repo.quality.when:
         add_quality(jobs)
-    legs = draft.legs("push")
-    add_coverage(jobs, add_staged_legs(jobs, "push", legs) if templates(draft.repo, "push") else add_legs(jobs, legs))
+    legs = renderer.legs("push")
+    add_coverage(
+        jobs, add_staged_legs(jobs, "push", legs) if templates(renderer.repo, "push") else add_legs(jobs, legs)
+    )
     add_publish(jobs, "push")
     add_own_jobs(jobs, "push")
     if jobs.tests:
@@ -24,9 +26,9 @@ def push(draft: Draft) -> None:
     # One group for a branch would drop the runs of all but the last of several quick merges.
     concurrency: Tree = {"group": f"push-{expr('github.ref')}-{expr('github.sha')}", "cancel-in-progress": False}
     summary = "Runs on every push to a protected branch, and so on every merge."
-    draft.pipelines.append(Workflow("push", summary, {"push": protected_pushes(draft)}, jobs.all, concurrency))
+    renderer.pipelines.append(Workflow("push", summary, {"push": protected_pushes(renderer)}, jobs.all, concurrency))
 
 
-def protected_pushes(draft: Draft) -> Tree:
+def protected_pushes(renderer: Renderer) -> Tree:
     ignored = Noted([".github/**"], "a deployment's own commits start nothing")
-    return {"branches": draft.repo.protected, "paths-ignore": ignored}
+    return {"branches": renderer.repo.protected, "paths-ignore": ignored}

@@ -10,9 +10,9 @@ from ..reusable.quality import check_quality
 
 
 def add_quality(jobs: Jobs) -> str:
-    assert jobs.draft.repo.quality
+    assert jobs.renderer.repo.quality
     jobs.runs["quality"] = [QUALITY]
-    return jobs.add("quality", "Code quality", check_quality(jobs.draft, jobs.draft.repo.quality))
+    return jobs.add("quality", "Code quality", check_quality(jobs.renderer, jobs.renderer.repo.quality))
 
 
 def add_coverage(jobs: Jobs, tests: Sequence[str]) -> None:
@@ -21,5 +21,5 @@ def add_coverage(jobs: Jobs, tests: Sequence[str]) -> None:
         return
     sometimes = [job for job in required if job in jobs.plan.rules]
     always = [job for job in required if job not in sometimes]
-    jobs.add("coverage", "Coverage", combine_coverage(jobs.draft), needs=always, after=sometimes)
+    jobs.add("coverage", "Coverage", combine_coverage(jobs.renderer), needs=always, after=sometimes)
     jobs.only_for("coverage", required)

@@ -10,18 +10,18 @@ from slipway.spec.images import Images
 
 from .. import images, registries
 from ..actions import run
-from ..draft import Draft
 from ..emit import Document, Tree, expr
 from ..jobs import Jobs, outputs
 from ..legs import Legs, add_legs, groups
 from ..plan import Rule
+from ..renderer import Renderer
 from ..requirements import Side
 from ..reusable.docker import BUILD_ALL
 
 
-def check_step(draft: Draft, config: Images, legs: Legs, when: str | None = None) -> Tree:
+def check_step(renderer: Renderer, config: Images, legs: Legs, when: str | None = None) -> Tree:
     """Fails on a bad image config, or on a leg whose image is not in it, before anything costly starts."""
-    return run("Check the image config", draft.script("plan_images"), _plan_env(config, legs), when=when)
+    return run("Check the image config", renderer.script("plan_images"), _plan_env(config, legs), when=when)
 
 
 def add_plan(
@@ -50,7 +50,7 @@ def add_waves(jobs: Jobs, config: Images, legs: Legs, side: Side, build: Tree, r
 
     def add_build(id: str, title: str, wave: int, image: str | None) -> str:
         only = image or expr(f"fromJSON(needs.plan.outputs.images-{wave})")
-        body = _build(jobs.draft, config, side, {"only": only, **build})
+        body = _build(jobs.renderer, config, side, {"only": only, **build})
         own: Rule = {**(rule or {}), "wave": wave, "builds": image}
         title += f", wave {wave}" if wave > 1 else ""
         return jobs.add(jobs.unused_id(id), title, body, after=list(earlier), rule=own)
@@ -86,8 +86,8 @@ def _plan_env(config: Images, legs: Legs) -> Tree:
     return env
 
 
-def _build(draft: Draft, config: Images, side: Side, more: Tree) -> Tree:
-    staging, environment = registries.staging(draft), registries.staging_environment(draft, side)
+def _build(renderer: Renderer, config: Images, side: Side, more: Tree) -> Tree:
+    staging, environment = registries.staging(renderer), registries.staging_environment(renderer, side)
     login, secrets = staging.builder(side, environment)
     inputs: Tree = {
         "config": config.matrix,
@@ -98,4 +98,4 @@ def _build(draft: Draft, config: Images, side: Side, more: Tree) -> Tree:
         **more,
     }
     given = {key: value for key, value in inputs.items() if value != ""}
-    return draft.call(BUILD_ALL, given, secrets | images.pass_build_secrets(draft))
+    return renderer.call(BUILD_ALL, given, secrets | images.pass_build_secrets(renderer))

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 from slipway.spec.image_registries import allowed_registries
 
-from ..draft import Draft
 from ..emit import Tree
+from ..renderer import Renderer
 from ..requirements import Side
 
 
@@ -37,12 +37,14 @@ class Registry(ABC):
     kind: ClassVar[str]
     """Its name in the stack file."""
 
-    def __init__(self, draft: Draft) -> None:
-        self.draft, images = draft, draft.repo.images
-        self.entries = [each for each in allowed_registries(draft.stack, draft.key) if each.split(":")[0] == self.kind]
-        self.stages = bool(images) and draft.stack.staging.registry == self.kind
+    def __init__(self, renderer: Renderer) -> None:
+        self.renderer, images = renderer, renderer.repo.images
+        self.entries = [
+            each for each in allowed_registries(renderer.stack, renderer.key) if each.split(":")[0] == self.kind
+        ]
+        self.stages = bool(images) and renderer.stack.staging.registry == self.kind
         self.is_private = images is not None and self.kind in images.private
-        self.publishes = bool(self.entries) and draft.stack.production
+        self.publishes = bool(self.entries) and renderer.stack.production
 
     @abstractmethod
     def addresses(self) -> list[str]:
@@ -59,7 +61,9 @@ class Registry(ABC):
     @property
     def _has_secrets(self) -> str:
         """The condition that is false for a fork, for Dependabot, and in a copy of the repo under another owner."""
-        return f"github.secret_source == 'Actions' && github.event_name != 'pull_request_target' && {self.draft.ours}"
+        return (
+            f"github.secret_source == 'Actions' && github.event_name != 'pull_request_target' && {self.renderer.ours}"
+        )
 
 
 class StagingRegistry(Registry):

@@ -28,7 +28,7 @@ class DockerHub(StagingRegistry):
         if not (self.publishes or self.stages):
             return Login()
         user, token = (PRODUCTION_USER, PRODUCTION_TOKEN) if self.publishes else (STAGING_USER, STAGING_TOKEN)
-        self.draft.secret(token, environment)
+        self.renderer.secret(token, environment)
         return Login([self.step(user, token)], secrets=[token.key])
 
     def reader(self) -> Login:
@@ -43,23 +43,23 @@ class DockerHub(StagingRegistry):
     def reader_secrets(self, *, staged: bool) -> dict[str, str]:
         """Return what the caller of a leg's workflow passes for `reader`."""
         needed = self.is_private or (staged and self._stages_in_private)
-        return {READ_TOKEN.key: expr(self.draft.secret(READ_TOKEN))} if needed else {}
+        return {READ_TOKEN.key: expr(self.renderer.secret(READ_TOKEN))} if needed else {}
 
     def repository(self, side: Side) -> str:
-        return expr(self.draft.variable("STAGING_REPOSITORY", f"docker.io/{self.draft.stack.staging.name}"))
+        return expr(self.renderer.variable("STAGING_REPOSITORY", f"docker.io/{self.renderer.stack.staging.name}"))
 
     def builder(self, side: Side, environment: str) -> tuple[Tree, dict[str, str]]:
-        return {}, {STAGING_TOKEN.key: expr(self.draft.secret(STAGING_TOKEN, environment))}
+        return {}, {STAGING_TOKEN.key: expr(self.renderer.secret(STAGING_TOKEN, environment))}
 
     def build_steps(self, when: str) -> list[Tree]:
         return [self.step(STAGING_USER, STAGING_TOKEN, when)]
 
     def step(self, user: Setting, token: Setting, when: str | None = None, name: str = "") -> Tree:
-        inputs = {"username": expr(self.draft.variable(user.key, user)), "password": expr(f"secrets.{token.key}")}
+        inputs = {"username": expr(self.renderer.variable(user.key, user)), "password": expr(f"secrets.{token.key}")}
         usual = "Log in to Docker Hub for staging" if user is STAGING_USER else "Log in to Docker Hub"
         return use("docker/login-action", name or usual, inputs, when=when)
 
     @property
     def _stages_in_private(self) -> bool:
         """A repo that is not public stages in a private repository."""
-        return self.stages and self.draft.repo.visibility != "public"
+        return self.stages and self.renderer.repo.visibility != "public"

@@ -4,8 +4,8 @@ from slipway.spec.image_registries import ecr_names
 from slipway.spec.stack import Aws
 
 from ..actions import use
-from ..draft import ASSUME_ROLE, given
 from ..emit import Tree, expr
+from ..renderer import ASSUME_ROLE, given
 from ..requirements import Environment, RepositoryUrl, Side
 from .base import Login, StagingRegistry
 
@@ -18,30 +18,30 @@ class Ecr(StagingRegistry):
 
     def addresses(self) -> list[str]:
         # TAGS name the production account, which another stack does not know.
-        account, region = (self._aws.account, self._aws.region) if self.draft.stack.production else ("*", "*")
+        account, region = (self._aws.account, self._aws.region) if self.renderer.stack.production else ("*", "*")
         return [f"{account}.dkr.ecr.{region}.amazonaws.com/{name}" for name in self._names]
 
     def publisher(self, environment: str) -> Login:
         if not (self.publishes or self.stages):
             return Login()
         trusted: tuple[Side, ...] = ("trusted",) if self.stages else ()
-        push = () if self.draft.stack.production else trusted
-        role = self.draft.role(environment, push=push, pull=trusted, push_arns=self._arns if self.publishes else ())
+        push = () if self.renderer.stack.production else trusted
+        role = self.renderer.role(environment, push=push, pull=trusted, push_arns=self._arns if self.publishes else ())
         return Login(self._steps(expr(role)), ASSUME_ROLE)
 
     def reader(self) -> Login:
         """The job must be in `reader_environment`. A pool's nodes have a role of their own, and need neither."""
         sides: tuple[Side, ...] = ("pr", "trusted") if self.stages else ()
-        role = self.draft.role(_READER.name, pull=sides, pull_arns=self.private_arns)
+        role = self.renderer.role(_READER.name, pull=sides, pull_arns=self.private_arns)
         return Login(self._steps(expr(role), self._has_secrets if self.is_private else None), ASSUME_ROLE)
 
     def inspector(self, environment: str) -> Login:
         """Return the login with which a script can ask ECR's API about the repositories that TAGS may name."""
-        assume, _ = self._steps(expr(self.draft.role(environment, pull_arns=self._arns)))
+        assume, _ = self._steps(expr(self.renderer.role(environment, pull_arns=self._arns)))
         return Login([assume], ASSUME_ROLE)
 
     def reader_environment(self) -> str:
-        name = self.draft.environment(_READER)
+        name = self.renderer.environment(_READER)
         return expr(f"{self._has_secrets} && '{name}' || ''") if self.is_private else name
 
     @property
@@ -50,12 +50,12 @@ class Ecr(StagingRegistry):
         return self._arns if self.is_private else ()
 
     def repository(self, side: Side) -> str:
-        return expr(self.draft.variable(f"STAGING_{side.upper()}_REPOSITORY", RepositoryUrl(side)))
+        return expr(self.renderer.variable(f"STAGING_{side.upper()}_REPOSITORY", RepositoryUrl(side)))
 
     def builder(self, side: Side, environment: str) -> tuple[Tree, dict[str, str]]:
         if side == "trusted":
-            return {"role": expr(self.draft.role(environment, push=("trusted",), pull=("trusted",)))}, {}
-        role = self.draft.role(environment, push=("pr",), pull=("pr", "trusted"))
+            return {"role": expr(self.renderer.role(environment, push=("trusted",), pull=("trusted",)))}, {}
+        role = self.renderer.role(environment, push=("pr",), pull=("pr", "trusted"))
         return {"role": expr(role), "also-cache-from": self.repository("trusted")}, {}
 
     def build_steps(self, when: str) -> list[Tree]:
@@ -65,7 +65,7 @@ class Ecr(StagingRegistry):
         return {"ECR_ACCOUNT": self._aws.account}
 
     def _steps(self, role: str, when: str | None = None) -> list[Tree]:
-        inputs = {"role-to-assume": role, "aws-region": expr(self.draft.variable("AWS_REGION", self._aws.region))}
+        inputs = {"role-to-assume": role, "aws-region": expr(self.renderer.variable("AWS_REGION", self._aws.region))}
         return [
             use("aws-actions/configure-aws-credentials", "Assume the AWS role", inputs, when=when),
             use("aws-actions/amazon-ecr-login", "Log in to ECR", when=when),
@@ -73,12 +73,12 @@ class Ecr(StagingRegistry):
 
     @property
     def _aws(self) -> Aws:
-        assert self.draft.stack.aws
-        return self.draft.stack.aws
+        assert self.renderer.stack.aws
+        return self.renderer.stack.aws
 
     @property
     def _names(self) -> list[str]:
-        return [each for name in ecr_names(self.draft.stack, self.draft.key) for each in (name, f"{name}/*")]
+        return [each for name in ecr_names(self.renderer.stack, self.renderer.key) for each in (name, f"{name}/*")]
 
     @property
     def _arns(self) -> tuple[str, ...]:

@@ -18,8 +18,8 @@ class Ghcr(Registry):
         return "ghcr" in self.entries
 
     def addresses(self) -> list[str]:
-        if self.is_open_to_every_workflow and self.draft.stack.production:
-            return [f"{HOST}/{self.draft.stack.github.owner.lower()}/*"]
+        if self.is_open_to_every_workflow and self.renderer.stack.production:
+            return [f"{HOST}/{self.renderer.stack.github.owner.lower()}/*"]
         return [f"{HOST}/*/*"]
 
     def publisher(self, environment: str) -> Login:
@@ -27,7 +27,7 @@ class Ghcr(Registry):
             return Login()
         if self.is_open_to_every_workflow:
             return Login([_step("github.token")], {"packages": Noted("write", "to push to GHCR")})
-        return Login([_step(self.draft.secret(GHCR_TOKEN, environment))], secrets=[GHCR_TOKEN.key])
+        return Login([_step(self.renderer.secret(GHCR_TOKEN, environment))], secrets=[GHCR_TOKEN.key])
 
     def reader(self) -> Login:
         if not self.is_private:

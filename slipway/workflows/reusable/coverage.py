@@ -1,14 +1,14 @@
 """The `coverage` workflow, which combines the coverage of a run's legs."""
 
 from ..actions import checkout, run, setup_python, use
-from ..draft import Draft, Input, Reusable, given
 from ..emit import Tree
 from ..jobs import hosted
+from ..renderer import Input, Renderer, Reusable, given
 from ..reports import results_env
 
 
-def _jobs(draft: Draft) -> Tree:
-    env = results_env(draft) | {"FLOOR": given("floor")}
+def _jobs(renderer: Renderer) -> Tree:
+    env = results_env(renderer) | {"FLOOR": given("floor")}
     steps = [
         checkout(),
         setup_python(),
@@ -16,7 +16,7 @@ def _jobs(draft: Draft) -> Tree:
         use(
             "actions/download-artifact", "Download the legs' results", {"pattern": "results-*", "path": env["RESULTS"]}
         ),
-        run("Combine and report", draft.script("combine_coverage"), env),
+        run("Combine and report", renderer.script("combine_coverage"), env),
     ]
     return {"combine": {"name": "Combine", **hosted(steps)}}
 
@@ -29,6 +29,6 @@ COVERAGE = Reusable(
 )
 
 
-def combine_coverage(draft: Draft) -> Tree:
-    floor = draft.repo.coverage.floor
-    return draft.call(COVERAGE, {"floor": int(floor) if floor.is_integer() else round(floor, 4)} if floor else {})
+def combine_coverage(renderer: Renderer) -> Tree:
+    floor = renderer.repo.coverage.floor
+    return renderer.call(COVERAGE, {"floor": int(floor) if floor.is_integer() else round(floor, 4)} if floor else {})

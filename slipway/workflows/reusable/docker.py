@@ -2,10 +2,10 @@
 
 from .. import images, registries
 from ..actions import checkout, run, upload, use
-from ..draft import ASSUME_ROLE, Draft, Input, Reusable, given
 from ..emit import Tree, expr
 from ..jobs import hosted, outputs
 from ..registries.dockerhub import PRODUCTION_TOKEN, PRODUCTION_USER, STAGING_TOKEN
+from ..renderer import ASSUME_ROLE, Input, Renderer, Reusable, given
 
 _SHARED = {
     "config": Input("The image config file"),
@@ -24,15 +24,15 @@ _SECRETS = {
 }
 
 
-def _logins(draft: Draft) -> list[Tree]:
-    steps = registries.staging(draft).build_steps("inputs.push && inputs.repository != 'production'")
-    if (hub := registries.DockerHub(draft)).publishes:
+def _logins(renderer: Renderer) -> list[Tree]:
+    steps = registries.staging(renderer).build_steps("inputs.push && inputs.repository != 'production'")
+    if (hub := registries.DockerHub(renderer)).publishes:
         steps.append(hub.step(PRODUCTION_USER, PRODUCTION_TOKEN, "inputs.push && inputs.repository == 'production'"))
     return steps
 
 
-def _build_one(draft: Draft) -> Tree:
-    config = draft.repo.images
+def _build_one(renderer: Renderer) -> Tree:
+    config = renderer.repo.images
     assert config
     env: Tree = {
         "IMAGE_CONFIG": given("config"),
@@ -44,17 +44,17 @@ def _build_one(draft: Draft) -> Tree:
         "CACHE": given("cache"),
         "ALSO_CACHE_FROM": given("also-cache-from"),
         "STAGED": images.STAGED_FOLDER,
-        **registries.staging(draft).build_env(),
+        **registries.staging(renderer).build_env(),
     }
     digest = upload("Hand on the digest", f"staged-{given('image')}", f"{images.STAGED_FOLDER}/{given('image')}.txt")
     steps = [
         checkout(history=True),
-        *draft.setup_steps(),
+        *renderer.setup_steps(),
         # A pull request can write to the Actions cache, so the binary does not come from there.
         use("docker/setup-buildx-action", "Set up Buildx", {"cache-binary": False}, when="inputs.push"),
-        *_logins(draft),
+        *_logins(renderer),
         images.download_digests("inputs.push"),
-        run("Build", draft.script("build_image"), env),
+        run("Build", renderer.script("build_image"), env),
         {"name": digest["name"], "if": "inputs.push", **digest},
     ]
     job = hosted(
@@ -73,8 +73,8 @@ BUILD_ONE = Reusable(
 )
 
 
-def _build_all(draft: Draft) -> Tree:
-    command = draft.script("gen_docker_matrix", '"$CONFIG" --only "$ONLY" --names >> "$GITHUB_OUTPUT"')
+def _build_all(renderer: Renderer) -> Tree:
+    command = renderer.script("gen_docker_matrix", '"$CONFIG" --only "$ONLY" --names >> "$GITHUB_OUTPUT"')
     read = run("Read the image config", command, {"CONFIG": given("config"), "ONLY": given("only")}, id="read")
     # The brackets are added here, since a JSON secret would mask them. With no names, GitHub fails the job.
     names = expr("fromJSON(format('[{0}]', needs.matrix.outputs.names))")
@@ -85,7 +85,7 @@ def _build_all(draft: Draft) -> Tree:
             "name": expr("matrix.IMAGE_NAME"),
             "needs": ["matrix"],
             "strategy": {"fail-fast": False, "matrix": {"IMAGE_NAME": names}},
-            **draft.call(BUILD_ONE, inputs, {name: expr(f"secrets.{name}") for name in _SECRETS}),
+            **renderer.call(BUILD_ONE, inputs, {name: expr(f"secrets.{name}") for name in _SECRETS}),
         },
     }
 

@@ -7,8 +7,8 @@ from slipway.spec import Leg
 from slipway.spec.legs import WORKDIR
 
 from ..actions import use
-from ..draft import Draft, Input, given
 from ..emit import Folded, Tree, expr
+from ..renderer import Input, Renderer, given
 
 ON_ANY_MACHINE = {
     "cache": Input("What to keep between runs, one a line: pip, uv, huggingface, ccache or a folder", ""),
@@ -53,14 +53,14 @@ def optional_inputs(leg: Leg) -> dict[str, str]:
 class LegOptions:
     """One workflow's steps and variables for the keys that its legs use, and for no others."""
 
-    def __init__(self, draft: Draft, on_pool: bool) -> None:
-        legs = [leg for leg in draft.repo.all_legs.values() if bool(leg.pool) == on_pool]
+    def __init__(self, renderer: Renderer, on_pool: bool) -> None:
+        legs = [leg for leg in renderer.repo.all_legs.values() if bool(leg.pool) == on_pool]
         self._used = {name for leg in legs for name in optional_inputs(leg)}
         # A pool's nodes restore and save their caches themselves.
         self._uses_actions_cache = "cache" in self._used and not on_pool
         self._on_pool = on_pool
         if "cache" in self._used:
-            draft.script("leg_cache")
+            renderer.script("leg_cache")
 
     @property
     def env(self) -> Tree:

@@ -6,9 +6,9 @@ from slipway.controller.label import label
 
 from .. import leg_images, registries
 from ..actions import checkout, run, use
-from ..draft import ASSUME_ROLE, READ, Draft, Input, Reusable, given
 from ..emit import Node, Noted, Tree, expr
 from ..jobs import RUNNER
+from ..renderer import ASSUME_ROLE, READ, Input, Renderer, Reusable, given
 from .leg_options import ON_ANY_MACHINE, WITHOUT_A_POOL, LegOptions
 
 _INPUTS = {
@@ -28,9 +28,11 @@ _SECRETS = {
 }
 
 
-def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha", on_pool: bool = False) -> list[Tree]:
+def _steps(
+    renderer: Renderer, login: Sequence[Tree] = (), commit: str = "github.sha", on_pool: bool = False
+) -> list[Tree]:
     """Return all the steps that follow the checkout."""
-    options = LegOptions(draft, on_pool)
+    options = LegOptions(renderer, on_pool)
     dist = f"{expr('runner.temp')}/dist"
     env: Tree = {
         "LEG": given("name"),
@@ -42,11 +44,11 @@ def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha",
         "DIST": dist,
         **({"NODES": given("nodes")} if on_pool else {}),
         **options.env,
-        **leg_images.env(draft, commit),
+        **leg_images.env(renderer, commit),
     }
-    if draft.repo.release and draft.repo.release.has_packages:
-        draft.script("versions")
-        draft.script("wheel_leg")
+    if renderer.repo.release and renderer.repo.release.has_packages:
+        renderer.script("versions")
+        renderer.script("wheel_leg")
         env["HAS_PACKAGES"] = True
     results: Tree = {
         "name": expr("inputs.wheel && 'wheel-results' || 'results'") + f"-{given('name')}",
@@ -56,45 +58,47 @@ def _steps(draft: Draft, login: Sequence[Tree] = (), commit: str = "github.sha",
         "overwrite": True,
     }
     return [
-        *draft.setup_steps(),
+        *renderer.setup_steps(),
         *login,
-        *leg_images.steps(draft),
+        *leg_images.steps(renderer),
         use("actions/download-artifact", "Download the wheel", {"name": "dist", "path": dist}, when="inputs.wheel"),
         *options.before(),
         # The runner signals only the step's own process when the job is cancelled.
-        run("Run the leg", f"exec {draft.script('run_leg')}", env, id="leg"),
+        run("Run the leg", f"exec {renderer.script('run_leg')}", env, id="leg"),
         use("actions/upload-artifact", "Upload results and coverage", results, when="always()"),
         *options.after(),
     ]
 
 
-def _job(draft: Draft, runner: str, steps: Sequence[Tree], permissions: Tree = READ, **more: Node) -> Tree:
+def _job(renderer: Renderer, runner: str, steps: Sequence[Tree], permissions: Tree = READ, **more: Node) -> Tree:
     head: Tree = {
         "name": "Test",
         "if": expr("!inputs.skip"),
         "runs-on": runner,
         "timeout-minutes": given("timeout-minutes"),
     }
-    return {"test": {**head, "permissions": permissions | registries.reader(draft).permissions, **more, "steps": steps}}
+    return {
+        "test": {**head, "permissions": permissions | registries.reader(renderer).permissions, **more, "steps": steps}
+    }
 
 
-def _runner(draft: Draft) -> str:
-    if any(leg.runner for leg in draft.repo.all_legs.values()):
+def _runner(renderer: Renderer) -> str:
+    if any(leg.runner for leg in renderer.repo.all_legs.values()):
         return expr(f"inputs.runner && fromJSON(inputs.runner) || '{RUNNER}'")
     return RUNNER
 
 
-def _on_cpu(draft: Draft) -> Tree:
-    return _job(draft, _runner(draft), [checkout(history=True), *_steps(draft)])
+def _on_cpu(renderer: Renderer) -> Tree:
+    return _job(renderer, _runner(renderer), [checkout(history=True), *_steps(renderer)])
 
 
-def _on_cpu_from_ecr(draft: Draft) -> Tree:
-    ecr = registries.Ecr(draft)
-    steps = [checkout(history=True), *_steps(draft, ecr.reader().steps)]
-    return _job(draft, _runner(draft), steps, ASSUME_ROLE, environment=ecr.reader_environment())
+def _on_cpu_from_ecr(renderer: Renderer) -> Tree:
+    ecr = registries.Ecr(renderer)
+    steps = [checkout(history=True), *_steps(renderer, ecr.reader().steps)]
+    return _job(renderer, _runner(renderer), steps, ASSUME_ROLE, environment=ecr.reader_environment())
 
 
-def _on_pool(draft: Draft) -> Tree:
+def _on_pool(renderer: Renderer) -> Tree:
     runner = label(
         pool=given("pool"),
         nodes=given("nodes"),
@@ -105,7 +109,7 @@ def _on_pool(draft: Draft) -> Tree:
     )
     approved = "inputs.approved-commit != ''"
     commit: Tree = {"ref": given("approved-commit")}
-    if draft.repo.fork_secrets:
+    if renderer.repo.fork_secrets:
         reason = "zizmor: ignore[unsafe-checkout] the stack opts in with fork_secrets"
         commit["allow-unsafe-pr-checkout"] = Noted(expr(approved), reason)
     steps = [
@@ -113,9 +117,9 @@ def _on_pool(draft: Draft) -> Tree:
         run(
             "Use the scripts that match this workflow", 'git restore --source="$GITHUB_SHA" .github/bin', when=approved
         ),
-        *_steps(draft, commit="inputs.approved-commit || github.sha", on_pool=True),
+        *_steps(renderer, commit="inputs.approved-commit || github.sha", on_pool=True),
     ]
-    return _job(draft, runner, steps)
+    return _job(renderer, runner, steps)
 
 
 PYTEST_CPU = Reusable("pytest-cpu", "Runs one leg that needs no pool.", _on_cpu, _INPUTS | WITHOUT_A_POOL, _SECRETS)

@@ -5,9 +5,9 @@ import json
 from slipway.spec.pipelines import Quality
 
 from ..actions import checkout, setup_python
-from ..draft import Draft, Input, Reusable, given, shell_step
 from ..emit import Tree, expr, literal
 from ..jobs import hosted
+from ..renderer import Input, Renderer, Reusable, given, shell_step
 
 PRE_COMMIT = """\
 python -m pip install pre-commit
@@ -17,11 +17,11 @@ pre-commit run --all-files --show-diff-on-failure
 """
 
 
-def _jobs(draft: Draft) -> Tree:
+def _jobs(renderer: Renderer) -> Tree:
     steps = [
         checkout(history=True),
         setup_python(expr("matrix.python")),
-        *draft.setup_steps(),
+        *renderer.setup_steps(),
         shell_step("Check the code", given("command")),
     ]
     strategy: Tree = {"fail-fast": False, "matrix": {"python": expr("fromJSON(inputs.python-versions)")}}
@@ -39,6 +39,6 @@ CODE_QUALITY = Reusable(
 )
 
 
-def check_quality(draft: Draft, quality: Quality) -> Tree:
+def check_quality(renderer: Renderer, quality: Quality) -> Tree:
     command = {"command": literal(quality.run)} if quality.run else {}
-    return draft.call(CODE_QUALITY, {"python-versions": json.dumps(quality.python), **command})
+    return renderer.call(CODE_QUALITY, {"python-versions": json.dumps(quality.python), **command})

@@ -74,9 +74,9 @@ def _record() -> None:
         if seen:
             text = json.dumps(sorted(seen, key=str))
             # Processes that saw the same share a file, which appears whole or not at all.
-            draft = FOLDER / "seen" / os.urandom(8).hex()
-            draft.write_text(text)
-            draft.replace(draft.with_name(f"{zlib.crc32(text.encode()):08x}.json"))
+            temporary = FOLDER / "seen" / os.urandom(8).hex()
+            temporary.write_text(text)
+            temporary.replace(temporary.with_name(f"{zlib.crc32(text.encode()):08x}.json"))
 
 
 def _place_in_checkout(file: str) -> str:

@@ -1,6 +1,6 @@
-"""One repo's workflows while they are put together.
+"""Puts one repo's workflows together.
 
-A job can name a secret, a variable, an environment, a role, a script or another workflow only by asking the draft,
+A job can name a secret, a variable, an environment, a role, a script or another workflow only by asking the renderer,
 which records it. So what the workflows read and what the platform declares cannot disagree.
 """
 
@@ -77,7 +77,7 @@ class Reusable:
 
     name: str
     summary: str
-    jobs: Callable[["Draft"], Mapping[str, Node]]
+    jobs: Callable[["Renderer"], Mapping[str, Node]]
     inputs: Mapping[str, Input] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict)
     permissions: Tree = field(default_factory=lambda: READ)
@@ -94,7 +94,7 @@ class Reusable:
         return {"workflow_call": {key: value for key, value in call.items() if value}, **by_hand}
 
 
-class Draft:
+class Renderer:
     def __init__(self, stack: Stack, key: str) -> None:
         self.stack, self.key, self.repo = stack, key, stack.repos[key]
         self.callees: dict[str, Workflow] = {}
