@@ -74,6 +74,40 @@ def test_a_leg_that_fails_without_a_file_is_told_that_the_wheel_lacks_it(leg):
     assert "The wheel lacks these files of the package, so the leg ran without them: gizmo/table.json" in ran.log
 
 
+READS_ITS_CONFIG = "import pathlib\nCONFIG = (pathlib.Path(__file__).parents[{}] / 'config.json').read_text()"
+
+
+@pytest.mark.parametrize(("root", "depth"), [("", 1), ("src/", 2)])
+def test_a_wheel_that_imports_only_in_the_checkout_fails_the_leg(leg, dist, root, depth):
+    built = {"gizmo/__init__.py": READS_ITS_CONFIG.format(depth)}
+    command = f"PYTHONPATH=$PYTHONPATH:{root or '.'} python3 -c 'import gizmo'; cd /; exit 0"
+    ran = leg(under(root, built) | {"config.json": ""}, command, wheel(dist, built))
+    assert not ran.ok
+    assert "gizmo can be imported only in the checkout" in ran.log
+    assert "Elsewhere: FileNotFoundError" in ran.log
+
+
+@pytest.mark.parametrize(
+    ("code", "setting"), [(READS_ITS_CONFIG.format(0), ""), ("import os; os.environ['LICENCE']", "LICENCE=yes")]
+)
+def test_a_wheel_may_read_its_own_data_or_need_what_the_command_gave_it(leg, dist, code, setting):
+    built = {"gizmo/__init__.py": code, "gizmo/config.json": ""}
+    ran = leg(built, f"{setting} python3 -c 'import gizmo'", wheel(dist, built))
+    assert ran.ok, ran.log
+
+
+def test_a_command_that_fails_keeps_its_status(leg):
+    assert "failed with status 7" in leg(SOURCE, f"{GETS_THE_WHEEL}; exit 7").log
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("installs", [True, False])
+def test_a_dependency_that_no_index_has_passes_only_if_the_command_installs_it(leg, dist, tmp_path, installs):
+    install = f"python3 -m pip install {wheel(tmp_path, {'ops.py': ''}, name='ops')}\n" if installs else ""
+    ran = leg(SOURCE, install + GETS_THE_WHEEL, wheel(dist, BUILT, metadata="Requires-Dist: ops\n"), tools=True)
+    assert (ran.ok, "pip cannot install the wheel's dependencies" in ran.log) == (installs, not installs), ran.log
+
+
 def test_the_checkout_looks_clean_to_the_command_and_a_runners_next_job_can_reset_it(leg, checkout):
     ran = leg(SOURCE | PROJECT | {"gizmo/VERSION": ""}, 'test -z "$(git status --porcelain -- . ":!test-results")"')
     assert ran.ok, ran.log

@@ -17,7 +17,7 @@ import dist
 import wheel_imports
 from job import StepError, setting, summary, tell
 from leg_places import SEEN, WHEEL_FOLDER
-from slipway_wheels import contents, placing, witness
+from slipway_wheels import afterwards, contents, placing, witness
 
 _ANOTHER_COPY = "which is not the file in"
 _HELPERS = {"test", "tests", "testing", *contents.NOT_THE_PACKAGE}
@@ -41,6 +41,7 @@ def prepare() -> list[str]:
     files = {
         ".gitignore": "*\n",
         "__main__.py": f"from {placing.__name__} import main\n\nmain()\n",
+        "afterwards.py": f"from {afterwards.__name__} import main\n\nmain()\n",
         "sitecustomize.py": f"from {witness.__name__} import start_as_sitecustomize\n\nstart_as_sitecustomize()\n",
         "offered.json": json.dumps([asdict(built) | {"file": f"dist/{built.file}"} for built in offered]),
         "tops.json": json.dumps(sorted(tops)),
@@ -50,7 +51,13 @@ def prepare() -> list[str]:
     (WHEEL_FOLDER / "seen").mkdir()
     for folder in (WHEEL_FOLDER, WHEEL_FOLDER / "seen"):
         folder.chmod(0o777)  # The image may run as any user.
-    return [f"python3 -B {WHEEL_FOLDER}", f'export PYTHONPATH="$PWD/{WHEEL_FOLDER}${{PYTHONPATH:+:$PYTHONPATH}}"']
+    return [
+        f"python3 -B {WHEEL_FOLDER}",
+        f'slipway_wheels="$PWD/{WHEEL_FOLDER}"',
+        'export PYTHONPATH="$slipway_wheels${PYTHONPATH:+:$PYTHONPATH}"',
+        # A trap sees the environment that the command has made, and leaves its exit status alone.
+        """trap '[ $? != 0 ] || python3 -B "$slipway_wheels/afterwards.py" || true' EXIT""",
+    ]
 
 
 def _modules(wheel: Path) -> dict[str, set[int]]:
@@ -100,6 +107,10 @@ def judge() -> None:
         if any(_ANOTHER_COPY in problem for problem in problems):
             lines.append("To run another version on purpose, give it a virtualenv, and start it without PYTHONPATH.")
         raise StepError("\n".join([f"The leg {setting('LEG')} did not test what would be published.", *lines]))
+    if problems := list(_problems_for_users()):
+        raise StepError(
+            "\n".join([f"The leg {setting('LEG')} passed, but a user's install would not work.", *problems])
+        )
     for reason in placed["reasons"].values():
         tell("notice", f"The leg {setting('LEG')} leaves a package untested, because {reason}.")
     for wheel in placed["wheels"]:
@@ -108,6 +119,17 @@ def judge() -> None:
             summary(f"The leg imported {count} of the modules of `{name}`.")
         else:
             tell("warning", f"The leg {setting('LEG')} was not seen to import anything of {name}.")
+
+
+def _problems_for_users() -> Iterator[str]:
+    if (WHEEL_FOLDER / afterwards.UNMET).exists():
+        yield (
+            "pip cannot install the wheel's dependencies, as its output above shows. "
+            "Correct them, or have the leg's command install them for `python3`."
+        )
+    if (file := WHEEL_FOLDER / afterwards.UNIMPORTABLE).exists():
+        for module, error in json.loads(file.read_text()).items():
+            yield f"{module} can be imported only in the checkout. Put what it reads in the package. Elsewhere: {error}"
 
 
 def _problems(wheel: dict[str, Any], seen: list[_Import], others: list[_Import]) -> Iterator[str]:

@@ -89,21 +89,25 @@ def _repack(wheel: "dict[str, Any]", folder: str, editable: bool = False) -> str
     return name
 
 
-def install(wheels: "list[dict[str, Any]]") -> int:
-    """Install the wheels and their dependencies in this Python, and return pip's status."""
-    if not wheels:
-        return 0
-    if not importlib.util.find_spec("pip"):
-        print(f"{sys.executable} has no pip, so only the leg's own command installs the wheel.", flush=True)
+def has_pip() -> bool:
+    return importlib.util.find_spec("pip") is not None
+
+
+def install(wheels: "list[dict[str, Any]]", *options: str) -> int:
+    """Install the wheels in this Python with these options for pip, and return its status."""
+    if not wheels or not has_pip():
         return 0
     # One package of a release can depend on another, which no index has yet.
     links = [f"--find-links={folder}" for folder in sorted({file.parent for file in FOLDER.glob("dist/**/*-*.*")})]
     pip, env = [sys.executable, "-m", "pip", "install"], {**os.environ, "PIP_BREAK_SYSTEM_PACKAGES": "1"}
     with tempfile.TemporaryDirectory() as folder:
         files = [str(Path(folder, _repack(wheel, folder))) for wheel in wheels]
-        # The image may hold this version already.
-        status = subprocess.run([*pip, "--force-reinstall", "--no-deps", *files], env=env).returncode
-        return status or subprocess.run([*pip, *links, *files], env=env).returncode
+        return subprocess.run([*pip, *options, *links, *files], env=env).returncode
+
+
+def reinstall(wheels: "list[dict[str, Any]]") -> int:
+    """Install just the wheels, although the image may hold their version already."""
+    return install(wheels, "--force-reinstall", "--no-deps")
 
 
 class Hooks:
@@ -161,4 +165,4 @@ class Hooks:
             self.build_sdist(output)
         if "bdist_wheel" in asked:
             self.build_wheel(output)
-        return install([self.wheel]) if asked & {"develop", "install"} else 0
+        return (reinstall([self.wheel]) or install([self.wheel])) if asked & {"develop", "install"} else 0

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from . import backend, contents
+from . import afterwards, backend, contents
 
 FOLDER = Path(__file__).resolve().parents[1]
 
@@ -136,4 +136,10 @@ def main() -> None:
     (FOLDER / "placed.json").write_text(json.dumps(placed))
     for wheel in chosen:
         print(f"Testing {Path(wheel['file']).name}", flush=True)
-    sys.exit(backend.install(chosen))
+    if not backend.has_pip():
+        print(f"{sys.executable} has no pip, so only the leg's own command installs the wheel.", flush=True)
+    status = backend.reinstall(chosen)
+    if status == 0 and backend.install(chosen):
+        print("The leg's command may install those dependencies, so pip tries again after it.", flush=True)
+        (FOLDER / afterwards.UNMET).touch()
+    sys.exit(status)

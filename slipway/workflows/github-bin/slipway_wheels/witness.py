@@ -9,7 +9,7 @@ import zlib
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 FOLDER = Path(__file__).resolve().parents[1]
 
@@ -61,7 +61,7 @@ def _record() -> None:
     # A process that has dropped its rights, or a test that has replaced `open`, must still end as it would have.
     with contextlib.suppress(Exception):
         tops = set(json.loads((FOLDER / "tops.json").read_text()))
-        seen = []
+        seen: list[list[Any]] = []
         for name in set(sys.modules) - _left_to_parent:
             with contextlib.suppress(Exception):
                 # Asking the module itself would load a lazy one.
@@ -72,11 +72,19 @@ def _record() -> None:
                 elif place:
                     seen.append([spec.name, place, None])
         if seen:
-            text = json.dumps(sorted(seen, key=str))
-            # Processes that saw the same share a file, which appears whole or not at all.
-            temporary = FOLDER / "seen" / os.urandom(8).hex()
-            temporary.write_text(text)
-            temporary.replace(temporary.with_name(f"{zlib.crc32(text.encode()):08x}.json"))
+            _save(sorted(seen, key=str), "json")
+        in_checkout = {name for name, file, checksum in seen if checksum is not None and not Path(file).is_absolute()}
+        outermost = sorted(name for name in in_checkout if name.rpartition(".")[0] not in in_checkout)
+        if outermost:
+            _save([sys.executable, outermost], "python")
+
+
+def _save(value: object, suffix: str) -> None:
+    """Processes that saw the same share a file, which appears whole or not at all."""
+    text = json.dumps(value)
+    temporary = FOLDER / "seen" / os.urandom(8).hex()
+    temporary.write_text(text)
+    temporary.replace(temporary.with_name(f"{zlib.crc32(text.encode()):08x}.{suffix}"))
 
 
 def _place_in_checkout(file: str) -> str:
