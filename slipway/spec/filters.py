@@ -19,6 +19,8 @@ def _check_pattern(written: str) -> str:
         raise ValueError(f'"{written}" would match nothing. Paths start at the top of the repo, with no / or ./ first')
     if pattern.endswith("/"):
         raise ValueError(f'"{written}" would match no file. For all that is in the folder, write "{written}**"')
+    if re.search(r"(?<!\\)\{.*,.*\}", pattern):
+        raise ValueError(f'"{written}" has braces, which GitHub\'s filters do not expand. List each pattern by itself')
     if not _PATTERN.fullmatch(pattern):
         raise ValueError(
             f'"{written}" is not a path filter. A ? or + must follow a character, and [] holds letters, digits and '

@@ -33,6 +33,15 @@ WorkflowFile = Annotated[
 ]
 
 
+def _check_levels(permissions: dict[str, str]) -> dict[str, str]:
+    for scope, lacking, instead in (("id-token", "read", "write"), ("models", "write", "read")):
+        if permissions.get(scope) == lacking:
+            raise ValueError(
+                f"GitHub has no `{scope}: {lacking}`, and would start no job of the pipeline. Say {instead}"
+            )
+    return permissions
+
+
 class OwnJob(Section):
     """One of the repo's own reusable workflows, which Slipway's pipelines call."""
 
@@ -40,7 +49,7 @@ class OwnJob(Section):
     """The workflow's file. It must be in the repo already, with `on: workflow_call`."""
     when: Annotated[Several[JobTrigger], Field(min_length=1)] = ("pr",)
     """The pipelines that call it. On `pr` the gate counts it, and `released` is after a release has been published."""
-    permissions: Named[Scope, Literal["read", "write", "none"]] = {}
+    permissions: Annotated[Named[Scope, Literal["read", "write", "none"]], AfterValidator(_check_levels)] = {}
     """What its token may do, besides `contents: read`."""
     secrets: Several[SecretName] = ()
     """Secrets from the stack's Pulumi config. The workflow must declare each under `on.workflow_call.secrets`."""

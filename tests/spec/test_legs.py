@@ -124,6 +124,9 @@ def test_a_bad_matrix_is_one_mistake_at_its_line(tmp_path, line, message):
         ("paths: src/", 'paths[0]: "src/" would match no file. For all that is in the folder, write "src/**"'),
         ("paths: ./src/**", "Paths start at the top of the repo"),
         ("paths: '!**.md'", 'paths: only leaves paths out, so nothing would match. Put "**" first'),
+        ("paths: '**/*.{py,cu}'", "has braces, which GitHub's filters do not expand. List each pattern"),
+        ("runner: [self-hosted, macOS]", 'runner[1]: "macOS" is not a Linux runner'),
+        ("runner: windows-latest", '"windows-latest" is not a Linux runner'),
         ("paths: c++/**", "is not a path filter"),
         ("paths: '[z-a]'", "is not a path filter"),
         ("paths: a\n  when: daily", "paths: counts only on pr, push and merge-queue"),
@@ -152,6 +155,8 @@ def test_a_mistake_in_an_expanded_leg_points_at_the_line_that_was_written(tmp_pa
     [
         ("uses: acme/other/.github/workflows/a.yaml@v1", "is not a workflow of this repo"),
         ("uses: .github/workflows/a.yaml, secrets: PYPI_TOKEN", "one of the platform's credentials"),
+        ("uses: .github/workflows/a.yaml, permissions: {id-token: read}", "no `id-token: read`, and would start no"),
+        ("uses: .github/workflows/a.yaml, permissions: {models: write}", "no job of the pipeline. Say read"),
         ("uses: ./.github/workflows/a.yml, when: released", "would never run: the repo has no `release`"),
     ],
 )
