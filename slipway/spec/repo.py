@@ -113,7 +113,10 @@ class Repo(Section):
 
         Such a leg runs whatever its `paths`, or a change to the docs would publish what failed one push earlier.
         """
-        return bool(self.images and self.images.publish.push) and leg.required and "push" in leg.when
+        tests_the_images = leg.on_own_image and "pr-docker" in leg.when and not leg.label
+        return (
+            bool(self.images and self.images.publish.push) and leg.required and ("push" in leg.when or tests_the_images)
+        )
 
     @property
     def admins(self) -> tuple[str, ...]:

@@ -76,7 +76,7 @@ class Plan:
 
     def steps(self, renderer: Renderer) -> list[Tree]:
         env: Tree = {**self.env, "RULES": json_by_line(self.rules)}
-        if self.uses("paths") or any(map(_waits_for_the_queue, self.rules.values())):
+        if self.uses("paths") or "BASE_COMMIT" in env or any(map(_waits_for_the_queue, self.rules.values())):
             env["PROTECTED"] = "".join(f"{pattern}\n" for pattern in renderer.repo.protected)
         if self.reads_images:
             step = run("Sort the images and legs into waves", renderer.script("plan_images"), env, id="plan")

@@ -8,7 +8,7 @@ import pytest
 
 from slipway.sandbox.toolchain import tool
 from tests.judges import workflow_errors
-from tests.workflows.dry_run import Deployed, pulls
+from tests.workflows.dry_run import Deployed, failing, pulls
 from tests.workflows.specs import DOCKER_HUB, problems, stack_of
 from tests.workflows.test_linters import ZIZMOR
 
@@ -101,6 +101,18 @@ def test_a_push_that_publishes_runs_every_required_leg_whatever_it_changed():
     walked = deploy({"publish": {"push": PUBLISH["push"]}}, tests=legs).walk("push")
     assert (walked.legs, published_by(walked)) == (["unit"], {"push.yaml": PUBLISH["push"]})
     assert deploy({"publish": {"daily": PUBLISH["daily"]}}, tests=legs).walk("push").legs == []
+
+
+def test_a_push_publishes_only_once_the_legs_that_test_changed_images_have_passed_on_them():
+    leg = {"image": "base-cuda", "pool": "gpu", "run": "pytest"}
+    quiet = {
+        "daily": leg | {"when": "daily"},
+        "optional": leg | {"required": False},
+        "outside": leg | {"image": "a/b:1"},
+    }
+    repo = deploy({"publish": {"push": PUBLISH["push"]}}, tests={"gpu": leg, **quiet})
+    passed, failed = repo.walk("push"), repo.walk("push", ending=failing("gpu"))
+    assert (passed.legs, bool(published_by(passed)), published_by(failed)) == (["gpu"], True, {})
 
 
 def test_paths_that_publishing_would_make_meaningless_are_refused():

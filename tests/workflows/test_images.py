@@ -112,6 +112,15 @@ def test_what_others_merged_since_the_events_base_is_not_the_pull_requests_chang
     assert ("build-1" in due(ran)) == builds
 
 
+@pytest.mark.parametrize(("base", "builds"), [("lower", True), ("release/1", False)])
+def test_a_stacked_pull_request_stages_the_images_that_it_would_change_if_it_were_retargeted(checkout, base, builds):
+    checkout.git("update-ref", "refs/remotes/origin/main", checkout.commit({}))
+    checkout.git("update-ref", f"refs/remotes/origin/{base}", lower := checkout.commit({"Dockerfile": "RUN false"}))
+    checkout.commit({"README.md": ""})
+    ran = plan(BASE_COMMIT=lower, GITHUB_BASE_REF=base, PROTECTED="main\nrelease/*\n", DOCKER_PATHS="Dockerfile\n")
+    assert ("build-1" in due(ran)) == builds
+
+
 @pytest.mark.parametrize(
     "env", [{}, {"PUSH": "true", "REPOSITORY": "ecr/x"}, {"PUSH": "true", "REPOSITORY": "production"}]
 )

@@ -126,7 +126,8 @@ def test_an_unrelated_label_starts_no_leg_and_repeats_the_verdict(verdict):
 
 def test_a_label_runs_the_legs_if_it_is_theirs_or_if_the_commit_has_no_verdict():
     assert gpu_run(after_a_run("success"), label="Soak", labels=["Soak"]).legs == ["gpu", "soak"]
-    assert gpu_run(after_a_run("failure", of_the_run="cancelled"), label="bug").legs == ["gpu"]
+    for verdict in ("success", "failure"):
+        assert gpu_run(after_a_run(verdict, of_the_run="cancelled"), label="bug").legs == ["gpu"]
     assert gpu_run(label="bug").legs == ["gpu"]
     again = after_a_run("failure").walk(pulls(label="bug", changed=CODE), only="pr-gpu.yaml", attempt=2)
     assert again.legs == ["gpu"]

@@ -40,6 +40,15 @@ def fetch(commit: str) -> None:
     subprocess.run(["git", "fetch", "--quiet", "--no-tags", "origin", commit])
 
 
+def brought(head: str, base: str, protected: Sequence[str]) -> list[str] | None:
+    """Return what a pull request would bring to its base if that is protected, or else to the default branch.
+
+    It can be pointed at another base, and take its gates along. Until its next push, GitHub may also go on merging it
+    into the old base. The default branch is the first of `protected`.
+    """
+    return differing(f"origin/{base if matches(protected, [base]) else protected[0]}...{head}")
+
+
 def in_pull_request(base: str) -> list[str] | None:
     if os.environ.get("GITHUB_REF", "").startswith("refs/pull/"):
         # The event's base can lag the one that was merged, and others' changes would then count as this one's.

@@ -5,6 +5,7 @@ BUILD_ARGS    KEY=VALUE lines for every image
 STAGED        a folder with IMAGE_NAME.txt for each image that this run has staged
 BASE_COMMIT   what a pull request is compared with
 DOCKER_PATHS  a path filter, one pattern a line, for the changes that count as changes to the images
+PROTECTED     for a gate, the protected branches. What a pull request would bring to them then counts too
 """
 
 import os
@@ -16,7 +17,7 @@ import changes
 import image_config as config
 import versions
 from image_config import Image, full_reference
-from job import StepError, setting
+from job import StepError, lines, setting
 
 REVISION_LABEL = "org.opencontainers.image.revision"
 
@@ -68,6 +69,10 @@ def changed() -> bool:
         return False
     if (paths := changes.in_pull_request(base)) is None:
         raise StepError(f"git cannot compare this commit with {base}, so whether the images changed is unknown.")
+    if lines("PROTECTED") and (branch := os.environ.get("GITHUB_BASE_REF")):
+        if (brought := changes.brought("HEAD", branch, lines("PROTECTED"))) is None:
+            return True
+        paths += brought
     contexts, dockerfiles = _paths_of_builds()
     written = [*contexts, *setting("DOCKER_PATHS").splitlines(), *dockerfiles]
     return changes.matches([each for path in written for each in _patterns(path)], paths)

@@ -9,7 +9,7 @@ RULES      a JSON object that gives each job's conditions:
              legs         the job's legs, any of which a manual run can choose
              matrix       the name by which it can choose them all
              for          only if one of these other jobs is due
-PROTECTED  the protected branches and patterns, one a line
+PROTECTED  the protected branches and patterns, one a line, the default branch first
 DAILY_CRON the schedule that a push stands for
 GATE       in a workflow that labels or edits start, the name of its gate
 
@@ -44,12 +44,10 @@ class Event:
         self.chosen = ((self.payload.get("inputs") or {}).get("legs") or "").lower().replace(",", " ").split()
         self.changed = cache(self._changed)
 
-    def base_is_protected(self) -> bool:
-        return changes.matches(setting("PROTECTED").splitlines(), [self.pull["base"]["ref"]])
-
     def bypasses_the_queue(self) -> bool:
         """A branch that only a pattern protects has no merge queue."""
-        return self.base_is_protected() and self.pull["base"]["ref"] not in setting("PROTECTED").splitlines()
+        protected, base = setting("PROTECTED").splitlines(), self.pull["base"]["ref"]
+        return changes.matches(protected, [base]) and base not in protected
 
     def _changed(self) -> list[str] | None:
         """Return the changed paths, or None if they cannot be told, as for a new branch."""
@@ -64,10 +62,7 @@ class Event:
             own = changes.differing(f"{base}...{head}")
         else:
             own = changes.in_pull_request(base)
-        # A pull request can be pointed at another base, and take this run's gate with it. Until its next push, GitHub
-        # may also go on merging it into the old base. So what it would bring to a protected branch counts too.
-        target = self.pull["base"]["ref"] if self.base_is_protected() else self.payload["repository"]["default_branch"]
-        brought = changes.differing(f"origin/{target}...{head}")
+        brought = changes.brought(head, self.pull["base"]["ref"], setting("PROTECTED").splitlines())
         return None if own is None or brought is None else own + brought
 
 
@@ -121,12 +116,12 @@ def _already_judged(rules: dict[str, Rule], event: Event) -> bool:
     last = max(checks.get("check_runs", ()), key=lambda check: int(check["id"]), default=None)
     if not last or last["conclusion"] not in ("success", "failure"):
         return False
-    if last["conclusion"] == "success":
-        return True
-    # The gate of a run that was superseded fails too, and that is no verdict on the commit.
+    # A run that was superseded gives no verdict, even if its gate had passed: more may be due now.
     suite = web.github("GET", f"/check-suites/{last['check_suite']['id']}") if last.get("check_suite") else None
     if suite and suite["conclusion"] == "cancelled":
         return False
+    if last["conclusion"] == "success":
+        return True
     raise StepError(f"This commit has failed already: {last['html_url']}. To test it again, re-run all jobs.")
 
 

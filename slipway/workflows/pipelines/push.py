@@ -13,7 +13,8 @@ def push(renderer: Renderer) -> None:
     jobs = Jobs(renderer, "push", only_ours=True)
     if renderer.repo.quality and "push" in renderer.repo.quality.when:
         add_quality(jobs)
-    legs = renderer.legs("push")
+    repo = renderer.repo
+    legs = {name: leg for name, leg in repo.tests.items() if "push" in leg.when or repo.publishing_waits_for(leg)}
     add_coverage(
         jobs, add_staged_legs(jobs, "push", legs) if templates(renderer.repo, "push") else add_legs(jobs, legs)
     )

@@ -86,6 +86,10 @@ jobs:
               "test-gpu-wave-2": {"wave": 2, "on": "torch-cuda"},
               "test-efa-wave-2": {"wave": 2, "on": "torch-cuda-aws"}
             }
+          PROTECTED: |
+            dev
+            main
+            release/**
         run: python3 -B .github/bin/plan_images.py
 
   image-torch-cpu:
