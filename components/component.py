@@ -1,8 +1,20 @@
 """What all of Slipway's components have in common."""
 
+from dataclasses import dataclass, fields
 from typing import Any
 
 import pulumi
+
+
+@dataclass(frozen=True)
+class Args:
+    """Arguments that hold lists of text. A type checker takes one text for such a list, of its letters."""
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            is_list = str(each.type).removeprefix("collections.abc.").startswith(("Sequence[", "Collection["))
+            if is_list and isinstance(value := getattr(self, each.name), str):
+                raise pulumi.RunError(f"{type(self).__name__}.{each.name} takes a list. Write [{value!r}].")
 
 
 class Component(pulumi.ComponentResource):

@@ -13,13 +13,13 @@ from slipway.names import PULL_TAG, AwsNames, RepoResources, Types
 from slipway.workflows.requirements import Side
 
 from . import iam
-from .component import Component
+from .component import Args, Component
 from .ecr import expiry_policy
 from .oidc import TrustedRepo, trust_in_repo
 
 
 @dataclass(frozen=True, kw_only=True)
-class StagingRoleArgs:
+class StagingRoleArgs(Args):
     subjects: Sequence[str]
     """The jobs that may assume the role: what follows `repo:OWNER/REPO:` in their tokens, such as `environment:ci`."""
     push: Sequence[Side] = ()
@@ -31,7 +31,7 @@ class StagingRoleArgs:
 
 
 @dataclass(frozen=True, kw_only=True)
-class StagingRegistryArgs:
+class StagingRegistryArgs(Args):
     deployment: str
     """A short name, such as the stack's, that goes into every AWS name."""
     repo: TrustedRepo

@@ -10,13 +10,13 @@ from slipway import names
 from slipway.observe.github.protection import ACTIONS_APP
 from slipway.spec import refs
 
-from ..component import Component
+from ..component import Args, Component
 
 ADMIN_ROLE = 5
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProtectionArgs:
+class ProtectionArgs(Args):
     deployment: str
     """A short name, such as the stack's. Each ruleset on GitHub is called `slipway/<deployment>: <title>`."""
     repository: pulumi.Input[str]

@@ -9,13 +9,13 @@ import pulumi_github as github
 from slipway.names import RepoResources, Types
 from slipway.observe.observed import ObservedSecrets
 
-from ..component import Component
+from ..component import Args, Component
 
 StoredSecret = github.ActionsSecret | github.ActionsEnvironmentSecret
 
 
 @dataclass(frozen=True, kw_only=True)
-class EnvironmentArgs:
+class EnvironmentArgs(Args):
     """With no branches and no tags, any ref may use the environment."""
 
     branches: Sequence[str] = ()

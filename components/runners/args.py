@@ -7,6 +7,8 @@ import pulumi
 
 from slipway.observe.observed import ObservedPools
 
+from ..component import Args
+
 
 @dataclass(frozen=True, kw_only=True)
 class JobLimit:
@@ -35,7 +37,7 @@ class RunnerRepoArgs:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunnersArgs:
+class RunnersArgs(Args):
     pools: ObservedPools
     """What `observe_pools` returned."""
     monthly_budget_usd: float

@@ -27,6 +27,12 @@ def legs_name_a_pool_that_exists(stack: Stack) -> Iterator[Problem]:
             yield Problem((*path, "pool"), f'no pool "{leg.pool}".{hint}', relies_on=((*POOLS, leg.pool),))
 
 
+def pools_in_use_have_an_account(stack: Stack) -> Iterator[Problem]:
+    if not stack.aws and any(leg.pool in stack.pools for _, _, leg in walk.legs(stack)):
+        message = "legs use these pools, so this stack needs an aws section. Without it they would wait for ever."
+        yield Problem(POOLS, message, relies_on=(("aws",),))
+
+
 def several_nodes_need_a_pool(stack: Stack) -> Iterator[Problem]:
     for path, _, leg in walk.legs(stack):
         if leg.nodes > 1 and not leg.pool:
@@ -126,6 +132,7 @@ def _reservation_problems(path: KeyPath, pool: Pool) -> Iterator[Problem]:
 
 RULES = (
     legs_name_a_pool_that_exists,
+    pools_in_use_have_an_account,
     several_nodes_need_a_pool,
     legs_fit_their_pool,
     legs_fit_the_budget,

@@ -6,6 +6,7 @@ import json
 import pickletools
 import re
 import runpy
+from functools import partial
 
 import boto3
 import pulumi
@@ -66,6 +67,20 @@ def test_a_repository_is_private_never_deleted_and_has_a_read_only_token():
     ]
     [token] = declared.inputs("WorkflowRepositoryPermissions").values()
     assert token["defaultWorkflowPermissions"] == "read"
+
+
+@pytest.mark.parametrize(
+    ("args", "given"),
+    [
+        (partial(ProtectionArgs, deployment="a", repository="b"), "required_checks"),
+        (partial(ManagedFilesArgs, owner="a", repository="b", branch="c", files={}), "remove_last"),
+        (EnvironmentArgs, "branches"),
+        (StagingRoleArgs, "subjects"),
+    ],
+)
+def test_one_text_in_place_of_a_list_is_refused_and_not_split_into_letters(args, given):
+    with pytest.raises(pulumi.RunError, match=rf"Args.{given} takes a list. Write \['lint'\]"):
+        args(**{given: "lint"})
 
 
 def test_an_adopted_repository_keeps_each_setting_that_the_arguments_leave_out():

@@ -49,6 +49,15 @@ def test_one_mistake_does_not_set_off_others(tmp_path):
     assert 'runners.pools.efa.instance_types[0]: "P4D" is not an EC2 instance type' in only
 
 
+def test_a_pool_needs_an_aws_section_once_a_leg_uses_it(tmp_path):
+    text = HEAD + "runners: {monthly_budget_usd: 10, pools: {gpu: {instance_types: [g6.xlarge], max_nodes: 1}}}\n"
+    assert load(tmp_path, text).pools
+    [only] = mistakes(tmp_path, text + "repos: {a: {tests: {gpu: {image: 'a:1', pool: gpu, run: x}}}}")
+    assert only.startswith(
+        "stacks/prod.yaml:2: runners.pools: legs use these pools, so this stack needs an aws section"
+    )
+
+
 def test_text_that_is_too_long_names_the_limit(tmp_path):
     assert mistakes(tmp_path, HEAD + f"repos: {{a: {{description: {'x' * 351}}}}}") == [
         "stacks/prod.yaml:2: repos.a.description: is longer than the limit of 350 characters"
