@@ -35,6 +35,11 @@ def workflow_path(name: str) -> str:
     return f".github/workflows/{name}.yaml"
 
 
+def one_at_a_time(group: str, *, cancel: Node = False) -> Tree:
+    """Return a workflow's `concurrency`. The repo's own workflows share the names of groups, in any case."""
+    return {"group": f"slipway-{group}", "cancel-in-progress": cancel}
+
+
 def local_workflow(path: str) -> Noted:
     """Return the value of `uses` for a workflow of the same repo."""
     return Noted(f"./{path}", "zizmor: ignore[self-repository] act cannot run `$/`")

@@ -6,7 +6,7 @@ from ..jobs import Jobs, hosted
 from ..legs import Legs, add_legs
 from ..own_jobs import add_own_jobs
 from ..plan import Rule, schedules
-from ..renderer import READ, Renderer, Workflow
+from ..renderer import READ, Renderer, Workflow, one_at_a_time
 from ..reports import results_env, table_steps
 from ..reusable.coverage import combine_coverage
 from .image_publishing import add_publish, add_staged_legs, templates
@@ -31,7 +31,7 @@ def daily(renderer: Renderer) -> None:
     # A group holds only one waiting run, so runs of different legs must not share one.
     parts = ["github.ref", *(["github.event.schedule"] if whole_run(renderer) else [])]
     parts += ["inputs.legs"] if jobs.plan.every_job else []
-    concurrency: Tree = {"group": "-".join(["daily", *map(expr, parts)]), "cancel-in-progress": False}
+    concurrency = one_at_a_time("-".join(["daily", *map(expr, parts)]))
     renderer.pipelines.append(Workflow("daily", summary, _triggers(jobs), jobs.all, concurrency))
 
 

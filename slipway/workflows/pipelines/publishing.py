@@ -7,7 +7,7 @@ from slipway.spec.packages import token_suffix
 from ..actions import run
 from ..emit import Tree, expr
 from ..registries import RELEASE_TAGS
-from ..renderer import Renderer
+from ..renderer import Renderer, one_at_a_time
 from ..requirements import Environment, Setting
 
 BY_HAND = "github.event_name == 'workflow_dispatch'"
@@ -78,4 +78,4 @@ def in_place_of_review(renderer: Renderer) -> list[Tree]:
 def concurrency(name: str) -> Tree:
     # A group holds only one waiting run and cancels the others, so manual runs share none.
     group = expr(f"{ON_TAG} && github.ref || github.run_id")
-    return {"group": f"{name}-{group}", "cancel-in-progress": False}
+    return one_at_a_time(f"{name}-{group}")

@@ -12,7 +12,7 @@ from ..jobs import Jobs, hosted
 from ..legs import Legs, add_legs, groups
 from ..own_jobs import add_own_jobs
 from ..plan import Pipeline, depends_on_the_base, leg_rule
-from ..renderer import Renderer, Workflow, workflow_path
+from ..renderer import Renderer, Workflow, one_at_a_time, workflow_path
 from ..requirements import Environment, Gate
 from .shared import add_coverage, add_quality
 from .staging import add_plan, add_waves, check_step
@@ -176,6 +176,4 @@ def _add_gate_and_workflow(jobs: Jobs, name: str, summary: str, event: str = "pu
     group = f"{name}-{expr('github.event.pull_request.number || github.ref')}"
     jobs.gate(title)
     jobs.renderer.gates.append(Gate(check, workflow_path(name)))
-    jobs.renderer.pipelines.append(
-        Workflow(name, summary, on, jobs.all, {"group": group, "cancel-in-progress": cancel})
-    )
+    jobs.renderer.pipelines.append(Workflow(name, summary, on, jobs.all, one_at_a_time(group, cancel=cancel)))

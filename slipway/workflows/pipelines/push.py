@@ -4,7 +4,7 @@ from ..emit import Noted, Tree, expr
 from ..jobs import Jobs
 from ..legs import add_legs
 from ..own_jobs import add_own_jobs
-from ..renderer import Renderer, Workflow
+from ..renderer import Renderer, Workflow, one_at_a_time
 from .image_publishing import add_publish, add_staged_legs, templates
 from .shared import add_coverage, add_quality
 
@@ -25,7 +25,7 @@ def push(renderer: Renderer) -> None:
     if not jobs.ids:
         return
     # One group for a branch would drop the runs of all but the last of several quick merges.
-    concurrency: Tree = {"group": f"push-{expr('github.ref')}-{expr('github.sha')}", "cancel-in-progress": False}
+    concurrency = one_at_a_time(f"push-{expr('github.ref')}-{expr('github.sha')}")
     summary = "Runs on every push to a protected branch, and so on every merge."
     renderer.pipelines.append(Workflow("push", summary, {"push": protected_pushes(renderer)}, jobs.all, concurrency))
 

@@ -18,7 +18,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: daily-${{ github.ref }}-${{ inputs.legs }}
+  group: slipway-daily-${{ github.ref }}-${{ inputs.legs }}
   cancel-in-progress: false
 
 jobs:

@@ -13,7 +13,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: pr-cpu-${{ github.event.pull_request.number || github.ref }}
+  group: slipway-pr-cpu-${{ github.event.pull_request.number || github.ref }}
   cancel-in-progress: true
 
 jobs:

@@ -13,7 +13,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: pr-gpu-${{ github.event.pull_request.number || github.ref }}
+  group: slipway-pr-gpu-${{ github.event.pull_request.number || github.ref }}
   cancel-in-progress: true
 
 jobs:

@@ -23,7 +23,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: release-docker-${{ github.event_name == 'push' && github.ref || github.run_id }}
+  group: slipway-release-docker-${{ github.event_name == 'push' && github.ref || github.run_id }}
   cancel-in-progress: false
 
 jobs:

@@ -15,7 +15,7 @@ on:
 permissions: {}
 
 concurrency:
-  group: release-${{ github.event_name == 'push' && github.ref || github.run_id }}
+  group: slipway-release-${{ github.event_name == 'push' && github.ref || github.run_id }}
   cancel-in-progress: false
 
 jobs:
