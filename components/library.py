@@ -184,6 +184,7 @@ class Library(Component):
             remove_last=[gate.path for gate in args.derived.requirements.gates],
             pull_request_branch=pull_request_branch(branch) if branch in observed.pull_request_branches else None,
             replaces=observed.former_files.get(branch, FormerFiles()).texts,
+            overwrites=observed.overwritten.get(branch, {}),
         )
 
     def _required_checks_args(self) -> RequiredChecksArgs:

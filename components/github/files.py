@@ -8,12 +8,12 @@ import pulumi
 from slipway import names
 from slipway.dynamic import files as providers
 
-from ..component import Component
+from ..component import Args, Component
 from ..providers import DYNAMIC, dynamic_provider
 
 
 @dataclass(frozen=True, kw_only=True)
-class ManagedFilesArgs:
+class ManagedFilesArgs(Args):
     owner: pulumi.Input[str]
     """The organization. A dynamic provider cannot ask the GitHub provider for it."""
     repository: pulumi.Input[str]
@@ -29,6 +29,8 @@ class ManagedFilesArgs:
     """Push to this branch in place of `branch`, and keep one pull request open from it."""
     replaces: Mapping[str, str] = field(default_factory=dict)
     """The text of each file that other resources wrote until now. The first commit removes those not in `files`."""
+    overwrites: Mapping[str, str] = field(default_factory=dict)
+    """Internal: `declare_platform` gives the live text of hand-written files here, for previews to compare with."""
 
 
 class _Files(pulumi.dynamic.Resource, module="slipway", name="Files"):
@@ -64,6 +66,7 @@ class ManagedFiles(Component):
             "removeLast": sorted(args.remove_last),
             "pullRequestBranch": args.pull_request_branch,
             "replaces": dict(args.replaces) or None,
+            "overwrites": dict(args.overwrites) or None,
         }
         self.resource = _Files(providers.Files(), name, place | inputs, self._child(*before, provider=provider))
         self.register_outputs({})

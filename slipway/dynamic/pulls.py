@@ -12,7 +12,8 @@ from .commits import create_commit, existing_head, reset
 
 _ABOUT = (
     "Slipway opened this because it cannot push to the base branch. It replaces this pull request's commit when "
-    "the files change, so do not add commits here. After the merge, run `pulumi up` again."
+    "the files change, so do not add commits here. `pulumi up --refresh` mends a conflict. After the merge, run "
+    "`pulumi up` again."
 )
 
 

@@ -65,6 +65,8 @@ class ObservedRepo:
     branches_without_queue: frozenset[str] = frozenset()
     """Branches whose workflows could not serve a merge queue yet."""
     former_files: Mapping[str, FormerFiles] = field(default_factory=dict)
+    overwritten: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """The text of each hand-written file that a managed one replaces, by its branch and path."""
     branches_without_gate: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """The protected branches that cannot report each gate, by the gate's check."""
     ruleset_imports: Mapping[str, str] = field(default_factory=dict)

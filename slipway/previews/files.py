@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from slipway import names
 from slipway.observe.state import FILES, REPOSITORY_FILE
 
 from .result import Action, FileChange
@@ -17,7 +16,6 @@ from .steps import SECRET, Json, Step
 @dataclass(frozen=True)
 class FileEdit:
     repo: str
-    """The key in the stack file. A new repo's name on GitHub is not known in a preview."""
     branch: str
     path: str
     old: str | None
@@ -40,7 +38,7 @@ def edits_in(step: Step) -> Iterator[FileEdit]:
     if step.type not in (FILES, REPOSITORY_FILE):
         return
     old, new = _texts(step)
-    repo, branch = names.repo_key_in(step.name), (step.new or step.old)["branch"]
+    repo, branch = step.repo, (step.new or step.old)["branch"]
     for path in sorted({*old, *new}):
         if old.get(path) != new.get(path):
             yield FileEdit(repo, branch, path, old.get(path), new.get(path))
@@ -64,6 +62,7 @@ def _texts(step: Step) -> tuple[Json, Json]:
     new, given = step.new.get("files", {}), step.part("oldState", "inputs").get("files", {})
     if SECRET in (old, new, given):
         return {}, {}
+    old = step.new.get("overwrites", {}) | old
     secret = {path for side in (old, new, given) for path, text in side.items() if text == SECRET}
     return old | dict.fromkeys(secret & old.keys(), SECRET), new | dict.fromkeys(secret & new.keys(), SECRET)
 

@@ -36,6 +36,13 @@ class Step:
         return names.name_in(self.raw["urn"])
 
     @property
+    def repo(self) -> str:
+        """For the platform's resources, the key in the stack file, since a preview may not know a new repo's name."""
+        name = (self.new or self.old).get("repository", _UNKNOWN)
+        is_ours = names.types_in(self.raw["urn"])[0] in (names.Types.LIBRARY, names.Types.PREVIEWS)
+        return names.repo_key_in(self.name) if is_ours or name == _UNKNOWN else str(name)
+
+    @property
     def state(self) -> Json:
         return self.raw.get("newState") or self.raw.get("oldState") or {}
 

@@ -113,9 +113,4 @@ def _required(step: Step, ruleset: Json) -> Iterator[tuple[tuple[str, str], Requ
     rule = (ruleset.get("rules") or {}).get("requiredStatusChecks") or {}
     for check in rule.get("requiredChecks") or ():
         where = Requirement(branches=included, excepted=excepted, app=check.get("integrationId") or None)
-        yield (_repo(step), check["context"]), where
-
-
-def _repo(step: Step) -> str:
-    """Return the key in the stack file. A new repo's name on GitHub is not known in a preview."""
-    return names.repo_key_in(step.name)
+        yield (step.repo, check["context"]), where

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from slipway.observe.github.handwritten import rename_advice
 from slipway.observe.github.repo import observe_repo
 from slipway.observe.github.workflow_file import WorkflowFile
 from slipway.observe.report import Report
@@ -14,7 +15,7 @@ from slipway.workflows import derive_repo, files_of
 from tests.adoption.library import IMAGES, OWNERS, TESTS, WORKFLOWS, existing_repo, follow_renames
 from tests.doctor.helpers import AWS, CPU, stack
 from tests.github.helpers import REVIEWS, ok
-from tests.observe.states import held
+from tests.observe.states import held, held_files
 
 pytestmark = pytest.mark.slow  # Each renders the workflows.
 
@@ -97,6 +98,43 @@ def test_the_only_reporter_of_a_required_check_is_not_overwritten(org, observe, 
     assert [f'would never report again: "{check}"' in message for message in refused] == [True] * is_refused
 
 
+@pytest.mark.parametrize(
+    ("on", "reports"),
+    [
+        ("push", True),
+        ("{push: {branches-ignore: [main]}}", True),
+        ("{push: {branches: ['**'], tags: ['v*']}}", True),
+        ("{push: {branches: [main]}}", False),
+        ("{push: {tags: ['v*']}}", False),
+        ("[merge_group, workflow_dispatch]", False),
+    ],
+)
+def test_only_a_workflow_that_runs_for_a_pull_request_keeps_its_check_reported(on, reports):
+    assert WorkflowFile("other.yaml", f"on: {on}\njobs: {{lint: {{}}}}").reports("lint") == reports
+
+
+def test_the_advice_names_a_file_that_refers_to_itself_by_its_new_name():
+    advice = rename_advice(PR_CPU, [WorkflowFile(PR_CPU, f"on: {{pull_request: {{paths: [{PR_CPU}]}}}}")])
+    assert advice.endswith("and write the new path in old-pr-cpu.yaml")
+
+
+def test_the_text_that_would_be_overwritten_is_kept_for_the_preview(org, observe):
+    repo = existing_repo(org, {PR_CPU: TESTS[PR_CPU]})
+    assert observe(repo, quality={}, overwrite=[PR_CPU]).repo.overwritten == {"main": {PR_CPU: TESTS[PR_CPU]}}
+
+
+def test_what_people_write_while_our_pull_request_is_open_is_not_lost(org, observe):
+    repo = existing_repo(org, {CODEOWNERS: OWNERS})
+    entry = {"quality": {}, "code_owners": OWNERS, "overwrite": [CODEOWNERS]}
+    files = observe(repo, **entry).files
+    state = [held(Kind.REPOSITORY, repo.key, name=repo.key), held_files(repo.key, files, proposed=list(files))]
+    assert observe(repo, state, **entry).refused == []
+    repo.hub.commit(repo.name, "main", {CODEOWNERS: f"{OWNERS}/new/ @acme/ml-eng\n", PR_CPU: TESTS[PR_CPU]})
+    in_the_way, lost, *_ = observe(repo, state, **entry).refused
+    assert f"{PR_CPU} on main is hand-written" in in_the_way
+    assert "would lose: /new/." in lost
+
+
 @pytest.mark.parametrize("path", [CODEOWNERS, "CODEOWNERS", "docs/CODEOWNERS"])
 def test_no_owner_rule_is_lost_unless_the_admin_comments_it_out(org, observe, path):
     repo = existing_repo(org, {path: "\ufeff" + OWNERS.replace("\n", "\r\n")})
@@ -114,6 +152,13 @@ def test_a_rule_that_the_admin_teams_overrule_is_named(org, observe):
     repo = existing_repo(org, {"CODEOWNERS": OWNERS})
     [warning] = observe(repo, teams={"ml-eng": "admin"}, code_owners=OWNERS).warnings
     assert warning.endswith("since @acme/ml-eng will own .github/: /.github/")
+
+
+def test_an_admin_team_that_is_added_later_is_said_once_to_overrule_a_rule(org, observe):
+    repo, entry = existing_repo(org), {"teams": {"ml-eng": "admin"}, "code_owners": OWNERS}
+    [warning] = observe(repo, deployed(repo, code_owners=OWNERS), **entry).warnings
+    assert warning.endswith("since @acme/ml-eng will own .github/: /.github/")
+    assert observe(repo, deployed(repo, **entry), **entry).warnings == []
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,19 @@ def test_each_file_of_a_commit_is_a_change_with_a_diff_of_its_own():
     assert summary_of(step("delete", FILES, "lib/files/main", files({"a": "1\n"}))) == (changes[:1], {"a": ["-1"]})
 
 
+@pytest.mark.parametrize(("op", "old"), [("create", None), ("update", files({}))])
+def test_a_hand_written_file_that_is_overwritten_shows_what_it_loses(op, old):
+    new = files({"a": "kept\nours\n"}, overwrites={"a": "kept\ntheirs\n"})
+    expected = [("update", "lib/branches/main/a")], {"a": [" kept", "-theirs", "+ours"]}
+    assert summary_of(step(op, FILES, "lib/files/main", old, new)) == expected
+
+
+def test_a_programs_own_files_are_shown_on_their_repo():
+    own = step("create", FILES, "policies", new=files({"a": "1\n"}))
+    own["urn"] = own["urn"].replace("Library", "ManagedFiles")
+    assert "On `lib@main`:" in page(own)
+
+
 def test_a_file_that_was_given_as_a_secret_has_no_diff():
     given = files({"key": "[secret]"})
     drifted = step("update", FILES, "lib/files/main", given, given, live={"files": {"key": "hunter2"}})

@@ -55,7 +55,7 @@ def unpushable_branches(repo: RepoContext) -> tuple[frozenset[str], frozenset[st
             repo.report.warn(
                 f"{branch} takes no push from App {app}, so its files come in a pull request from "
                 f"{names.pull_request_branch(branch)}. Merge it, then run `pulumi up` again, which requires any new "
-                f"gates. To let the App push from then on: {steps}"
+                f"gates. If it has a conflict, run `pulumi up --refresh`. To let the App push from then on: {steps}"
             )
         elif not due_changes(repo, branch):
             repo.report.warn(f"{branch} would refuse the commit that undoes a hand edit. First {steps}. {grant}")

@@ -29,13 +29,21 @@ class _Message(NamedTuple):
     """The key of the repo's entry to refuse. Without one it is a warning."""
 
 
-def check_handwritten(repo: RepoContext, *, thorough: bool) -> None:
-    """It takes a request for each workflow, so unless `thorough`, look only where a file is added or removed."""
+def check_handwritten(repo: RepoContext, *, thorough: bool) -> dict[str, dict[str, str]]:
+    """Return the text of each hand-written file that would be overwritten, by its branch and path.
+
+    It takes a request for each workflow, so unless `thorough`, look only where a file is added or removed.
+    """
     branches: dict[_Message, list[str]] = defaultdict(list)
+    overwritten = {}
     for name in repo.spec.branches:
-        written = {path for branch, path in repo.state.files if branch == name}
+        held = repo.state.files_on(name)
+        # Until a pull request is merged, people can go on writing at the paths that it adds.
+        written = held["files"].keys() - held.get("proposed", ())
         if thorough or written != repo.derived.files.keys():
-            for message in _Branch(repo, name, written).messages():
+            branch = _Branch(repo, name, written)
+            overwritten[name] = {path: repo.live.file(branch.source, path) or "" for path in branch.taken}
+            for message in branch.messages():
                 branches[message].append(name)
     for message, names in branches.items():
         text = f"{message.subject} on {', '.join(names)} {message.rest}"
@@ -43,6 +51,17 @@ def check_handwritten(repo: RepoContext, *, thorough: bool) -> None:
             repo.report.refuse(text, message.key)
         else:
             repo.report.warn(text)
+    _warn_of_overruled_owners(repo)
+    return overwritten
+
+
+def _warn_of_overruled_owners(repo: RepoContext) -> None:
+    admins = [f"@{repo.stack.github.owner}/{team}" for team in repo.spec.admins]
+    before = repo.state.files_on(repo.spec.default_branch)["files"].get(code_owners.PATH)
+    overruled = CodeOwners(code_owners.PATH, repo.spec.code_owners or "").patterns_overruled_by(admins)
+    if admins and overruled and before != repo.derived.files[code_owners.PATH]:
+        since = f"since {' '.join(admins)} will own .github/"
+        repo.report.warn(f"code_owners has rules that no longer decide, {since}: {', '.join(overruled)}")
 
 
 def is_handwritten(live: LiveRepo, branch: str, path: str) -> bool:
@@ -54,7 +73,8 @@ def rename_advice(path: str, workflows: Iterable[WorkflowFile]) -> str:
     """Return the steps that free a path, and keep the file that is there working."""
     folder, name = posixpath.split(path)
     new_path = f"{folder}/old{'_' if name.endswith('.py') else '-'}{name}"
-    users = [workflow.name for workflow in workflows if path in workflow.text]
+    paths = (new_path if workflow.path == path else workflow.path for workflow in workflows if path in workflow.text)
+    users = list(map(posixpath.basename, paths))
     return f"rename {path} to {new_path}" + (f", and write the new path in {', '.join(users)}" if users else "")
 
 
@@ -97,10 +117,6 @@ class _Branch:
             fix = "Copy their lines here. To drop a rule, copy its line with a # before it"
             rest = f"has rules that Slipway's {code_owners.PATH} would lose: {', '.join(lost)}. {fix}"
             yield _Message(own.path, rest, "code_owners")
-        admins = [f"@{self.repo.stack.github.owner}/{team}" for team in spec.admins]
-        if admins and (overruled := own.patterns_overruled_by(admins)):
-            rest = f"has rules that no longer decide, since {' '.join(admins)} will own .github/"
-            yield _Message(own.path, f"{rest}: {', '.join(overruled)}")
 
     def _broken_calls(self) -> Iterator[_Message]:
         """GitHub starts no job of a workflow whose call does not fit, so that its checks never report."""

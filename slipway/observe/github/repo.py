@@ -61,7 +61,7 @@ def observe_repo(
     if set(spec.branches) != {live.default_branch}:
         refuse_clashing_branches(spec, live.branches, report)
     refuse_default_without_code(repo)
-    check_handwritten(repo, thorough=thorough)
+    overwritten = check_handwritten(repo, thorough=thorough)
     check_own_files(repo)
     blocked, by_pull_request = branches.unpushable_branches(repo)
     refuse_broken_rules(repo, blocked=blocked, by_pull_request=by_pull_request)
@@ -79,6 +79,7 @@ def observe_repo(
         branches_without_queue=blocked | branches.without_merge_group(repo, by_pull_request),
         branches_without_gate=branches.branches_without_gate(repo, blocked | by_pull_request),
         former_files={branch: former_files(state, branch, derived.files) for branch in spec.branches if derived.files},
+        overwritten=overwritten,
         ruleset_imports=_leftover_rulesets(repo),
         former_team_slugs={
             int(team["teamId"]): names.team_slug_in(resource) for resource, team in state.of(Kind.TEAM).items()

@@ -74,6 +74,16 @@ class WorkflowFile:
         return not {"branches", "branches-ignore"} & push.keys()
 
     @property
+    def starts_on_pull_requests(self) -> bool:
+        """A push counts if it can be one to any pull request's own branch."""
+        push = self.events.get("push")
+        if self.events.keys() & {"pull_request", "pull_request_target"}:
+            return True
+        if push is None or "branches" in push:
+            return bool({"*", "**"} & {*_texts(_map(push).get("branches"))})
+        return "branches-ignore" in push or not {"tags", "tags-ignore"} & push.keys()
+
+    @property
     def relies_on_the_default_token(self) -> bool:
         is_started = bool(self.events.keys() - {"workflow_call"})
         return is_started and any("permissions" not in self._tree | job for job in self.jobs.values())
@@ -99,8 +109,8 @@ class WorkflowFile:
                     yield f'it needs the permission "{scope}: {level}"'
 
     def reports(self, check: str) -> bool:
-        """Return whether a job has this check's name. A name that is wholly worked out at run time never counts."""
-        if not self.events.keys() & {"pull_request", "pull_request_target", "push", "merge_group"}:
+        """Return whether it gives pull requests this check. A name that is wholly an expression never counts."""
+        if not self.starts_on_pull_requests:
             return False
         patterns = (_check_pattern(key, job) for key, job in self.jobs.items())
         return any(re.fullmatch(pattern, check) for pattern in patterns if pattern)
