@@ -114,28 +114,32 @@ def _explain(clients: Clients, action: Explain) -> None:
 
 
 def _rerun(clients: Clients, action: Rerun) -> None:
-    """A re-run would cancel a newer run of the branch, or publish over what that has published."""
-    run = action.run
-    if newer := clients.github.successor(run):
-        _leave_to_newer_run(clients, action, newer)
+    """A re-run would cancel a newer run of the branch, or publish over what that has published.
+
+    But after an unrelated label or edit, the newer run starts no leg. It repeats the gate's verdict, and its own gate
+    is the one that counts. If it passes, the interrupted leg was not a required one.
+    """
+    run, github = action.run, clients.github
+    newer = github.successor(run)
+    repeats = newer and newer.sha == run.sha and newer.attempt == 1 and not github.run(run.repo, newer.id).jobs
+    ending = newer.conclusion if newer and repeats else None
+    if repeats and ending is None:
+        return  # A later pass looks again.
+    if newer is None or ending == "success":
+        for launch in action.launches:
+            clients.ledger.save(replace(launch, rerun="requested", rerun_requested_at=clients.clock()))
+        _run_again(clients, run)
         return
-    for launch in action.launches:
-        clients.ledger.save(replace(launch, rerun="requested", rerun_requested_at=clients.clock()))
-    log.info("running the failed jobs of %s run %d again", run.repo, run.id)
-    clients.github.rerun_failed_jobs(run)
-
-
-def _leave_to_newer_run(clients: Clients, action: Rerun, newer: Run) -> None:
-    """After an unrelated label or edit, a newer run only repeats the failure. Its gate counts, so it is run again."""
-    log.info("not running %s run %d again: run %d is newer", newer.repo, action.run.id, newer.id)
-    if newer.sha == action.run.sha and newer.attempt == 1 and not clients.github.run(newer.repo, newer.id).jobs:
-        if newer.conclusion is None:
-            return  # A later pass looks again.
-        if newer.conclusion == "failure":
-            log.info("running the failed jobs of %s run %d again", newer.repo, newer.id)
-            clients.github.rerun_failed_jobs(newer)
+    log.info("%s run %d has taken over from run %d", run.repo, newer.id, run.id)
+    if ending == run.conclusion == "failure":
+        _run_again(clients, newer)
     for launch in action.launches:
         clients.ledger.save(replace(launch, rerun=None))
+
+
+def _run_again(clients: Clients, run: Run) -> None:
+    log.info("running the failed jobs of %s run %d again", run.repo, run.id)
+    clients.github.rerun_failed_jobs(run)
 
 
 def _end(clients: Clients, action: End) -> bool:

@@ -102,8 +102,7 @@ class Admission:
         return None
 
     def _entry(self, run: Run, job: Job, reason: str) -> Waiting:
-        pool, nodes = (job.request.pool[:24], job.request.nodes) if job.request else ("", 0)
-        entry = Waiting(run.repo, run.id, job.id, job.name[:100], pool, nodes, job.queued_at, reason, in_line=False)
+        entry = replace(Waiting.of(run.repo, run.id, job, reason), in_line=False)
         if isinstance(reason, Never):
             return replace(entry, stage="refused", reason=str(reason))
         if self._now >= job.queued_at + QUEUE_WAIT:
@@ -130,6 +129,7 @@ class Admission:
             deadline=now + BOOT + request.minutes * MINUTE + GRACE,
             queued_at=job.queued_at,
             max_spot_usd=pool.hourly_usd,
+            sha=run.sha,
             trust=trust_of(run.origin, repo.trusted_branch),
             staged_in=repo.staged_in,
         )

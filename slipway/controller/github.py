@@ -31,7 +31,7 @@ class GitHub:
         """Return the run's latest attempt. It has no jobs if it is gone, or if none of them asks for a pool."""
         path = f"/repos/{repo}/actions/runs/{run_id}"
         try:
-            jobs = tuple(self.session.pages(f"{path}/jobs", "jobs", _job))
+            jobs = tuple(self.session.pages(f"{path}/jobs", "jobs", parse_job))
             if not any(job.label for job in jobs):
                 return Run(run_id, repo, ())
             is_queued = any(job.label and job.status == "queued" for job in jobs)
@@ -116,14 +116,12 @@ class GitHub:
         """Return the newest later run of the same workflow on the same branch, without its jobs."""
         if run.event not in ("push", "pull_request", "pull_request_target"):
             return None
-        own = self.session.call("GET", f"/repos/{run.repo}/actions/runs/{run.id}")
-        query = urlencode({"branch": own["head_branch"] or "", "event": run.event, "per_page": 100})
-        newest = self.session.call("GET", f"/repos/{run.repo}/actions/runs?{query}")["workflow_runs"]
+        query = urlencode({"branch": run.branch, "event": run.event, "per_page": 100})
+        newest = self.session.get(f"/repos/{run.repo}/actions/runs?{query}", _runs)
         later = (
-            _run(other)
+            other
             for other in newest
-            if other["id"] > run.id
-            and (other["workflow_id"], _head_repository(other)) == (own["workflow_id"], _head_repository(own))
+            if other.id > run.id and (other.workflow, other.head_repo) == (run.workflow, run.head_repo)
         )
         return max(later, key=lambda other: other.id, default=None)
 
@@ -140,13 +138,21 @@ class GitHub:
                 raise
 
 
+def _runs(listing: Any) -> list[Run]:
+    return [_run(run) for run in listing["workflow_runs"]]
+
+
 def _run(run: Any) -> Run:
-    inside = run["event"] in INSIDE_EVENTS and _head_repository(run) == run["repository"]["id"]
+    head_repo = (run.get("head_repository") or {}).get("id")  # A fork can be deleted.
+    inside = run["event"] in INSIDE_EVENTS and head_repo == run["repository"]["id"]
     return Run(
         id=run["id"],
         repo=run["repository"]["full_name"],
         jobs=(),
         name=run.get("name") or "",
+        workflow=run["workflow_id"],
+        head_repo=head_repo,
+        branch=run["head_branch"] or "",
         sha=run["head_sha"],
         outside=not inside,
         event=run["event"],
@@ -156,11 +162,7 @@ def _run(run: Any) -> Run:
     )
 
 
-def _head_repository(run: Any) -> int | None:
-    return (run.get("head_repository") or {}).get("id")  # A fork can be deleted.
-
-
-def _job(job: Any) -> Job:
+def parse_job(job: Any) -> Job:
     text = ",".join(job["labels"]).lower() if label.asks_for_pool(job["labels"]) else None
     return Job(
         id=job["id"],

@@ -29,9 +29,9 @@ log.setLevel("INFO")
 
 def on_queue(event: Mapping[str, Any], _context: object) -> dict[str, Any]:
     """This never raises: a message that came back would hold up the queue, and the next tick does all that it asked."""
-    hints, tick = read_messages(record["body"] for record in event["Records"])
-    report = reconcile(_clients(), hints, tick=tick)
-    if tick:
+    hints = read_messages(record["body"] for record in event["Records"])
+    report = reconcile(_clients(), hints)
+    if hints.tick:
         _publish({**report.metrics, "Healthy": 0 if report.failures else 1})
     return {"failures": [str(failure) for failure in report.failures]}
 

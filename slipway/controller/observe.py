@@ -6,13 +6,12 @@ from .clients import Clients, Failures
 from .config import Config, Pool
 from .costs import month_of
 from .runs import Run, Runner
-from .state import Node, State
+from .state import Node, State, Waiting
 from .sweep import Listing, Target
+from .webhook import Hints
 
 ALWAYS_SWEPT = 30
 """A tick reads this much even with no requests to spare, so that a flood of webhooks cannot starve it."""
-KEPT_FROM_WEBHOOKS = 2 / 3
-"""This share of the hour's reserve is only for jobs that have machines or are next, so that no flood idles a pool."""
 
 
 class Observer:
@@ -31,13 +30,17 @@ class Observer:
         self._asked: set[Target | str] = set()
         """The runs, the listings, and the repos whose runners were asked for."""
 
-    def read_hinted(self, hints: Mapping[int, str]) -> None:
-        """Read the runs that webhooks name, and those whose launch an earlier pass left half done."""
-        is_short = self._clients.github.session.reserve_left < KEPT_FROM_WEBHOOKS
+    def read_hinted(self, hints: Hints) -> None:
+        """Read the runs that webhooks name, and those whose launch an earlier pass left half done.
+
+        With no requests to spare, a new job only takes its place in the queue, and is read when its turn comes.
+        """
+        self._join_queue(hints.queued)
+        can_spare = self._clients.github.session.has_requests_to_spare
         hinted = {
             run: repo
-            for run, repo in hints.items()
-            if repo.lower() in self._config.repos and (run in self._launched or not is_short)
+            for run, repo in hints.runs.items()
+            if repo.lower() in self._config.repos and (can_spare or run in self._launched)
         }
         half_done = {launch.run: launch.repo for launch in self._launches if not (launch.ended or launch.briefed)}
         self.read(hinted | half_done)
@@ -80,9 +83,16 @@ class Observer:
             blocks=dict(self._blocks),
         )
 
+    def _join_queue(self, queued: Iterable[Waiting]) -> None:
+        """A webhook can come twice, or after its job has been launched."""
+        launched = {launch.job for launch in self._launches}
+        new = (entry for entry in queued if entry.job not in launched and entry.repo.lower() in self._config.repos)
+        by_job = {entry.job: entry for entry in (*new, *self._waiting)}
+        self._waiting = sorted(by_job.values(), key=lambda entry: (entry.since, entry.job))
+
     def _while_affordable(self, read: Callable[[Target], None], targets: Iterable[Target]) -> None:
         session = self._clients.github.session
-        if session.reserve_left < 1:
+        if session.is_in_hourly_reserve:
             targets = (target for target in targets if target in self._launched)
 
         def attempt(item: tuple[int, Target]) -> None:

@@ -17,8 +17,16 @@ def may_use_spot(state: State, run: Run, pool: str, tries: Sequence[Launch], now
     A merge queue drops a pull request at its first failure, and a release checks who started each attempt.
     """
     can_be_rerun = run.attempt == 1 and run.event != "merge_group" and run.origin != RELEASE
+    is_second_try = any(map(_failed_on_spot, tries)) or any(
+        _was_interrupted_in_another_run(run, each) for each in state.launches
+    )
     is_paused = now < spot_paused_until(state.launches, pool)
-    return state.config.pools[pool].spot and can_be_rerun and not any(map(_failed_on_spot, tries)) and not is_paused
+    return state.config.pools[pool].spot and can_be_rerun and not is_second_try and not is_paused
+
+
+def _was_interrupted_in_another_run(run: Run, launch: Launch) -> bool:
+    """A newer run of the same commit can take the place of a re-run."""
+    return launch.interrupted_at is not None and launch.sha == run.sha and launch.run < run.id
 
 
 def _failed_on_spot(launch: Launch) -> bool:

@@ -1,6 +1,6 @@
 """One pass: reap, observe, plan, act."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from .act import act
@@ -10,6 +10,7 @@ from .interruptions import spot_paused_until
 from .observe import Observer
 from .plan import overdue, plan
 from .state import State, Waiting
+from .webhook import Hints
 
 REPLANS, RUNS_A_REPLAN = 3, 40
 """A plan names the unread runs whose turn has come. Some will be gone, and then it is the turn of the next."""
@@ -21,15 +22,14 @@ class Report:
     metrics: dict[str, float] = field(default_factory=dict)
 
 
-def reconcile(clients: Clients, hints: Mapping[int, str], *, tick: bool) -> Report:
-    """`hints` names runs to look at, each id with its repo. What is done depends only on what GitHub then says."""
+def reconcile(clients: Clients, hints: Hints) -> Report:
     report = Report()
     with report.failures.noted("the pass"):
-        _pass(clients, hints, tick, report)
+        _pass(clients, hints, report)
     return report
 
 
-def _pass(clients: Clients, hints: Mapping[int, str], tick: bool, report: Report) -> None:
+def _pass(clients: Clients, hints: Hints, report: Report) -> None:
     began = clients.clock()
     nodes = clients.machines.nodes()
     for node in overdue(nodes, began):
@@ -44,7 +44,7 @@ def _pass(clients: Clients, hints: Mapping[int, str], tick: bool, report: Report
     session.until = began + PASS_SECONDS / 3
     observer = Observer(clients, config, nodes, report.failures)
     observer.read_hinted(hints)
-    if tick:
+    if hints.tick:
         observer.sweep()
     planned = plan(state := observer.state(), clients.clock())
     for _ in range(REPLANS):
@@ -55,7 +55,7 @@ def _pass(clients: Clients, hints: Mapping[int, str], tick: bool, report: Report
     waiting = act(clients, planned, until, report.failures)
     clients.ledger.save_queue(clients.clock(), waiting)
     clients.ledger.save_github_full_at(session.bucket.full_at)
-    if tick:
+    if hints.tick:
         report.metrics = _metrics(state, waiting, clients.clock())
         if (left := session.requests_left) is not None:
             report.metrics["GitHubRequestsLeft"] = left

@@ -28,6 +28,10 @@ class Run:
     repo: str
     jobs: tuple[Job, ...]
     name: str = ""
+    workflow: int = 0
+    head_repo: int | None = None
+    """The id of the repo that holds its branch."""
+    branch: str = ""
     sha: str = ""
     outside: bool = True
     """Whether it may run code from someone who cannot push to the repo."""

@@ -19,9 +19,9 @@ TOKEN_USE = 55 * MINUTE
 POINTS = {"GET": 1, "POST": 5, "DELETE": 5}
 """What a request counts towards GitHub's limit for a minute, even if the answer is 304."""
 RESERVED_POINTS = 100
-"""How much of the limit for a minute the ticks leave for webhooks and launches."""
+"""How much of the limit for a minute is kept for the jobs that have machines or are next."""
 RESERVED_AT_START, RESERVED_AT_END = 2000, 300
-"""How many of the hour's requests the ticks leave for those. Less is needed as the limit's reset comes closer."""
+"""How many of the hour's requests are kept for those. Less is needed as the limit's reset comes closer."""
 
 
 class GitHubError(Exception):
@@ -87,15 +87,13 @@ class Session:
 
     @property
     def has_requests_to_spare(self) -> bool:
-        return self.bucket.tokens > RESERVED_POINTS and self.reserve_left == 1
+        return self.bucket.tokens > RESERVED_POINTS and not self.is_in_hourly_reserve
 
     @property
-    def reserve_left(self) -> float:
-        """The share of the hour's reserve that is still there, from 0 to 1."""
+    def is_in_hourly_reserve(self) -> bool:
         hours = (self._resets_at - self._clock()) / HOUR
-        if self.requests_left is None or hours <= 0:
-            return 1
-        return min(self.requests_left / (RESERVED_AT_END + (RESERVED_AT_START - RESERVED_AT_END) * hours), 1)
+        reserve = RESERVED_AT_END + (RESERVED_AT_START - RESERVED_AT_END) * hours
+        return hours > 0 and self.requests_left is not None and self.requests_left < reserve
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         return self._request(method, path, self._authorization(), body).body

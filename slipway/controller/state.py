@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from .config import Config, Option
-from .runs import Run, Runner
+from .runs import Job, Run, Runner
 from .trust import FORK
 
 MINUTE = 60
@@ -83,6 +83,7 @@ class Launch:
     """Whether GitHub refused to register its runner."""
     suspect: str | None = None
     """The instance whose log is most likely to say why the launch failed."""
+    sha: str = ""
     trust: str = FORK
     staged_in: str = ""
     queued_at: float | None = None
@@ -153,6 +154,11 @@ class Waiting:
     worst_usd: float = 0
     instance: str | None = None
     """The node whose log goes into its check."""
+
+    @classmethod
+    def of(cls, repo: str, run: int, job: Job, reason: str) -> "Waiting":
+        pool, nodes = (job.request.pool[:24], job.request.nodes) if job.request else ("", 0)
+        return cls(repo, run, job.id, job.name[:100], pool, nodes, job.queued_at, reason)
 
 
 @dataclass(frozen=True)

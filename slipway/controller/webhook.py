@@ -5,9 +5,22 @@ import hashlib
 import hmac
 import json
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from .github import parse_job
 from .label import asks_for_pool
+from .state import Waiting
+
+
+@dataclass
+class Hints:
+    """What a batch of messages says. Nothing starts on its word alone."""
+
+    runs: dict[int, str] = field(default_factory=dict)
+    """The runs in which something has happened, each with its repo."""
+    queued: list[Waiting] = field(default_factory=list)
+    tick: bool = False
 
 
 def receive(request: Mapping[str, Any], secret: str, wake: Callable[[str], None]) -> int:
@@ -22,23 +35,27 @@ def receive(request: Mapping[str, Any], secret: str, wake: Callable[[str], None]
     try:
         event = json.loads(body)
         job = event["workflow_job"]
-        hint = {"repo": str(event["repository"]["full_name"]), "run": int(job["run_id"])}
-        matters = event["action"] in ("queued", "completed") and asks_for_pool(job["labels"])
+        repo, run = str(event["repository"]["full_name"]), int(job["run_id"])
+        if event["action"] not in ("queued", "completed") or not asks_for_pool(job["labels"]):
+            return 204
+        message: dict[str, object] = {"repo": repo, "run": run}
+        if event["action"] == "queued":
+            message["queued"] = asdict(Waiting.of(repo, run, parse_job(job), "its run has not been read yet"))
     except (ValueError, LookupError, TypeError, AttributeError):
         return 400
-    if not matters:
-        return 204
-    wake(json.dumps(hint))
+    wake(json.dumps(message))
     return 202
 
 
-def read_messages(bodies: Iterable[str]) -> tuple[dict[int, str], bool]:
-    """Return the runs that a batch of messages names, and whether it holds a tick, which is any other message."""
-    hints, tick = {}, False
+def read_messages(bodies: Iterable[str]) -> Hints:
+    """Any message that names no run is a tick."""
+    hints = Hints()
     for body in bodies:
         try:
             message = json.loads(body)
-            hints[int(message["run"])] = str(message["repo"])
+            hints.runs[int(message["run"])] = str(message["repo"])
+            if "queued" in message:
+                hints.queued.append(Waiting(**message["queued"]))
         except (ValueError, LookupError, TypeError):
-            tick = True
-    return hints, tick
+            hints.tick = True
+    return hints

@@ -116,15 +116,22 @@ def test_three_thousand_waiting_runs_stay_under_the_limits_and_hold_up_no_pool()
 
 
 @pytest.mark.slow
-def test_a_flood_of_runs_leaves_enough_of_the_hours_requests_to_keep_the_pool_full():
+def test_a_flood_past_the_hours_requests_keeps_its_order_and_its_pool_full_and_holds_up_no_other():
     sim = Simulation(config(gpu=2), steps=loads.STEPS)
     sim.run_for(MINUTE)
     sim.github.limits.use(3000)
     for number in range(1200):
         sim.world.after(number, sim.job, None, 600)
-    sim.run_for(55 * MINUTE)
+    others = []
+    for _ in range(11):
+        others.append(sim.job(asking("efa"), 60))
+        sim.run_for(5 * MINUTE)
     assert (sim.world.violations, sim.world.seen["hourly limit"]) == ([], 0)
-    assert len(sim.machines.all) >= 8
+    assert max(job.groups[0][0].started - job.queued_at for job in others) < 10
+    flood = [job for job in sim.github.jobs.values() if job not in others]
+    launched = [job.id for job in flood if job.groups]
+    assert len(launched) >= 8
+    assert launched + [entry.job for entry in sim.ledger.waiting[1]] == [job.id for job in flood]
 
 
 @pytest.mark.slow

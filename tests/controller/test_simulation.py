@@ -52,7 +52,7 @@ def test_a_long_storm_breaks_no_promise(jobs):
     assert scarce <= ({"dead_boot", "wedged_job"} if jobs == 500 else set())
     assert min(seen["github outage"], seen["dynamodb outage"], seen["rerun"]) > 0
     pool_jobs = [job for job in simulation.github.jobs.values() if job.label.startswith("slipway/")]
-    assert sum(job.attempt == 1 for job in pool_jobs) == jobs
+    assert sum(job.attempt == 1 and not job.run.repeats for job in pool_jobs) == jobs
     assert Counter(job.conclusion for job in pool_jobs)["success"] > 0.6 * jobs
     assert any("budget" in (job.explanation or "") for job in pool_jobs)
     assert simulation.cost_by_month()["2027-01"] > 0.7 * simulation.config.budget_usd

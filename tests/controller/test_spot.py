@@ -178,8 +178,16 @@ def test_the_newest_run_of_the_commit_ends_up_green_since_its_gate_is_the_one_th
     newer = sim.github.add_unrelated_label(job.run)
     assert sim.settle() == []
     (again,) = newer.jobs
-    assert (again.conclusion, len(again.machines), len(sim.machines.all)) == ("success", 1, 2)
+    assert (again.conclusion, len(again.machines), markets(sim)) == ("success", 1, ["spot", "on-demand"])
     assert (job.conclusion, job.run.attempt, newer.attempt) == (ending, 1, attempts)
+
+
+def test_a_leg_that_is_not_required_is_run_again_though_a_newer_run_repeats_the_gates_pass(sim):
+    job = interrupted(sim)
+    job.required = False
+    newer = sim.github.add_unrelated_label(job.run)
+    assert sim.settle() == []
+    assert (job.run.attempt, job.run.jobs[0].conclusion, newer.attempt) == (2, "success", 1)
 
 
 def test_a_newer_run_of_the_commit_that_fails_its_own_tests_is_not_run_again():

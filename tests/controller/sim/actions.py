@@ -20,6 +20,7 @@ class Job:
     doomed: bool = False
     """No correct controller gives it machines."""
     survives_cancel: bool = False
+    required: bool = True
     then: list = field(default_factory=list)
     """Called when it ends."""
     status: str = "queued"
@@ -126,7 +127,8 @@ class Actions:
             if run.cancelled:  # That is no verdict.
                 self.queue_legs_of(run, newer)
             else:
-                self.queue(newer, "ubuntu-24.04", 20, ending=_conclusion(run))
+                passed = all(job.conclusion == "success" for job in run.jobs if job.required)
+                self.queue(newer, "ubuntu-24.04", 20, ending="success" if passed else "failure")
 
     def queue_legs_of(self, run, newer):
         newer.approved_in = newer.attempt

@@ -71,8 +71,8 @@ class FakeGitHub(Actions):
                 version, record = run.record.at(self.world.as_of(LAG))
                 return version, record or run_json(run)
             case ["actions", "runs"] if query.startswith("branch="):
-                runs = self.branches[repo, parse_qs(query)["branch"][0]]
-                return len(runs), {"workflow_runs": [run_json(run) for run in reversed(runs)]}
+                runs = [run_json(run) for run in reversed(self.branches[repo, parse_qs(query)["branch"][0]])]
+                return runs, {"workflow_runs": runs}
             case ["actions", "runs"]:
                 _, runs = self.listings[repo].at(self.world.as_of(LAG))
                 runs = [run for run in reversed(runs) if query.startswith(f"status={run[1]}&")][:MOST_LISTED]
@@ -137,6 +137,7 @@ class FakeGitHub(Actions):
         if run.status != "completed":
             return Response(403, {}, {"message": "This workflow is already running"})
         newer = [other for other in self.branches[run.repo, run.branch] if other.id > run.id]
+        newer = [other for other in newer if other.repeats is not run or other.status != "completed"]
         if any(other.jobs and other.jobs[0].queued_at < self.world.now - 5 for other in newer):
             self.world.violated("killed", f"the re-run of run {run.id} cancelled a newer run")
         failed = [job for job in run.jobs if job.conclusion != "success"]

@@ -96,7 +96,7 @@ class Simulation:
         event = {
             "action": action,
             "repository": {"full_name": job.run.repo},
-            "workflow_job": {"run_id": job.run.id, "labels": [job.label]},
+            "workflow_job": {"run_id": job.run.id, **job.json()},
         }
         body = json.dumps(event)
         signature = "sha256=" + hmac.new(b"secret", body.encode(), hashlib.sha256).hexdigest()
@@ -108,12 +108,12 @@ class Simulation:
     def _pass(self):
         world, began = self.world, self.world.now
         batch = [self._messages.popleft() for _ in range(min(10, len(self._messages)))]
-        hints, tick = webhook.read_messages(message for _, message in batch)
+        hints = webhook.read_messages(message for _, message in batch)
         if self._clients is None or world.strikes("cold_start"):
             self._clients = self._cold_start()
         world.seen["pass"] += 1
         try:
-            self.report = reconcile.reconcile(self._clients, hints, tick=tick)
+            self.report = reconcile.reconcile(self._clients, hints)
         except Crash:
             # The batch comes back when its visibility time-out ends, and nothing passes it until then.
             self._clients = None
@@ -123,7 +123,7 @@ class Simulation:
         for failure in self.report.failures:
             if not isinstance(failure, ServiceError | GitHubError | Throttled):
                 raise failure
-        if tick and not self.report.failures:
+        if hints.tick and not self.report.failures:
             self.clean_ticks.append(began)
 
     def _cold_start(self):
