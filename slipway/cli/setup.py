@@ -39,6 +39,6 @@ def setup(stack: StackName, project: Project = Path()) -> None:
             print("\nOnly you can do these, if you have not yet:", *left, sep="\n")
         sign_in = apps.environment_file(target)
         commands = [*([f". {shlex.quote(str(sign_in))}"] if sign_in.exists() else []), f"pulumi up --stack {stack}"]
-        print(f"\nCommit stacks/Pulumi.{stack}.yaml, which holds the secrets encrypted. Once no check fails, deploy:\n")
+        print("\nCommit Pulumi.yaml and stacks/, where the secrets are encrypted. Once no check fails, deploy:\n")
         print(*(f"  {command}" for command in commands), sep="\n")
         raise

@@ -46,8 +46,9 @@ def _create_stack(project: Project) -> None:
     try:
         if not Backend.read(project.folder, project.name).bucket:
             bucket = _bucket(account.client("s3"), state_bucket(account.aws.account, region), region)
+            options = _address_options(region, s3ForcePathStyle="true")  # The endpoint may be an IP address.
             with (project.folder / "Pulumi.yaml").open("a", encoding="utf-8") as file:
-                file.write(f'\nbackend: {{url: "s3://{bucket}?{_address_options(region)}"}}\n')
+                file.write(f'\nbackend: {{url: "s3://{bucket}?{options}"}}\n')
             print(f"Created the bucket {bucket}, and named it in Pulumi.yaml.")
         alias = _key(account.client("kms"), AwsNames(project.name).state_key)
     except (BotoCoreError, ClientError) as error:
@@ -93,7 +94,7 @@ def _key(kms: Any, alias: str) -> str:
     return alias
 
 
-def _address_options(region: str) -> str:
+def _address_options(region: str, **with_endpoint: str) -> str:
     """Pulumi's state and key clients take no endpoint from the environment, as boto3 and the providers do."""
     endpoint = os.environ.get("AWS_ENDPOINT_URL")
-    return urlencode({"region": region, **({"endpoint": endpoint} if endpoint else {})}, safe=":/")
+    return urlencode({"region": region, **({"endpoint": endpoint, **with_endpoint} if endpoint else {})}, safe=":/")

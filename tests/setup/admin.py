@@ -28,11 +28,12 @@ def submit(page):
 
 
 class Admin:
-    def __init__(self, box, *, over_ssh=False):
+    def __init__(self, box, *, over_ssh=False, state_in_s3=False):
         self.box, self.over_ssh, self.screen = box, over_ssh, io.StringIO()
+        self.unset = ["GITHUB_TOKEN", *(["PULUMI_BACKEND_URL"] if state_in_s3 else [])]
 
     def start(self):
-        env = {name: value for name, value in self.box.env.items() if "DISPLAY" not in name and name != "GITHUB_TOKEN"}
+        env = {name: value for name, value in self.box.env.items() if "DISPLAY" not in name and name not in self.unset}
         options = {"cwd": self.box.project, "env": env, "encoding": "utf-8", "timeout": 300}
         self.process = pexpect.spawn(str(SLIPWAY), ["setup", "--stack", self.box.stack_name], **options)
         self.process.logfile_read = self.screen

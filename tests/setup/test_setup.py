@@ -9,6 +9,7 @@ import pytest
 
 from slipway.cli.init import init
 from slipway.doctor.permissions import DEPLOY, READ_ONLY, RUNNER
+from slipway.observe.backend import Backend
 from slipway.sandbox import clients, environment
 from slipway.sandbox.sandbox import Sandbox
 from tests.platform.stacks import owner_api
@@ -50,7 +51,7 @@ def private_files(box):
 
 def deploy_as_told(box, admin):
     commands = admin.screen.getvalue().rpartition("deploy:")[2].split("\r\n")
-    script = " && ".join(["unset GITHUB_TOKEN", *filter(None, commands)])
+    script = " && ".join([f"unset {' '.join(admin.unset)}", *filter(None, commands)])
     box.run("sh", "-c", f"{script} --yes --skip-preview --non-interactive")
 
 
@@ -100,10 +101,13 @@ def test_over_ssh_all_three_apps_and_the_state_are_created_after_a_run_with_no_t
 @pytest.mark.exhaustive
 def test_a_stack_with_pools_images_and_previews_deploys_after_a_setup_that_is_killed_at_each_step(box):
     want_everything(box)
-    admin = Admin(box)
+    admin = Admin(box, state_in_s3=True)
     assert admin.run(interrupting=True) == 0, admin.screen.getvalue()
     deploy_as_told(box, admin)
     assert len(created_apps(box)) == 3
+    bucket = Backend.read(box.project, "prod").bucket
+    state = box.aws("s3").get_object(Bucket=bucket, Key=".pulumi/stacks/slipway/prod.json")["Body"].read()
+    assert b"acme/trainer" in state
     assert len(clients.aws("kms", box.urls.aws, "us-west-2").list_keys()["Keys"]) == 1
     assert set(box.github.secrets("acme/infra", "slipway-preview-prod")) == {
         "PREVIEW_APP_ID",
