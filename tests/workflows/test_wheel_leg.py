@@ -96,6 +96,22 @@ def test_a_wheel_may_read_its_own_data_or_need_what_the_command_gave_it(leg, dis
     assert ran.ok, ran.log
 
 
+@pytest.mark.parametrize("tests", [{}, {"gizmo/tests/__init__.py": ""}], ids=["a folder", "a package"])
+@pytest.mark.parametrize("shipped", [False, True])
+def test_the_packages_own_tests_can_be_imported_whether_or_not_the_wheel_has_them(leg, dist, tests, shipped):
+    tests = tests | {"gizmo/tests/helpers.py": "open(__file__.replace('gizmo/tests/helpers.py', 'README'))"}
+    built = wheel(dist, BUILT | tests if shipped else BUILT)
+    ran = leg(SOURCE | tests | {"README": ""}, "python3 -c 'import gizmo.tests.helpers'", built)
+    assert ran.ok, ran.log
+
+
+@pytest.mark.parametrize("file", ["gizmo/tools/train.py", "train.py"])
+def test_a_script_of_the_wheel_is_not_run_a_second_time(leg, dist, file):
+    built = BUILT | {file: "print('ran', file=open('log', 'a'))"}
+    assert leg(built, f"python3 -m {file.removesuffix('.py').replace('/', '.')}", wheel(dist, built)).ok
+    assert Path("log").read_text() == "ran\n"
+
+
 def test_a_command_that_fails_keeps_its_status(leg):
     assert "failed with status 7" in leg(SOURCE, f"{GETS_THE_WHEEL}; exit 7").log
 

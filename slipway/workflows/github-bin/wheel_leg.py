@@ -139,7 +139,7 @@ def _problems(wheel: dict[str, Any], seen: list[_Import], others: list[_Import])
     for found in seen:
         if found.name in modules and found.checksum not in modules[found.name]:
             yield f"It imported {found.name} from {found.file}, {_ANOTHER_COPY} {file.name}."
-    others = [found for found in others if not contents.is_test(found.name.replace(".", "/") + ".py")]
+    others = [found for found in others if not _is_a_test(found.name)]
     for found in others:
         if found.name.rpartition(".")[0] in modules and f"{found.name.replace('.', '/')}." in _as_module(found.file):
             yield f"It imported {found.name} from {found.file}, and {file.name} lacks it. Add it to the package."
@@ -153,6 +153,11 @@ def _problems(wheel: dict[str, Any], seen: list[_Import], others: list[_Import])
         if found.name in importers or found in library or _belongs_to_package(found, wheel["sources"]):
             who = importers.get(found.name, "It")
             yield f"{who} imported {found.name} from the checkout, and {file.name} lacks it. Add it to the package."
+
+
+def _is_a_test(module: str) -> bool:
+    path = module.replace(".", "/")
+    return contents.is_test(path) or contents.is_test(f"{path}.py")
 
 
 def _as_module(file: str) -> str:

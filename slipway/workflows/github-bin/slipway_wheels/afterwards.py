@@ -25,6 +25,13 @@ def _import_error(python: str, folder: Path, module: str) -> str:
     return (done.stderr.decode(errors="replace").splitlines() or ["it crashed"])[-1] if done.returncode else ""
 
 
+def _top_packages(wheel: ZipFile) -> "set[str]":
+    """Return the top-level modules and packages. For a namespace, these are the outermost packages in it."""
+    modules = {name: path for name, path in contents.modules(wheel).items() if not contents.is_test(path)}
+    found = {name for name, path in modules.items() if "." not in name or path.endswith("/__init__.py")}
+    return {name for name in found if not any(name.startswith(f"{other}.") for other in found)}
+
+
 def _unimportable(file: Path, sources: "dict[str, str]", python_of: "dict[str, str]") -> "dict[str, str]":
     """Return the error of each module that imports only in the checkout, where it can read the files around it."""
     errors = {}
@@ -34,7 +41,8 @@ def _unimportable(file: Path, sources: "dict[str, str]", python_of: "dict[str, s
             with wheel.open(info) as member, Path(elsewhere, path).open("wb") as copy:
                 shutil.copyfileobj(member, copy)
             Path(elsewhere, path).chmod(0o755)
-        for module, python in python_of.items():
+        for module in sorted(_top_packages(wheel) & python_of.keys()):
+            python = python_of[module]
             error = _import_error(python, Path(elsewhere), module)
             # If it fails in the checkout too, it needs something that the command had set up for itself.
             if error and not _import_error(python, FOLDER.parent / sources[module.partition(".")[0]], module):

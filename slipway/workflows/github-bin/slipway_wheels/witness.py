@@ -9,7 +9,7 @@ import zlib
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 FOLDER = Path(__file__).resolve().parents[1]
 
@@ -61,7 +61,7 @@ def _record() -> None:
     # A process that has dropped its rights, or a test that has replaced `open`, must still end as it would have.
     with contextlib.suppress(Exception):
         tops = set(json.loads((FOLDER / "tops.json").read_text()))
-        seen: list[list[Any]] = []
+        seen, imported = [], []
         for name in set(sys.modules) - _left_to_parent:
             with contextlib.suppress(Exception):
                 # Asking the module itself would load a lazy one.
@@ -69,14 +69,14 @@ def _record() -> None:
                 place = _place_in_checkout(spec.origin) if spec.has_location else ""
                 if spec.has_location and spec.name.partition(".")[0] in tops:
                     seen.append([spec.name, place or spec.origin, zlib.crc32(Path(spec.origin).read_bytes())])
+                    if place and name != "__main__":
+                        imported.append(spec.name)
                 elif place:
                     seen.append([spec.name, place, None])
         if seen:
             _save(sorted(seen, key=str), "json")
-        in_checkout = {name for name, file, checksum in seen if checksum is not None and not Path(file).is_absolute()}
-        outermost = sorted(name for name in in_checkout if name.rpartition(".")[0] not in in_checkout)
-        if outermost:
-            _save([sys.executable, outermost], "python")
+        if imported:
+            _save([sys.executable, sorted(imported)], "python")
 
 
 def _save(value: object, suffix: str) -> None:
