@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from slipway.observe.github.handwritten import rename_advice
+from slipway.observe.github.handwritten import checks_ended_by, rename_advice
 from slipway.observe.github.repo import observe_repo
 from slipway.observe.github.workflow_file import WorkflowFile
 from slipway.observe.report import Report
@@ -87,6 +87,10 @@ def test_a_call_that_fits_our_workflow_is_allowed_until_that_workflow_is_removed
     assert "mine.yaml on main calls .github/workflows/code-quality.yaml" in refused
     assert "this update removes that file" in refused
 
+    files = observe(repo, quality={}).files
+    merged = [held(Kind.REPOSITORY, repo.key, name=repo.key), held_files(repo.key, files, proposed=list(files))]
+    assert observe(repo, merged, **CPU).refused == [refused]
+
 
 @pytest.mark.parametrize(
     ("check", "is_refused"),
@@ -110,7 +114,9 @@ def test_the_only_reporter_of_a_required_check_is_not_overwritten(org, observe, 
     ],
 )
 def test_only_a_workflow_that_runs_for_a_pull_request_keeps_its_check_reported(on, reports):
-    assert WorkflowFile("other.yaml", f"on: {on}\njobs: {{lint: {{}}}}").reports("lint") == reports
+    workflow = WorkflowFile("lint.yaml", f"on: {on}\njobs: {{lint: {{}}}}")
+    assert checks_ended_by(workflow, {"lint": None}, []) == ["lint"]
+    assert checks_ended_by(workflow, {"lint": None}, [workflow]) == ([] if reports else ["lint"])
 
 
 def test_the_advice_names_a_file_that_refers_to_itself_by_its_new_name():

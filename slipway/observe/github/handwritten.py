@@ -39,9 +39,10 @@ def check_handwritten(repo: RepoContext, *, thorough: bool) -> dict[str, dict[st
     for name in repo.spec.branches:
         held = repo.state.files_on(name)
         # Until a pull request is merged, people can go on writing at the paths that it adds.
-        written = held["files"].keys() - held.get("proposed", ())
-        if thorough or written != repo.derived.files.keys():
-            branch = _Branch(repo, name, written)
+        proposed = held["files"].keys() & held.get("proposed", ())
+        if thorough or proposed or held["files"].keys() != repo.derived.files.keys():
+            merged = {path for path in proposed if is_managed(repo.live.file(name, path) or "")}
+            branch = _Branch(repo, name, (held["files"].keys() - proposed) | merged)
             overwritten[name] = {path: repo.live.file(branch.source, path) or "" for path in branch.taken}
             for message in branch.messages():
                 branches[message].append(name)
@@ -165,6 +166,7 @@ class _Branch:
 
 
 def checks_ended_by(workflow: WorkflowFile, required: dict[str, int | None], others: list[WorkflowFile]) -> list[str]:
-    """Return the required checks that this workflow reports, and none of the others does."""
+    """Return the required checks that this workflow reports, and none of the others gives a pull request."""
     reported = [name for name, app in required.items() if app in (None, ACTIONS_APP) and workflow.reports(name)]
-    return [name for name in reported if not any(other.reports(name) for other in others)]
+    sure_to_run = [other for other in others if other.starts_on_pull_requests]
+    return [name for name in reported if not any(other.reports(name) for other in sure_to_run)]

@@ -109,8 +109,8 @@ class WorkflowFile:
                     yield f'it needs the permission "{scope}: {level}"'
 
     def reports(self, check: str) -> bool:
-        """Return whether it gives pull requests this check. A name that is wholly an expression never counts."""
-        if not self.starts_on_pull_requests:
+        """Return whether a job has this check's name. A name that is wholly worked out at run time never counts."""
+        if not self.events.keys() & {"pull_request", "pull_request_target", "push", "merge_group"}:
             return False
         patterns = (_check_pattern(key, job) for key, job in self.jobs.items())
         return any(re.fullmatch(pattern, check) for pattern in patterns if pattern)
