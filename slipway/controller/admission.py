@@ -41,7 +41,7 @@ class Admission:
     def _walk(self, served: Container[int]) -> None:
         state = self._state
         refused = {entry.job: entry for entry in state.waiting if entry.stage != "queued"}
-        unread = deque(entry for entry in state.waiting if entry.run not in state.runs)
+        unread = deque(entry for entry in state.waiting if self._is_unread(entry))
         for run, job in _without_machines(state, served):
             while unread and (unread[0].since, unread[0].job) <= (job.queued_at, job.id):
                 self._keep_place(unread.popleft())
@@ -54,10 +54,16 @@ class Admission:
         for entry in unread:
             self._keep_place(entry)
 
+    def _is_unread(self, entry: Waiting) -> bool:
+        """GitHub can send a job's webhook before it lists the job."""
+        run = self._state.runs.get(entry.run)
+        may_lag = entry.is_new and self._now < entry.since + 2 * GITHUB_LAG
+        return run is None or (may_lag and all(job.id != entry.job for job in run.jobs))
+
     def _keep_place(self, entry: Waiting) -> None:
         if self._now >= entry.since + 2 * DAY:
             return
-        if entry.stage == "queued" and entry.in_line:
+        if entry.stage == "queued" and entry.in_line and (self._state.may_read_new_jobs or not entry.is_new):
             reason = self._room.take(entry.pool, entry.nodes, entry.worst_usd)
             is_paused = _pause(self._tries[entry.job], self._now)
             if not (reason or is_paused) or self._may_be_refused(entry):

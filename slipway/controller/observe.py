@@ -77,6 +77,7 @@ class Observer:
             launches=self._launches,
             spent_usd=self._spent_usd,
             waiting=self._waiting,
+            may_read_new_jobs=self._clients.github.session.has_left(reserves=0.5),
             runs=dict(self._runs),
             runners=dict(self._runners),
             prices=dict(self._prices),
@@ -92,7 +93,7 @@ class Observer:
 
     def _while_affordable(self, read: Callable[[Target], None], targets: Iterable[Target]) -> None:
         session = self._clients.github.session
-        if session.is_in_hourly_reserve:
+        if not session.has_left(reserves=1):
             targets = (target for target in targets if target in self._launched)
 
         def attempt(item: tuple[int, Target]) -> None:

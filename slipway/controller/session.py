@@ -87,13 +87,13 @@ class Session:
 
     @property
     def has_requests_to_spare(self) -> bool:
-        return self.bucket.tokens > RESERVED_POINTS and not self.is_in_hourly_reserve
+        return self.bucket.tokens > RESERVED_POINTS and self.has_left(reserves=1)
 
-    @property
-    def is_in_hourly_reserve(self) -> bool:
+    def has_left(self, *, reserves: float) -> bool:
+        """Return whether the hour's requests still cover this share of the reserve."""
         hours = (self._resets_at - self._clock()) / HOUR
         reserve = RESERVED_AT_END + (RESERVED_AT_START - RESERVED_AT_END) * hours
-        return hours > 0 and self.requests_left is not None and self.requests_left < reserve
+        return hours <= 0 or self.requests_left is None or self.requests_left >= reserves * reserve
 
     def call(self, method: str, path: str, body: object = None) -> Any:
         return self._request(method, path, self._authorization(), body).body

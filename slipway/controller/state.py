@@ -155,6 +155,11 @@ class Waiting:
     instance: str | None = None
     """The node whose log goes into its check."""
 
+    @property
+    def is_new(self) -> bool:
+        """Whether it is in line on a webhook's word alone. Reading its run gives it a cost."""
+        return self.stage == "queued" and self.in_line and not self.worst_usd
+
     @classmethod
     def of(cls, repo: str, run: int, job: Job, reason: str) -> "Waiting":
         pool, nodes = (job.request.pool[:24], job.request.nodes) if job.request else ("", 0)
@@ -171,6 +176,8 @@ class State:
     """What the launches that have ended cost this month."""
     waiting: Sequence[Waiting] = ()
     """The queue as the last pass left it, oldest first."""
+    may_read_new_jobs: bool = True
+    """Any fork can queue jobs, so reading them must not take the last requests from the jobs that can run."""
     runs: Mapping[int, Run] = field(default_factory=dict)
     """A run that was not read, or that GitHub did not answer for, is absent. One that is gone has no jobs."""
     runners: Mapping[str, Mapping[str, Runner]] = field(default_factory=dict)

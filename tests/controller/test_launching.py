@@ -1,6 +1,7 @@
 """How launches meet GitHub's and EC2's refusals and limits, with the real controller in the simulated world."""
 
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -132,6 +133,29 @@ def test_a_flood_past_the_hours_requests_keeps_its_order_and_its_pool_full_and_h
     launched = [job.id for job in flood if job.groups]
     assert len(launched) >= 8
     assert launched + [entry.job for entry in sim.ledger.waiting[1]] == [job.id for job in flood]
+
+
+@pytest.mark.slow
+def test_a_flood_from_forks_leaves_the_requests_for_the_jobs_that_were_waiting():
+    sim = Simulation(config(gpu=2, efa=1))
+    own = [sim.job(asking("efa"), 60) for _ in range(6)]
+    sim.run_for(MINUTE)
+    sim.github.limits.use(3200)
+    for number in range(700):
+        sim.world.after(number, partial(sim.job, head="fork"))
+    sim.run_for(45 * MINUTE)
+    assert ([job.conclusion for job in own], sim.world.seen["hourly limit"]) == (["success"] * 6, 0)
+
+
+def test_a_job_that_github_lists_later_than_its_webhook_is_not_lost_while_polling_has_stopped():
+    sim = Simulation(config(), Faults(lag=1))
+    sim.run_for(MINUTE)
+    sim.github.limits.use(3200)
+    sim.job(asking("efa"))  # Its requests show how few are left.
+    sim.run_for(2 * MINUTE)
+    jobs = [sim.job(), sim.job()]
+    sim.run_for(2 * MINUTE)
+    assert [len(job.groups) for job in jobs] == [1, 1]
 
 
 @pytest.mark.slow
