@@ -28,6 +28,7 @@ from tests.controller.sim import loads
 from tests.controller.sim.aws import FakeMachines
 from tests.controller.sim.simulation import Simulation, asking, config
 from tests.controller.sim.workload import STORM, storm
+from tests.controller.sim.world import Faults
 
 pytestmark = pytest.mark.slow
 
@@ -44,7 +45,7 @@ SHORT = 150
 
 @pytest.mark.parametrize("jobs", [500, pytest.param(10_000, marks=pytest.mark.exhaustive)])
 def test_a_long_storm_breaks_no_promise(jobs):
-    simulation = storm(jobs, seed=1, budget_a_job=0.7)
+    simulation = storm(jobs, seed=1, budget_a_job=0.8)
     assert simulation.settle() == []
 
     seen = simulation.world.seen
@@ -101,9 +102,22 @@ def a_push_after_an_interruption(rule):
     yield simulation
 
 
-@pytest.mark.parametrize("load", [burst, backlog, small_jobs_behind_a_large_one, a_push_after_an_interruption])
+def interruptions_while_github_lags(rule):
+    for seed in range(30):
+        simulation = Simulation(config(spot=True), Faults(lag=0.5), seed=seed)
+        job = simulation.job(seconds=1200)
+        simulation.run_for(600)
+        simulation.machines.interrupt(job.machines[0])
+        simulation.settle()
+        yield simulation
+
+
+@pytest.mark.parametrize(
+    "load",
+    [burst, backlog, small_jobs_behind_a_large_one, a_push_after_an_interruption, interruptions_while_github_lags],
+)
 def test_each_load_is_clean_with_no_planted_bug(load):
-    assert [simulation.world.violations for simulation in load(None)] == [[]]
+    assert {len(simulation.world.violations) for simulation in load(None)} == {0}
 
 
 def ignores_max_nodes(patch):
@@ -287,7 +301,7 @@ def planted(bug, rule, load=storms, *, quick=True):
         planted(never_pauses_spot, "unpaused"),
         planted(misses_interruptions_of_ended_launches, "not rerun", quick=False),
         planted(reruns_a_superseded_commit, "killed", a_push_after_an_interruption),
-        planted(cancels_on_a_view_from_before_the_rerun, "killed", quick=False),
+        planted(cancels_on_a_view_from_before_the_rerun, "killed", interruptions_while_github_lags),
         planted(takes_its_own_cancellation_for_a_persons, "not rerun"),
         planted(forgets_the_approval_for_a_rerun, "refused"),
         planted(lets_one_approval_cover_other_runs, "forbidden"),

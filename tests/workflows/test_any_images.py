@@ -121,7 +121,7 @@ def test_a_run_publishes_the_digests_that_it_staged_and_tested(repos):
             assert sorted(env["IMAGE"] for env in builds) == ["app", "base-cpu", "base-cuda", "extra"]
             assert {env["REPOSITORY"] for env in builds} == {publisher.tags_images["STAGING"]}
             staged = {env["LEG"] for job in jobs if (env := job.env("run_leg")) and env["USE_STAGED"]}
-            assert staged == ({"unit"} if publisher.run.file == "push.yaml" else {"unit", "gpu"})
+            assert staged == {"unit", "gpu"}
 
 
 def test_tags_are_checked_before_anything_is_uploaded_or_launched(repos):
