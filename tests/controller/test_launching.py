@@ -112,6 +112,7 @@ def test_three_thousand_waiting_runs_stay_under_the_limits_and_hold_up_no_pool()
     other = sim.job(asking("efa"))
     sim.run_for(30 * MINUTE)
     assert (sim.world.violations, sim.world.seen["hourly limit"]) == ([], 0)
+    assert sim.github.limits.most_points <= 900
     assert len(sim.machines.all) > 40
     assert other.groups[0][0].started - other.queued_at < 5
 

@@ -4,7 +4,6 @@ What fails is written to files, from which wheel_leg.py gives its verdict.
 """
 
 import json
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -37,10 +36,7 @@ def _unimportable(file: Path, sources: "dict[str, str]", python_of: "dict[str, s
     errors = {}
     with ZipFile(file) as wheel, tempfile.TemporaryDirectory() as elsewhere:
         for path, info in contents.files(wheel).items():
-            Path(elsewhere, path).parent.mkdir(parents=True, exist_ok=True)
-            with wheel.open(info) as member, Path(elsewhere, path).open("wb") as copy:
-                shutil.copyfileobj(member, copy)
-            Path(elsewhere, path).chmod(0o755)
+            contents.unpack(wheel, info, Path(elsewhere, path))
         for module in sorted(_top_packages(wheel) & python_of.keys()):
             python = python_of[module]
             error = _import_error(python, Path(elsewhere), module)
@@ -52,8 +48,10 @@ def _unimportable(file: Path, sources: "dict[str, str]", python_of: "dict[str, s
 
 def main() -> None:
     wheels = json.loads((FOLDER / "placed.json").read_text())["wheels"]
-    if (FOLDER / UNMET).exists() and backend.has_pip() and backend.install(wheels) == 0:
-        (FOLDER / UNMET).unlink()
+    if (FOLDER / UNMET).exists() and backend.has_pip():
+        with backend.installer(wheels) as install:
+            if install() == 0:
+                (FOLDER / UNMET).unlink()
     records = [json.loads(file.read_text()) for file in sorted(FOLDER.glob("seen/*.python"))]
     python_of = {module: python for python, modules in records if Path(python).exists() for module in modules}
     errors = {}

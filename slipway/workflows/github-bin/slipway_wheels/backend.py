@@ -12,6 +12,8 @@ import subprocess
 import sys
 import tarfile
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_STORED, ZipFile
@@ -19,6 +21,8 @@ from zipfile import ZIP_STORED, ZipFile
 from . import contents
 
 FOLDER = Path(__file__).resolve().parents[1]
+JUST_THE_WHEELS = ("--force-reinstall", "--no-deps")
+"""pip's options to install the wheels alone, although the image may hold their version already."""
 
 _HOOKS = ".slipway-backend"
 _BUILD_SYSTEM = f'\n[build-system]\nrequires = []\nbuild-backend = "slipway_hooks"\nbackend-path = ["{_HOOKS}"]\n'
@@ -93,21 +97,18 @@ def has_pip() -> bool:
     return importlib.util.find_spec("pip") is not None
 
 
-def install(wheels: "list[dict[str, Any]]", *options: str) -> int:
-    """Install the wheels in this Python with these options for pip, and return its status."""
+@contextmanager
+def installer(wheels: "list[dict[str, Any]]") -> "Iterator[Callable[..., int]]":
+    """Yield a function that installs the wheels in this Python with some options for pip, and returns its status."""
     if not wheels or not has_pip():
-        return 0
+        yield lambda *_: 0
+        return
     # One package of a release can depend on another, which no index has yet.
     links = [f"--find-links={folder}" for folder in sorted({file.parent for file in FOLDER.glob("dist/**/*-*.*")})]
     pip, env = [sys.executable, "-m", "pip", "install"], {**os.environ, "PIP_BREAK_SYSTEM_PACKAGES": "1"}
     with tempfile.TemporaryDirectory() as folder:
         files = [str(Path(folder, _repack(wheel, folder))) for wheel in wheels]
-        return subprocess.run([*pip, *options, *links, *files], env=env).returncode
-
-
-def reinstall(wheels: "list[dict[str, Any]]") -> int:
-    """Install just the wheels, although the image may hold their version already."""
-    return install(wheels, "--force-reinstall", "--no-deps")
+        yield lambda *options: subprocess.run([*pip, *options, *links, *files], env=env).returncode
 
 
 class Hooks:
@@ -165,4 +166,7 @@ class Hooks:
             self.build_sdist(output)
         if "bdist_wheel" in asked:
             self.build_wheel(output)
-        return (reinstall([self.wheel]) or install([self.wheel])) if asked & {"develop", "install"} else 0
+        if not asked & {"develop", "install"}:
+            return 0
+        with installer([self.wheel]) as install:
+            return install(*JUST_THE_WHEELS) or install()

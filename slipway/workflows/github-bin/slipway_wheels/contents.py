@@ -1,7 +1,9 @@
 """What a wheel holds."""
 
 import re
+import shutil
 from functools import lru_cache
+from pathlib import Path
 from zipfile import ZipFile, ZipInfo
 
 NOT_THE_PACKAGE = {"benchmarks", "bin", "ci", "docker", "docs", "examples", "scripts", "tools"}
@@ -23,6 +25,15 @@ def installed_path(member: str) -> str:
 def files(wheel: ZipFile) -> "dict[str, ZipInfo]":
     """Return the members that go to site-packages, by their paths there."""
     return {installed_path(info.filename): info for info in wheel.infolist() if installed_path(info.filename)}
+
+
+def unpack(wheel: ZipFile, info: ZipInfo, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if target.is_file():  # The image's user cannot set the mode of a file that is another's.
+        target.unlink()
+    with wheel.open(info) as member, target.open("wb") as file:
+        shutil.copyfileobj(member, file)
+    target.chmod(0o755 if info.external_attr >> 16 & 0o100 else 0o644)
 
 
 def module_name(path: str) -> str:

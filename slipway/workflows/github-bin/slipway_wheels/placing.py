@@ -107,13 +107,7 @@ def _stand_in_for_sources(chosen: "list[dict[str, Any]]") -> "list[Path]":
                 # Bundled libraries are found from the module that links to them.
                 top = re.sub(r"^[^/]+\.libs$", next(iter(wheel["sources"]), ""), path.partition("/")[0])
                 if top in wheel["sources"]:
-                    target = Path(wheel["sources"][top], path)
-                    target.parent.mkdir(parents=True, exist_ok=True)
-                    if target.is_file():  # A test has stayed, and the image's user cannot set the mode of another's.
-                        target.unlink()
-                    with archive.open(info) as member, target.open("wb") as file:
-                        shutil.copyfileobj(member, file)
-                    target.chmod(0o755 if info.external_attr >> 16 & 0o100 else 0o644)
+                    contents.unpack(archive, info, Path(wheel["sources"][top], path))
     return changed
 
 
@@ -138,8 +132,9 @@ def main() -> None:
         print(f"Testing {Path(wheel['file']).name}", flush=True)
     if not backend.has_pip():
         print(f"{sys.executable} has no pip, so only the leg's own command installs the wheel.", flush=True)
-    status = backend.reinstall(chosen)
-    if status == 0 and backend.install(chosen):
-        print("The leg's command may install those dependencies, so pip tries again after it.", flush=True)
-        (FOLDER / afterwards.UNMET).touch()
+    with backend.installer(chosen) as install:
+        status = install(*backend.JUST_THE_WHEELS)
+        if status == 0 and install():
+            print("The leg's command may install those dependencies, so pip tries again after it.", flush=True)
+            (FOLDER / afterwards.UNMET).touch()
     sys.exit(status)
