@@ -10,7 +10,7 @@ import pulumi_github as github
 
 from slipway import names
 from slipway.controller.config import STACK_TAG
-from slipway.observe.images import registry_mirror
+from slipway.observe.digests import registry_mirror
 from slipway.spec.stack import Aws
 
 DYNAMIC = "pulumi-python"

@@ -17,7 +17,7 @@ from slipway.spec.validation import RULES
 from slipway.workflows import config_keys, derive_repo, files_of
 
 from .entry import Entry, fits
-from .images import add_images
+from .images_key import add_images
 from .protection import add_code_owners, add_protection
 from .teams import add_teams
 

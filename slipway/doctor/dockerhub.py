@@ -16,7 +16,7 @@ from slipway.workflows.registries import dockerhub
 from slipway.workflows.requirements import Setting
 
 from .finding import Finding, failure, ok, warning
-from .images import live_images
+from .image_configs import live_images
 
 _USERS = {
     dockerhub.STAGING_TOKEN: dockerhub.STAGING_USER,

@@ -16,7 +16,7 @@ from .apps import check_deploy_app, check_other_apps
 from .aws import check_aws
 from .dockerhub import check_dockerhub
 from .finding import Finding, Result, failure, warning
-from .images import check_images
+from .image_configs import check_images
 from .organization import check_admin_guard, check_plan, check_teams
 from .repos import check_previews, check_repo
 from .runner_setting import check_runner_setting

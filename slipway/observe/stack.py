@@ -10,6 +10,7 @@ from slipway.workflows.derived import Derived
 
 from .aws import observe_aws
 from .backend import Backend
+from .digests import pin_outside_images
 from .github import access
 from .github.api import GitHubApi
 from .github.budget import check_rate_limits, cost_of_update
@@ -18,7 +19,6 @@ from .github.infrastructure import observe_infrastructure
 from .github.organization import observe_organization
 from .github.renames import refuse_bad_renames
 from .github.repo import observe_repo
-from .images import pin_outside_images
 from .observed import Observed, ObservedRepo, Organization
 from .report import Report
 from .state import StackState

@@ -16,7 +16,7 @@ from slipway.cache import cache_dir
 from slipway.errors import UserError
 from slipway.spec import Stack, load_stack
 
-from . import clients, environment, images, relay, seeding
+from . import clients, environment, registry, relay, seeding
 from .backend import Backend
 from .github import Control
 from .processes import MARKER
@@ -143,7 +143,7 @@ class Sandbox:
 
     def push_image(self, reference: str, files: Mapping[str, bytes]) -> str:
         """Point an outside image's tag at an image that holds `files`, and return the digest."""
-        return images.push(self.urls.registry, reference, files)
+        return registry.push(self.urls.registry, reference, files)
 
     def _start_services(self) -> None:
         log = self.folder / "services.log"

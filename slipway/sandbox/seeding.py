@@ -11,7 +11,7 @@ from slipway.spec.image_names import locate
 from slipway.workflows.config_keys import RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY, settings_of
 from slipway.workflows.requirements import Setting
 
-from . import base_image, clients, dockerhub, environment, github, images, indexes
+from . import base_image, clients, dockerhub, environment, github, indexes, registry
 from .backend import Backend
 from .state import State, Urls
 
@@ -38,12 +38,12 @@ def seed_images(urls: Urls, stack: Stack) -> None:
     if any(repo.images for repo in stack.repos.values()):
         references.add(base_image.REFERENCE)
     for reference in references:
-        if images.exists(urls.registry, reference):
+        if registry.exists(urls.registry, reference):
             continue
         if locate(reference) == locate(base_image.REFERENCE):
             base_image.publish(urls.registry)
         else:
-            images.push(urls.registry, reference, {"placeholder": reference.encode()})
+            registry.push(urls.registry, reference, {"placeholder": reference.encode()})
 
 
 def seed_pulumi(state: State, urls: Urls, stack: Stack, pulumi: Callable[..., object], *, select: bool) -> None:

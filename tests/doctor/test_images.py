@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from slipway.doctor.images import check_images
+from slipway.doctor.image_configs import check_images
 from tests.doctor.helpers import AWS, said, stack
 
 pytestmark = pytest.mark.slow

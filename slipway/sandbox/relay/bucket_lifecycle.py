@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
-from .resource import Plan, State
+from .resource import PlannedChange, State
 from .shape import UNKNOWN
 from .terraform import Relayed
 
@@ -14,7 +14,7 @@ _SPELLINGS = {"id": "ID", "transition": "Transitions", "noncurrent_version_trans
 class BucketLifecycle(Relayed):
     """The relay makes the one write. The provider still validates, plans, reads and deletes."""
 
-    def apply(self, plan: Plan) -> State:
+    def apply(self, plan: PlannedChange) -> State:
         import boto3  # Most runs of the relay never get here.
 
         bucket = plan.config["bucket"]

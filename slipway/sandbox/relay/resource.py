@@ -18,7 +18,7 @@ class State:
 
 
 @dataclass(frozen=True)
-class Plan:
+class PlannedChange:
     prior: State | None
     config: Values
     planned: State
@@ -39,9 +39,9 @@ class Resource(Protocol):
 
     def validate(self, config: Values) -> None: ...
 
-    def plan(self, prior: State | None, config: Values) -> Plan: ...
+    def plan(self, prior: State | None, config: Values) -> PlannedChange: ...
 
-    def apply(self, plan: Plan) -> State: ...
+    def apply(self, plan: PlannedChange) -> State: ...
 
     def read(self, state: State) -> State | None:
         """Return the resource as it is now, or None if it is gone."""

@@ -24,7 +24,7 @@ from slipway.errors import UserError
 from . import inputs
 from .diff import diff_of
 from .package import Package
-from .resource import HalfDoneError, Plan, State, Values
+from .resource import HalfDoneError, PlannedChange, State, Values
 from .values import conceal, from_struct, reveal, secret, to_pulumi, to_struct, to_terraform
 
 _PRIVATE = "__meta"
@@ -85,14 +85,14 @@ class _Call:
             outputs[_PRIVATE] = secret(json.dumps(private))
         return to_struct(outputs)
 
-    def plan_update(self, request: Any) -> Plan:
+    def plan_update(self, request: Any) -> PlannedChange:
         olds = _plain(request.olds)
         prior = self.state(olds)
         return self.resource.plan(
             prior, self.values(inputs.ignoring(request.ignoreChanges, olds, _plain(request.news)))
         )
 
-    def apply(self, plan: Plan) -> State:
+    def apply(self, plan: PlannedChange) -> State:
         self.assets.write(plan.config)
         try:
             return self.resource.apply(plan)

@@ -9,7 +9,7 @@ from slipway.errors import UserError
 
 from .changes import propose
 from .process import Process, errors_in
-from .resource import HalfDoneError, Plan, State, Values
+from .resource import HalfDoneError, PlannedChange, State, Values
 from .shape import UNKNOWN, Shape
 
 
@@ -30,7 +30,7 @@ class Relayed:
     def validate(self, config: Values) -> None:
         self.process.call("ValidateResourceTypeConfig", type_name=self.type_name, config=pack(config))
 
-    def plan(self, prior: State | None, config: Values) -> Plan:
+    def plan(self, prior: State | None, config: Values) -> PlannedChange:
         before = prior.values if prior else None
         reply = self.process.call(
             "PlanResourceChange",
@@ -44,9 +44,9 @@ class Relayed:
         planned = _state(reply.planned_state, reply.planned_private, getattr(reply, "planned_identity", None))
         assert planned, "a provider plans a null state only for a deletion"
         replaces = frozenset(path.steps[0].attribute_name for path in reply.requires_replace)
-        return Plan(prior, config, planned, replaces, reply.legacy_type_system)
+        return PlannedChange(prior, config, planned, replaces, reply.legacy_type_system)
 
-    def apply(self, plan: Plan) -> State:
+    def apply(self, plan: PlannedChange) -> State:
         reply = self.process.send(
             "ApplyResourceChange",
             type_name=self.type_name,

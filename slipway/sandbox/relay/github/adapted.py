@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from slipway.errors import UserError
 
-from ..resource import Plan, State, Values
+from ..resource import PlannedChange, State, Values
 from ..shape import UNKNOWN
 from ..terraform import Relayed
 from .client import Client, NotFoundError, segment
@@ -28,7 +28,7 @@ class Repository(_Adapted):
         names = ("vulnerability_alerts", "web_commit_signoff_required")
         self.shape = self.shape.with_fields(**{name: kept(self.shape.fields[name]) for name in names})
 
-    def plan(self, prior: State | None, config: Values) -> Plan:
+    def plan(self, prior: State | None, config: Values) -> PlannedChange:
         plan = super().plan(prior, config)
         if prior and prior.values["name"] != config["name"]:
             return replace(plan, planned=_with(plan.planned, full_name=UNKNOWN))
@@ -36,13 +36,13 @@ class Repository(_Adapted):
 
 
 class Branch(_Adapted):
-    def plan(self, prior: State | None, config: Values) -> Plan:
+    def plan(self, prior: State | None, config: Values) -> PlannedChange:
         if prior is None or prior.values["branch"] == config["branch"]:
             return super().plan(prior, config)
         plan = super().plan(prior, config | {"branch": prior.values["branch"]})
         return replace(plan, config=config, planned=_with(plan.planned, branch=config["branch"]))
 
-    def apply(self, plan: Plan) -> State:
+    def apply(self, plan: PlannedChange) -> State:
         if plan.prior is None:
             return super().apply(plan)
         repository, old, new = plan.config["repository"], plan.prior.values["branch"], plan.config["branch"]
@@ -64,7 +64,7 @@ class _FollowsRename:
     def validate(self, config: Values) -> None:
         self.relayed.validate(_without_id(config))
 
-    def plan(self, prior: State | None, config: Values) -> Plan:
+    def plan(self, prior: State | None, config: Values) -> PlannedChange:
         if prior is None:
             plan = self.relayed.plan(None, _without_id(config))
             return replace(plan, config=config, planned=_with(plan.planned, repository_id=UNKNOWN))
@@ -72,18 +72,18 @@ class _FollowsRename:
         plan = self.relayed.plan(_for_provider(prior), _without_id(config) | {"repository": old})
         stays = old == new or is_same_repository(self.client, repository_id, new)
         planned = _with(plan.planned, repository=new, repository_id=repository_id)
-        return Plan(prior, config, planned, plan.replaces if stays else plan.replaces | {"repository"})
+        return PlannedChange(prior, config, planned, plan.replaces if stays else plan.replaces | {"repository"})
 
-    def apply(self, plan: Plan) -> State:
+    def apply(self, plan: PlannedChange) -> State:
         name = plan.config["repository"]
         if plan.prior is None:
             repository_id = self._repository_id(name)
-            inner = Plan(None, _without_id(plan.config), _for_provider(plan.planned))
+            inner = PlannedChange(None, _without_id(plan.config), _for_provider(plan.planned))
         else:
             old = plan.prior.values
             repository_id, new_id = old["repository_id"], name + old["id"].removeprefix(old["repository"])
             prior, planned = (_for_provider(_with(s, id=new_id, repository=name)) for s in (plan.prior, plan.planned))
-            inner = Plan(prior, _without_id(plan.config), planned)
+            inner = PlannedChange(prior, _without_id(plan.config), planned)
         return _with(self.relayed.apply(inner), repository_id=repository_id)
 
     def read(self, state: State) -> State | None:

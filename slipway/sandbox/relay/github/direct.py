@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from slipway.errors import UserError
 
 from ..changes import propose, same
-from ..resource import Plan, State, Values
+from ..resource import PlannedChange, State, Values
 from ..shape import UNKNOWN, Shape
 from .client import Client, NotFoundError
 
@@ -104,15 +104,15 @@ class Direct(ABC):
         if missing := list(_missing(self.shape, config, "")):
             raise UserError(f"Missing required argument: {', '.join(missing)}")
 
-    def plan(self, prior: State | None, config: Values) -> Plan:
+    def plan(self, prior: State | None, config: Values) -> PlannedChange:
         if prior is None:
-            return Plan(None, config, State(fill(self.shape, config, UNKNOWN)))
+            return PlannedChange(None, config, State(fill(self.shape, config, UNKNOWN)))
         old = prior.values
         new = fill(self.shape, propose(self.shape, old, config), UNKNOWN)
         replaces = self.replaced_by(old, new)
         if same(self.shape, old, new):
-            return Plan(prior, config, prior)
-        return Plan(prior, config, State(new), replaces)
+            return PlannedChange(prior, config, prior)
+        return PlannedChange(prior, config, State(new), replaces)
 
     def replaced_by(self, old: Values, new: Values) -> frozenset[str]:
         moved = "repository_id" in old and old["repository"] != new["repository"]
@@ -120,7 +120,7 @@ class Direct(ABC):
             return self.REPLACED_BY | {"repository"}
         return self.REPLACED_BY
 
-    def apply(self, plan: Plan) -> State:
+    def apply(self, plan: PlannedChange) -> State:
         values = known(plan.planned.values)
         if plan.prior is None and "repository_id" in self.shape.fields:
             values["repository_id"] = self.call("GET", values)["id"]
