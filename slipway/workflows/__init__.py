@@ -1,5 +1,7 @@
 """From a stack to each repo's managed files, and to what those files need from the platform."""
 
+from collections.abc import Mapping
+
 from slipway.spec import Stack
 from slipway.spec.problems import Problem
 
@@ -16,11 +18,12 @@ from .requirements import Requirements
 __all__ = ["derive", "derive_repo", "files_of", "is_managed", "problems_of", "requirements_of"]
 
 
-def derive(stack: Stack) -> Derived:
-    return Derived(stack, {key: derive_repo(stack, key) for key in stack.repos})
+def derive(stack: Stack, pins: Mapping[str, str] | None = None) -> Derived:
+    """`pins` holds each outside image's reference with its digest appended, by the reference."""
+    return Derived(stack, {key: derive_repo(stack, key, pins) for key in stack.repos})
 
 
-def derive_repo(stack: Stack, key: str) -> DerivedRepo:
+def derive_repo(stack: Stack, key: str, pins: Mapping[str, str] | None = None) -> DerivedRepo:
     renderer = _draft(stack, key)
     files = render(renderer)
     return DerivedRepo(renderer.requirements(), files, tuple(limits.problems(renderer, files)))
@@ -37,7 +40,7 @@ def requirements_of(stack: Stack, key: str) -> Requirements:
     return _draft(stack, key).requirements()
 
 
-def files_of(stack: Stack, key: str) -> dict[str, str]:
+def files_of(stack: Stack, key: str, pins: Mapping[str, str] | None = None) -> dict[str, str]:
     """Return the repo's managed files by path, in the order in which they are safe to write."""
     return render(_draft(stack, key))
 
