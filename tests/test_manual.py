@@ -10,7 +10,7 @@ import pytest
 
 from components.runners.controller_dashboard import dashboard_body
 from slipway.controller.config import Config
-from slipway.controller.ledger import config_item
+from slipway.controller.services.ledger import config_item
 from slipway.names import AwsNames
 from slipway.previews import report
 from slipway.previews.summary import summarize

@@ -10,7 +10,8 @@ import pulumi
 import pulumi_aws as aws
 import pulumi_github as github
 
-from slipway.controller import config, ledger
+from slipway.controller import config
+from slipway.controller.services import ledger
 from slipway.names import AwsNames, Types, runner_resource
 
 from .. import iam

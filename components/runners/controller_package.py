@@ -44,8 +44,9 @@ def package(wheels: tuple[Path, ...]) -> bytes:
 
 
 def _own_files() -> Iterator[tuple[str, bytes]]:
-    for path in Path(slipway.controller.__file__).parent.glob("*.py"):
-        yield f"slipway/controller/{path.name}", path.read_bytes().replace(b"\r\n", b"\n")
+    folder = Path(slipway.controller.__file__).parent
+    for path in folder.rglob("*.py"):
+        yield f"slipway/controller/{path.relative_to(folder).as_posix()}", path.read_bytes().replace(b"\r\n", b"\n")
 
 
 def _is_needed(name: str) -> bool:

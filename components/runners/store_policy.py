@@ -1,6 +1,6 @@
 """What a job may do in the store. The controller tags each job's session with its repo and with the run's trust."""
 
-from slipway.controller.trust import BRANCH, FORK, TRUSTED
+from slipway.controller.model.trust import BRANCH, FORK, TRUSTED
 from slipway.node.store import CACHES, LEGS, NOTES_READ
 
 from .. import iam

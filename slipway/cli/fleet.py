@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
 
-from slipway.controller.aws import Machines, connector
 from slipway.controller.config import Config
-from slipway.controller.costs import Cost, Spend, month_of
-from slipway.controller.ledger import FormatError, Ledger
-from slipway.controller.state import DAY, Launch, Node, Waiting
+from slipway.controller.model.costs import Cost, Spend, month_of
+from slipway.controller.model.state import DAY, Launch, Node, Waiting
+from slipway.controller.services.aws import Machines, connector
+from slipway.controller.services.ledger import FormatError, Ledger
 from slipway.errors import UserError
 from slipway.names import AwsNames
 from slipway.spec import Stack

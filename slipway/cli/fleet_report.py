@@ -6,7 +6,7 @@ from datetime import datetime
 
 from rich.table import Table
 
-from slipway.controller.state import MINUTE
+from slipway.controller.model.state import MINUTE
 
 from .fleet_summary import Json
 

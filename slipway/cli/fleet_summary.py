@@ -4,9 +4,9 @@ from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from slipway.controller.costs import Cost, cost_by_day, cost_by_month, day_of, month_of
-from slipway.controller.interruptions import spot_paused_until
-from slipway.controller.state import DAY, HOUR, Launch, Node, Waiting
+from slipway.controller.deciding.interruptions import spot_paused_until
+from slipway.controller.model.costs import Cost, cost_by_day, cost_by_month, day_of, month_of
+from slipway.controller.model.state import DAY, HOUR, Launch, Node, Waiting
 
 from .fleet import Fleet
 

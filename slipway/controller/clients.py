@@ -6,14 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from .aws import Machines, Parameters
 from .config import Names
-from .github import GitHub
-from .ledger import Ledger
-from .pacing import EmptyZones, TokenBucket, launch_bucket
-from .prices import Prices
-from .store import Store
-from .sweep import Sweep
+from .services.aws import Machines, Parameters
+from .services.github import GitHub
+from .services.ledger import Ledger
+from .services.pacing import EmptyZones, TokenBucket, launch_bucket
+from .services.prices import Prices
+from .services.store import StoreAccess
 
 log = logging.getLogger("slipway")
 
@@ -26,7 +25,7 @@ class Clients:
     parameters: Parameters
     prices: Prices
     ledger: Ledger
-    store: Store
+    store: StoreAccess
     clock: Callable[[], float]
     sleep: Callable[[float], None]
     group_token: Callable[[str], str]
@@ -35,11 +34,10 @@ class Clients:
     """Like `map`, and free to run several at once."""
     launch_bucket: TokenBucket = field(init=False)
     empty_zones: EmptyZones = field(init=False)
-    sweep: Sweep = field(init=False)
 
     def __post_init__(self) -> None:
         self.launch_bucket = launch_bucket(self.clock, self.sleep)
-        self.empty_zones, self.sweep = EmptyZones(self.clock), Sweep(self.clock)
+        self.empty_zones = EmptyZones(self.clock)
 
 
 class Failures(list[Exception]):

@@ -67,7 +67,7 @@ class Option:
 
 
 @dataclass(frozen=True)
-class Pool:
+class PoolConfig:
     max_nodes: int
     options: tuple[Option, ...]
     """The controller tries these in order."""
@@ -80,7 +80,7 @@ class Pool:
     """The names of each zone's cluster placement groups."""
 
     @classmethod
-    def of(cls, data: Mapping[str, Any]) -> "Pool":
+    def of(cls, data: Mapping[str, Any]) -> "PoolConfig":
         options = tuple(Option(**option) for option in data["options"])
         groups = {zone: tuple(names) for zone, names in data.get("placement_groups", {}).items()}
         return cls(**{**data, "options": options, "placement_groups": groups})
@@ -95,7 +95,7 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Repo:
+class RepoConfig:
     limits: Mapping[str, Limit]
     """The repo's limit in each pool. It may use no other pool."""
     has_reviewers: bool = True
@@ -103,20 +103,20 @@ class Repo:
     staged_in: str = ""
 
     @classmethod
-    def of(cls, data: Mapping[str, Any]) -> "Repo":
+    def of(cls, data: Mapping[str, Any]) -> "RepoConfig":
         return cls(**{**data, "limits": {pool: Limit(**limit) for pool, limit in data["limits"].items()}})
 
 
 @dataclass(frozen=True)
 class Config:
     budget_usd: float
-    pools: Mapping[str, Pool]
-    repos: Mapping[str, Repo]
+    pools: Mapping[str, PoolConfig]
+    repos: Mapping[str, RepoConfig]
     """Each repo, by its `owner/name` in lower case."""
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> "Config":
         """This is the inverse of `dataclasses.asdict`. What an earlier format lacks takes its default."""
-        pools = {name: Pool.of(pool) for name, pool in data["pools"].items()}
-        repos = {name: Repo.of(repo) for name, repo in data["repos"].items()}
+        pools = {name: PoolConfig.of(pool) for name, pool in data["pools"].items()}
+        repos = {name: RepoConfig.of(repo) for name, repo in data["repos"].items()}
         return cls(data["budget_usd"], pools, repos)

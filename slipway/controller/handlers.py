@@ -11,18 +11,19 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache
 from typing import Any
 
-from . import aws, session
+from .acting.drain import drain
 from .clients import Clients, log
 from .config import CONNECTIONS, MESSAGE_GROUP, METRICS, Names, StoreNames
-from .drain import drain
-from .github import GitHub
-from .ledger import Ledger
-from .prices import Prices
+from .model.state import MINUTE
+from .reading.sweep import Sweep
+from .reading.webhook import read_messages, receive
 from .reconcile import reconcile
-from .signing import app_jwt
-from .state import MINUTE
-from .store import Store
-from .webhook import read_messages, receive
+from .services import aws, session
+from .services.github import GitHub
+from .services.ledger import Ledger
+from .services.prices import Prices
+from .services.signing import app_jwt
+from .services.store import StoreAccess
 
 log.setLevel("INFO")
 
@@ -30,7 +31,7 @@ log.setLevel("INFO")
 def on_queue(event: Mapping[str, Any], _context: object) -> dict[str, Any]:
     """This never raises: a message that came back would hold up the queue, and the next tick does all that it asked."""
     hints = read_messages(record["body"] for record in event["Records"])
-    report = reconcile(_clients(), hints)
+    report = reconcile(_clients(), _sweep, hints)
     if hints.tick:
         _publish({**report.metrics, "Healthy": 0 if report.failures else 1})
     return {"failures": [str(failure) for failure in report.failures]}
@@ -58,6 +59,7 @@ def on_pool_change(event: Mapping[str, Any], _context: object) -> dict[str, str]
 
 
 _client = cache(aws.connector())
+_sweep = Sweep(time.time)
 
 
 def _names() -> Names:
@@ -96,7 +98,7 @@ def _clients() -> Clients:
         parameters=aws.Parameters(_client, names),
         prices=Prices(_client, os.environ["AWS_REGION"], time.time),
         ledger=Ledger(_client, names),
-        store=Store(_client, StoreNames(**json.loads(os.environ["SLIPWAY_STORE"]))),
+        store=StoreAccess(_client, StoreNames(**json.loads(os.environ["SLIPWAY_STORE"]))),
         clock=time.time,
         sleep=time.sleep,
         group_token=group_token,

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from .act import act
+from .acting.act import act
 from .clients import Clients, Failures, log
 from .config import PASS_SECONDS
-from .interruptions import spot_paused_until
-from .observe import Observer
-from .plan import overdue, plan
-from .state import State, Waiting
-from .webhook import Hints
+from .deciding.interruptions import spot_paused_until
+from .deciding.plan import overdue, plan
+from .model.state import State, Waiting
+from .reading.observe import Observer
+from .reading.sweep import Sweep
+from .reading.webhook import Hints
 
 REPLANS, RUNS_A_REPLAN = 3, 40
 """A plan names the unread runs whose turn has come. Some will be gone, and then it is the turn of the next."""
@@ -22,14 +23,14 @@ class Report:
     metrics: dict[str, float] = field(default_factory=dict)
 
 
-def reconcile(clients: Clients, hints: Hints) -> Report:
+def reconcile(clients: Clients, sweep: Sweep, hints: Hints) -> Report:
     report = Report()
     with report.failures.noted("the pass"):
-        _pass(clients, hints, report)
+        _pass(clients, sweep, hints, report)
     return report
 
 
-def _pass(clients: Clients, hints: Hints, report: Report) -> None:
+def _pass(clients: Clients, sweep: Sweep, hints: Hints, report: Report) -> None:
     began = clients.clock()
     nodes = clients.machines.nodes()
     for node in overdue(nodes, began):
@@ -42,7 +43,7 @@ def _pass(clients: Clients, hints: Hints, report: Report) -> None:
     session = clients.github.session
     session.bucket.full_at = max(session.bucket.full_at, clients.ledger.github_full_at())
     session.until = began + PASS_SECONDS / 3
-    observer = Observer(clients, config, nodes, report.failures)
+    observer = Observer(clients, sweep, config, nodes, report.failures)
     observer.read_hinted(hints)
     if hints.tick:
         observer.sweep()

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from .config import Group, NodeError
-from .images import TRANSFER_SECONDS
-from .store import Store
+from .pulling import TRANSFER_SECONDS
+from .store import JobStore
 from .waiting import in_background, output_of
 
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
@@ -43,7 +43,7 @@ class LegCaches:
                     cache.save()
 
     def save_before_keys_expire(self, make_readable: Callable[[], None]) -> None:
-        if self._caches and Store(self._job).writes_caches:
+        if self._caches and JobStore(self._job).writes_caches:
             time.sleep(max(0, self._job.store_keys["expires"] - SAVE_SECONDS - time.time()))
             make_readable()
             self.save()
@@ -52,7 +52,7 @@ class LegCaches:
 class Cache:
     def __init__(self, name: str, group: Group, show: Callable[[str], None]) -> None:
         self._name, self._group, self._show = name, group, show
-        self._store, self._home = Store(group.job), group.path("caches") / name
+        self._store, self._home = JobStore(group.job), group.path("caches") / name
         self._record = self._home / "record.json"
         self.folder = self._home / "files"
 

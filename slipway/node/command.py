@@ -12,7 +12,7 @@ from pathlib import Path
 from . import caches, leader
 from .boot import boot
 from .config import GROUP_VARIABLE, Group, NodeError, Settings
-from .container import Leg
+from .container import LegCommand
 
 
 def _this_group(nodes: int | None) -> AbstractContextManager[Group]:
@@ -39,7 +39,7 @@ def main(group_of: Callable[[int | None], AbstractContextManager[Group]] = _this
             return 0
         env = {name: os.environ[name] for name in options.env if name in os.environ}
         more = (options.option, dict(options.cache), options.keep_entrypoint)
-        leg = Leg(options.image, options.argv, env, options.workdir, options.collect, *more)
+        leg = LegCommand(options.image, options.argv, env, options.workdir, options.collect, *more)
         with group_of(options.nodes) as group:
             return leader.run(leg, group, Path.cwd())
     except (NodeError, OSError) as error:

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from .caches import LegCaches
 from .config import Group, NodeError
-from .images import TRANSFER_SECONDS, Image
+from .pulling import TRANSFER_SECONDS, Image
 from .waiting import output_of
 
 
 @dataclass(frozen=True)
-class Leg:
+class LegCommand:
     image: str
     argv: list[str]
     env: dict[str, str]
@@ -33,7 +33,7 @@ class Leg:
 class Container:
     """One thread runs it, and another may stop it at any time, even before it has started."""
 
-    def __init__(self, leg: Leg, group: Group, checkout: Path, caches: LegCaches) -> None:
+    def __init__(self, leg: LegCommand, group: Group, checkout: Path, caches: LegCaches) -> None:
         self._leg, self._group, self._checkout = leg, group, checkout
         self._name = f"slipway-rank{group.rank}-{secrets.token_hex(4)}"
         self._mount = f"--volume={checkout}:{leg.workdir}"

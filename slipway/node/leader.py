@@ -12,13 +12,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from . import images, summary
+from . import pulling, summary
 from .caches import LegCaches
 from .config import Group, NodeError
-from .container import Container, Leg
-from .images import Image
+from .container import Container, LegCommand
 from .link import Link, LinkError
-from .store import LastRun, Store
+from .pulling import Image
+from .store import JobStore, LastRun
 from .waiting import in_background
 
 GRACE_SECONDS = 5.0
@@ -26,7 +26,7 @@ GRACE_SECONDS = 5.0
 STOP_SECONDS = 60.0
 
 
-def run(leg: Leg, group: Group, checkout: Path) -> int:
+def run(leg: LegCommand, group: Group, checkout: Path) -> int:
     """Return 0, or the status of the first rank to fail."""
     with tempfile.TemporaryDirectory(dir=group.folder, ignore_cleanup_errors=True) as scratch:
         return _Run(leg, group, checkout, Path(scratch)).lead()
@@ -40,7 +40,7 @@ def pull(reference: str, group: Group) -> None:
             link.send(pull=reference)
             link.wait_for_end()
     try:
-        images.pull(reference, group)
+        pulling.pull(reference, group)
     finally:
         summary.count_pull(group, time.monotonic() - began)
 
@@ -53,7 +53,7 @@ def join(rank: int, group: Group) -> Link:
 
 
 class _Run:
-    def __init__(self, leg: Leg, group: Group, checkout: Path, scratch: Path) -> None:
+    def __init__(self, leg: LegCommand, group: Group, checkout: Path, scratch: Path) -> None:
         self._leg, self._group, self._checkout, self._scratch = leg, group, checkout, scratch
         self._nodes = len(group.peers)
         self._printing, self._fetching, self._saving = threading.Lock(), threading.Lock(), threading.Lock()
@@ -133,10 +133,10 @@ class _Run:
 
     def _run_here(self) -> int:
         image = self._local_image()
-        images.stop_pulling_ahead(self._group)
-        can_be_pulled = images.is_in_a_registry(self._leg.image, self._group)
+        pulling.stop_pulling_ahead(self._group)
+        can_be_pulled = pulling.is_in_a_registry(self._leg.image, self._group)
         last_run = LastRun(self._leg.image if can_be_pulled else "", list(self._leg.caches))
-        noting = in_background(lambda: Store(self._group.job).note(last_run))
+        noting = in_background(lambda: JobStore(self._group.job).note(last_run))
         self._caches.wait()
         self._ready.wait()
         in_background(lambda: self._caches.save_before_keys_expire(lambda: self._container.open_caches(image)))
@@ -160,7 +160,7 @@ class _Run:
 
     def _local_image(self) -> Image:
         with self._fetching:
-            self._image = self._image or images.find_or_pull(self._leg.image, self._group)
+            self._image = self._image or pulling.find_or_pull(self._leg.image, self._group)
             return self._image
 
     def _supply_image(self, link: Link) -> None:
@@ -173,7 +173,7 @@ class _Run:
             return
         with self._saving:
             if not self._saved:
-                images.save(self._local_image(), self._scratch / "image.tar")
+                pulling.save(self._local_image(), self._scratch / "image.tar")
                 self._saved = True
         link.send_file(self._scratch / "image.tar")
         _receive_or_raise(link)

@@ -9,11 +9,11 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from . import caches, health, images, runner, storage
+from . import caches, health, pulling, runner, storage
 from .cloud import Cloud
 from .config import Config, Group, Job, Settings
 from .log import log
-from .store import LastRun, Store
+from .store import JobStore, LastRun
 from .waiting import in_background, output_of, retry
 
 HOME = "opt/slipway"
@@ -30,7 +30,7 @@ def prepare(settings: Settings, config: Config, cloud: Cloud) -> Group:
     group = partial(Group, config.rank, peers, config.token, str(home), gpus, job=job)
 
     devices_checked = _start("checked the devices", lambda: retry(lambda: health.check(settings, gpus), until))
-    last_run = in_background(Store(job).last_run)
+    last_run = in_background(JobStore(job).last_run)
     disk = storage.find(settings)
     _make_home(settings, disk)
     docker_ready = _start("started Docker", lambda: _start_docker(settings, disk, until))
@@ -113,4 +113,4 @@ def _fetch_ahead(group: Group, last_run: LastRun, docker: list[Future[None]]) ->
     if last_run.image and not last_run.image.startswith("-"):
         for each in docker:
             each.result()
-        images.pull_ahead(last_run.image, group)
+        pulling.pull_ahead(last_run.image, group)

@@ -30,7 +30,7 @@ class LastRun:
     caches: list[str] = field(default_factory=list)
 
 
-class Store:
+class JobStore:
     def __init__(self, job: Job) -> None:
         self._job = job
         has_keys = bool(job.store_keys and job.leg)

@@ -8,13 +8,13 @@ import threading
 import time
 from pathlib import Path
 
-from . import images
+from . import pulling
 from .caches import LegCaches
 from .config import Group, NodeError
-from .container import Container, Leg
-from .images import Image
+from .container import Container, LegCommand
 from .link import Link, LinkError
 from .log import log
+from .pulling import Image
 from .waiting import in_background
 
 
@@ -44,7 +44,7 @@ class Worker:
         ):
             request = link.receive()
             if "pull" in request:
-                in_background(lambda: images.pull_ahead(request["pull"], self._group))
+                in_background(lambda: pulling.pull_ahead(request["pull"], self._group))
                 return
             if "leg" not in request:
                 self._joined.set()
@@ -53,21 +53,21 @@ class Worker:
                 return
             try:
                 with tempfile.TemporaryDirectory(dir=self._group.folder, ignore_cleanup_errors=True) as scratch:
-                    self._run(link, Leg(**request["leg"]), Path(scratch))
+                    self._run(link, LegCommand(**request["leg"]), Path(scratch))
             except (NodeError, OSError, tarfile.TarError) as error:
                 log.info("the leg failed here: %s", error)
                 link.send(error=str(error))
             # Closing with unread beats would reset the connection, and could lose what was last sent.
             link.wait_for_end()
 
-    def _run(self, link: Link, leg: Leg, scratch: Path) -> None:
+    def _run(self, link: Link, leg: LegCommand, scratch: Path) -> None:
         caches = LegCaches(leg.caches, self._group, log.info)
         checkout = scratch / "checkout"
         with tarfile.open(link.receive_file(scratch / "checkout.tar")) as files:
             files.extractall(checkout, filter="fully_trusted")
         before = _matching(checkout, leg.collect)
         image = _obtain_image(link, self._group, scratch)
-        images.stop_pulling_ahead(self._group)
+        pulling.stop_pulling_ahead(self._group)
         caches.wait()
         link.send(ready=True)
         if "start" not in link.receive():
@@ -95,13 +95,13 @@ def _obtain_image(link: Link, group: Group, scratch: Path) -> Image:
     known = link.receive()
     if known["id"]:
         with contextlib.suppress(NodeError):
-            return images.find(known["id"])
+            return pulling.find(known["id"])
     for digest in known["digests"]:
         with contextlib.suppress(NodeError):
-            return images.find_or_pull(digest, group)
+            return pulling.find_or_pull(digest, group)
     link.send(ready=False)
     archive = link.receive_file(scratch / "image.tar")
-    image = images.load(archive)
+    image = pulling.load(archive)
     archive.unlink()
     return image
 

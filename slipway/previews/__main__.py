@@ -10,14 +10,14 @@ from slipway.workflows.previews import Target
 
 from . import workflow
 from .merging import Checkout
-from .planning import Plan, make_plan
-from .reporting import publish
+from .planning import Assignment, assign
+from .publishing import publish
 from .running import run_preview
 
 
 def plan() -> None:
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_bytes())
-    made = make_plan(event, json.loads(os.environ["VARIABLES"]), Checkout(Path.cwd()), Path(os.environ["ARCHIVE"]))
+    made = assign(event, json.loads(os.environ["VARIABLES"]), Checkout(Path.cwd()), Path(os.environ["ARCHIVE"]))
     print(made.notice if made.task == "nothing" else f"Task: {made.task} {made.commit}")
     _append("GITHUB_OUTPUT", f"plan={made.model_dump_json()}")
 
@@ -34,7 +34,7 @@ def preview() -> None:
 
 def report() -> None:
     run_url = "{GITHUB_SERVER_URL}/{GITHUB_REPOSITORY}/actions/runs/{GITHUB_RUN_ID}".format_map(os.environ)
-    summary = publish(Plan.model_validate_json(os.environ["PLAN"]), Path(os.environ["RESULTS"]), run_url)
+    summary = publish(Assignment.model_validate_json(os.environ["PLAN"]), Path(os.environ["RESULTS"]), run_url)
     _append("GITHUB_STEP_SUMMARY", summary)
 
 

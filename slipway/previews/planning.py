@@ -15,7 +15,7 @@ from .github import InfrastructureRepo
 from .merging import Checkout
 
 
-class Plan(BaseModel):
+class Assignment(BaseModel):
     task: Literal["preview", "drift", "notice", "nothing"]
     pull: int = 0
     commit: str = ""
@@ -24,7 +24,7 @@ class Plan(BaseModel):
     targets: list[Target] = []
 
 
-def make_plan(event: Mapping[str, Any], variables: Mapping[str, str], checkout: Checkout, archive: Path) -> Plan:
+def assign(event: Mapping[str, Any], variables: Mapping[str, str], checkout: Checkout, archive: Path) -> Assignment:
     """Decide the task. For a preview or a drift report, also write the files that it will run on to `archive`."""
     targets = _targets(variables)
     subject = event.get("pull_request") or event.get("issue")
@@ -32,31 +32,31 @@ def make_plan(event: Mapping[str, Any], variables: Mapping[str, str], checkout: 
         raise UserError("Start this workflow on the default branch: no other reaches the stacks' environments.")
     if not subject:
         checkout.pack("HEAD", archive)
-        return Plan(task="drift", targets=targets)
+        return Assignment(task="drift", targets=targets)
 
     repo, number, approved = InfrastructureRepo(), subject["number"], None
     # The event holds the comment as it was first written. Anyone with write access can edit it afterwards.
     if comment := event.get("comment"):
         if not repo.is_admin(comment["user"]["login"]):
-            return Plan(task="nothing", notice="Only an admin of this repo can approve a preview.")
+            return Assignment(task="nothing", notice="Only an admin of this repo can approve a preview.")
         approved = trust.commit_approved_by(comment["body"])
     pull = repo.pull(number)
     if pull["state"] != "open":
-        return Plan(task="nothing", notice="The pull request is closed.")
+        return Assignment(task="nothing", notice="The pull request is closed.")
 
     # From here on only this commit counts, whatever is pushed meanwhile.
     commit = pull["head"]["sha"]
     checkout.fetch(commit, os.environ["GITHUB_TOKEN"])
     tree = checkout.merge(commit)
     if tree is None:
-        return Plan(task="notice", pull=number, commit=commit, notice=report.conflicting(commit))
+        return Assignment(task="notice", pull=number, commit=commit, notice=report.conflicting(commit))
     fork = (pull["head"]["repo"] or {}).get("id") != pull["base"]["repo"]["id"]
     reasons = trust.reasons_to_wait(checkout.differences(tree), fork=fork)
     if reasons and approved != commit:
         mismatch = ["The last approval did not name this commit in full."] if comment else []
-        return Plan(task="notice", pull=number, commit=commit, notice=report.waiting(commit, mismatch + reasons))
+        return Assignment(task="notice", pull=number, commit=commit, notice=report.waiting(commit, mismatch + reasons))
     checkout.pack(tree, archive)
-    return Plan(task="preview", pull=number, commit=commit, targets=targets)
+    return Assignment(task="preview", pull=number, commit=commit, targets=targets)
 
 
 def _targets(variables: Mapping[str, str]) -> list[Target]:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 
-from slipway.controller.state import BOOT, GRACE, MINUTE
+from slipway.controller.model.state import BOOT, GRACE, MINUTE
 
 from . import walk
 from .image_registries import ecr_names

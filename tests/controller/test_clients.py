@@ -13,14 +13,14 @@ from botocore.stub import Stubber
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from slipway.controller import aws, ledger
-from slipway.controller.config import Config, Limit, Option, Pool, Repo
-from slipway.controller.costs import Spend
-from slipway.controller.github import GitHub
-from slipway.controller.prices import Prices
-from slipway.controller.session import GitHubError, Response, Session
-from slipway.controller.signing import app_jwt
-from slipway.controller.state import Launch, Waiting
+from slipway.controller.config import Config, Limit, Option, PoolConfig, RepoConfig
+from slipway.controller.model.costs import Spend
+from slipway.controller.model.state import Launch, Waiting
+from slipway.controller.services import aws, ledger
+from slipway.controller.services.github import GitHub
+from slipway.controller.services.prices import Prices
+from slipway.controller.services.session import GitHubError, Response, Session
+from slipway.controller.services.signing import app_jwt
 from slipway.names import AwsNames
 from tests.controller.sim.simulation import REPO, Simulation, asking, config
 
@@ -207,7 +207,7 @@ def test_format_1_is_read_for_ever():
     rows = {kind: [{"format": {"N": "1"}, "body": {"S": body}}] for kind, body in bodies.items()}
     spend = {"repo": {"S": "a/b"}, "pool": {"S": "gpu"}, "usd": {"N": "5.5"}, "node_seconds": {"N": "3600"}}
     book = ledger_of(rows | {"spend#2027-01": [{"format": {"N": "1"}, **spend}]})
-    assert book.config() == Config(50, {"gpu": Pool(4, (OPTION,))}, {"a/b": Repo({"gpu": Limit(1, 60)})})
+    assert book.config() == Config(50, {"gpu": PoolConfig(4, (OPTION,))}, {"a/b": RepoConfig({"gpu": Limit(1, 60)})})
     assert book.launches() == [LAUNCH]
     assert book.queue() == (9, [Waiting("a/b", 1, 2, "n", "gpu", 1, 5, "why")])
     assert book.spend("2027-01") == [Spend("2027-01", "a/b", "gpu", 5.5, 3600)]

@@ -8,14 +8,15 @@ from types import SimpleNamespace
 
 import pytest
 
-from slipway.controller import aws, checks, ledger, session
+from slipway.controller.acting import checks
 from slipway.controller.config import Option
-from slipway.controller.costs import Cost
-from slipway.controller.github import GitHub, RegistrationRefused
 from slipway.controller.label import APPROVAL_ENVIRONMENT
-from slipway.controller.prices import Prices
-from slipway.controller.signing import app_jwt
-from slipway.controller.state import Launch, Waiting
+from slipway.controller.model.costs import Cost
+from slipway.controller.model.state import Launch, Waiting
+from slipway.controller.services import aws, ledger, session
+from slipway.controller.services.github import GitHub, RegistrationRefused
+from slipway.controller.services.prices import Prices
+from slipway.controller.services.signing import app_jwt
 from slipway.names import AwsNames
 from tests.controller.sim.billing import NEW_MONTH
 from tests.controller.sim.github import MAINTAINER, READER

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from slipway.controller.drain import drain
+from slipway.controller.acting.drain import drain
 from slipway.controller.label import APPROVAL_ENVIRONMENT
-from slipway.controller.session import Response
+from slipway.controller.services.session import Response
 from tests.controller.sim.billing import NEW_MONTH
 from tests.controller.sim.github import MAINTAINER, READER
 from tests.controller.sim.simulation import REPO, Simulation, asking, config

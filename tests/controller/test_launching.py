@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from slipway.controller.config import Option
-from slipway.controller.state import Launch, Waiting
+from slipway.controller.model.state import Launch, Waiting
 from tests.controller.sim import loads
 from tests.controller.sim.billing import NO_CAPACITY
 from tests.controller.sim.simulation import REPO, Simulation, asking, config

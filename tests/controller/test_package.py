@@ -22,7 +22,8 @@ pytestmark = pytest.mark.slow
 ON_LAMBDA = """
 import json, sys
 sys.path.insert(0, sys.argv[1])
-from slipway.controller import aws, config, handlers
+from slipway.controller import config, handlers
+from slipway.controller.services import aws
 connect = aws.connector("us-west-2")
 services = [connect(name).meta.service_model.service_name for name in config.AWS_SERVICES]
 print(json.dumps([services, handlers.app_jwt("77", sys.stdin.read(), 1000)]))
@@ -52,7 +53,7 @@ def test_it_holds_the_locked_wheels_and_the_controller_and_nothing_of_this_machi
         assert f"--hash=sha256:{hashlib.sha256(wheel.read_bytes()).hexdigest()}" in downloads.LOCK.read_text()
         locked |= {(entry.filename, entry.CRC) for entry in zipfile.ZipFile(wheel).infolist()}
     others = {entry.filename for entry in archive.infolist() if (entry.filename, entry.CRC) not in locked}
-    assert {name.rpartition("/")[0] for name in others} == {"slipway", "slipway/controller"}
+    assert {"/".join(name.split("/")[:2]) for name in others} == {"slipway/__init__.py", "slipway/controller"}
     assert {(entry.date_time, entry.compress_type) for entry in archive.infolist()} == {((1980, 1, 1, 0, 0, 0), 0)}
     assert len(built) < 50_000_000  # The most that Lambda takes without S3.
     assert "://" not in downloads.LOCK.read_text()

@@ -11,8 +11,8 @@ from rich.console import Console
 from slipway.cli.fleet import Fleet
 from slipway.cli.fleet_report import report
 from slipway.cli.fleet_summary import summarize
-from slipway.controller.costs import Cost, Spend
-from slipway.controller.state import Node, Waiting
+from slipway.controller.model.costs import Cost, Spend
+from slipway.controller.model.state import Node, Waiting
 from tests.controller.sim.billing import NEW_MONTH, PRICES
 from tests.controller.sim.simulation import Simulation, asking, config
 from tests.controller.test_deployed import STACK

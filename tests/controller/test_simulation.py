@@ -6,24 +6,12 @@ from dataclasses import fields, replace
 
 import pytest
 
-from slipway.controller import (
-    act,
-    admission,
-    clients,
-    costs,
-    github,
-    interruptions,
-    launching,
-    lifecycle,
-    observe,
-    offers,
-    pacing,
-    plan,
-    room,
-    rules,
-    session,
-    state,
-)
+from slipway.controller import clients
+from slipway.controller.acting import act, launching
+from slipway.controller.deciding import admission, interruptions, lifecycle, offers, plan, room, rules
+from slipway.controller.model import costs, state
+from slipway.controller.reading import observe
+from slipway.controller.services import github, pacing, session
 from tests.controller.sim import loads
 from tests.controller.sim.aws import FakeMachines
 from tests.controller.sim.simulation import Simulation, asking, config

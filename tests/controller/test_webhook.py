@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from slipway.controller.webhook import Hints, read_messages, receive
+from slipway.controller.reading.webhook import Hints, read_messages, receive
 
 LABEL = "slipway/pool=gpu/nodes=1/minutes=60/run=7-1/leg=gpu"
 

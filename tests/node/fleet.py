@@ -7,7 +7,7 @@ import time
 
 import boto3
 
-from slipway.controller.store import Store
+from slipway.controller.services.store import StoreAccess
 from slipway.node import bundle
 from tests.node.instances import PREFIX, RUNNER_SHA256, STORE, Instance, web_server
 
@@ -21,7 +21,7 @@ class Fleet:
         self.ec2, self.ssm, self.s3 = (session.client(name, endpoint_url=aws) for name in ("ec2", "ssm", "s3"))
         self.s3.create_bucket(Bucket=STORE.bucket, CreateBucketConfiguration={"LocationConstraint": "us-west-2"})
         self.s3.put_object(Bucket=STORE.bucket, Key=bundle.key_of(bundle.program()), Body=bundle.program())
-        self.store = Store(lambda service, tries: session.client(service, endpoint_url=aws), STORE)
+        self.store = StoreAccess(lambda service, tries: session.client(service, endpoint_url=aws), STORE)
         self.instances = []
 
     def launch(self, count):

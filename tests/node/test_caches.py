@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import pytest
 
-from slipway.node import cloud, images, leader, registries
+from slipway.node import cloud, leader, pulling, registries
 from slipway.node.caches import SAVE_SECONDS, Cache
 from slipway.node.config import Group, Job
-from slipway.node.container import Leg
-from slipway.node.store import CACHE_DAYS, LastRun, Store
+from slipway.node.container import LegCommand
+from slipway.node.store import CACHE_DAYS, JobStore, LastRun
 from tests.node.instances import web_server
 from tests.node.machines import STAGING, docker_calls, docker_env
 
@@ -101,18 +101,18 @@ def test_a_cache_that_fills_the_disk_fails_nothing(node, monkeypatch):
     def download(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Store, "download_cache", download)
+    monkeypatch.setattr(JobStore, "download_cache", download)
     assert files_for(node("branch")) == []
 
 
 def test_a_run_fetches_ahead_only_what_a_run_that_is_trusted_as_much_used(node):
-    Store(node("trusted").job).note(LastRun("daily"))
-    assert Store(node("fork").job).last_run().image == "daily"
+    JobStore(node("trusted").job).note(LastRun("daily"))
+    assert JobStore(node("fork").job).last_run().image == "daily"
     for trust in ("trusted", "branch", "fork", "release"):
-        Store(node(trust).job).note(LastRun(trust, ["pip"]))
-    found = {trust: Store(node(trust).job).last_run().image for trust in ("trusted", "branch", "fork", "release")}
+        JobStore(node(trust).job).note(LastRun(trust, ["pip"]))
+    found = {trust: JobStore(node(trust).job).last_run().image for trust in ("trusted", "branch", "fork", "release")}
     assert found == {"trusted": "trusted", "branch": "branch", "fork": "fork", "release": "trusted"}
-    assert Store(node("fork", leg="new").job).last_run() == LastRun()
+    assert JobStore(node("fork", leg="new").job).last_run() == LastRun()
 
 
 @pytest.fixture
@@ -122,7 +122,7 @@ def run(tmp_path, monkeypatch):
     (tmp_path / "checkout").mkdir()
 
     def leg(group, command, image="acme/public:1"):
-        asked = Leg(image, ["bash", "-c", command], {}, "/workspace", [], caches={"pip": "/pip"})
+        asked = LegCommand(image, ["bash", "-c", command], {}, "/workspace", [], caches={"pip": "/pip"})
         return leader.run(asked, group, tmp_path / "checkout")
 
     return leg
@@ -132,7 +132,7 @@ def test_a_failed_leg_saves_nothing_and_an_image_that_was_built_on_the_spot_is_n
     (tmp_path / "images.json").write_text('{"built:here": "sha256:ccc"}')
     assert run(node("trusted"), "touch /pip/half; exit 3", "built:here") == 3
     assert files_for(node("branch")) == []
-    assert Store(node("branch").job).last_run() == LastRun("", ["pip"])
+    assert JobStore(node("branch").job).last_run() == LastRun("", ["pip"])
 
 
 def test_a_leg_that_outlasts_the_keys_saves_before_they_expire(node, run, monkeypatch, tmp_path):
@@ -141,8 +141,10 @@ def test_a_leg_that_outlasts_the_keys_saves_before_they_expire(node, run, monkey
         (folder / "old").touch()
     (cache := Cache("pip", group, print)).restore()
     (cache.folder / "new").touch()
-    upload = Store.upload_cache
-    monkeypatch.setattr(Store, "upload_cache", lambda *given: (upload(*given), (tmp_path / "checkout/saved").touch()))
+    upload = JobStore.upload_cache
+    monkeypatch.setattr(
+        JobStore, "upload_cache", lambda *given: (upload(*given), (tmp_path / "checkout/saved").touch())
+    )
     assert run(group, "for _ in $(seq 600); do [ -e saved ] && exit 3; sleep 0.1; done") == 3
     assert files_for(node("branch")) == ["new", "old"]
 
@@ -151,7 +153,7 @@ def test_a_pull_ahead_gives_no_image_a_name(node, run, tmp_path):
     with web_server() as web:
         group = replace(node("fork"), job=Job(registry_url=f"{web}/{{host}}"))
         for reference in ("acme/public:1", "acme/private:1"):
-            images.pull_ahead(reference, group)
+            pulling.pull_ahead(reference, group)
     assert docker_calls(tmp_path) == [["pull", "--quiet", "acme/public:1@sha256:111"]]
 
 
@@ -165,5 +167,5 @@ def test_a_wrong_guess_stops_being_pulled_once_the_leg_has_its_image(node, run, 
     group = node("fork")
     assert run(group, "true") == 0
     (tmp_path / "hold-pulls").touch()
-    images.pull_ahead(f"{STAGING}@sha256:444", group)
+    pulling.pull_ahead(f"{STAGING}@sha256:444", group)
     assert "sha256:ddd" not in (tmp_path / "images.json").read_text()

@@ -60,8 +60,8 @@ def test_the_controller_and_a_node_agree_on_the_parameter_and_the_tags(cloud_of)
     import boto3
     from moto import mock_aws
 
-    from slipway.controller.aws import Machines, Parameters, connector
     from slipway.controller.config import STACK_TAG
+    from slipway.controller.services.aws import Machines, Parameters, connector
     from slipway.names import AwsNames
 
     with mock_aws():

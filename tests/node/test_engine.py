@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from slipway.node import images, leader
+from slipway.node import leader, pulling
 from slipway.node.config import Group, Job, NodeError
-from slipway.node.container import Leg
+from slipway.node.container import LegCommand
 from slipway.node.waiting import output_of
 from slipway.rehearsal.engine import Engine
 from slipway.sandbox import base_image
@@ -78,7 +78,7 @@ def test_a_cache_is_the_image_user_s_and_what_it_hides_there_can_be_saved(built,
     (checkout := tmp_path / "checkout").mkdir()
     group = Group(0, [("127.0.0.1", 0)], "token", str(tmp_path))
     command = "import os; assert os.stat('/pip').st_uid == 4321; os.mkdir('/pip/hidden', 0o700)"
-    leg = Leg(built, ["python", "-c", command], {}, "/workspace", [], caches={"pip": "/pip"})
+    leg = LegCommand(built, ["python", "-c", command], {}, "/workspace", [], caches={"pip": "/pip"})
     assert leader.run(leg, group, checkout) == 0
     assert (tmp_path / "caches/pip/files/hidden").stat().st_mode & 0o777 == 0o777
 
@@ -90,19 +90,19 @@ def test_an_image_is_taken_by_digest_from_a_nearby_repository_and_gets_its_tag(i
     mirrored = f"{copy}@{digest}"
     job = Job(staged_in=copy, registry_url="http://{host}")
     try:
-        pulled = images.pull(image, Group(0, [], "token", str(tmp_path), job=job))
+        pulled = pulling.pull(image, Group(0, [], "token", str(tmp_path), job=job))
         assert mirrored in pulled.digests
-        assert images.find(image).id == pulled.id
+        assert pulling.find(image).id == pulled.id
     finally:
         subprocess.run(["docker", "rmi", mirrored], capture_output=True)
 
 
 def test_an_image_survives_the_trip_to_another_rank(built, tmp_path):
-    here = images.find(built)
-    images.save(here, tmp_path / "image.tar")
+    here = pulling.find(built)
+    pulling.save(here, tmp_path / "image.tar")
     output_of("docker", "rmi", "--no-prune", built)
     with pytest.raises(NodeError):
-        images.find(here.id)
-    there = images.load(tmp_path / "image.tar")
+        pulling.find(here.id)
+    there = pulling.load(tmp_path / "image.tar")
     output_of("docker", "rmi", "--no-prune", there.id)
     assert (there.id, there.user) == (here.id, "4321")

@@ -7,8 +7,8 @@ import pytest
 from rich.console import Console
 
 from components.runners.controller_dashboard import dashboard_body
-from slipway.controller.config import Config, Limit, Option, Pool, Repo
-from slipway.controller.ledger import config_item
+from slipway.controller.config import Config, Limit, Option, PoolConfig, RepoConfig
+from slipway.controller.services.ledger import config_item
 from slipway.names import AwsNames
 from slipway.previews.result import FileChange, Result
 from slipway.previews.summary import summarize
@@ -17,8 +17,8 @@ from tests.platform.stacks import LEG, stack
 from tests.previews.test_report import SECRET, page, step
 from tests.sandbox.projects import write_stack
 
-GPU = Pool(4, (Option("g6.xlarge", "us-west-2a", "lt-1", 1),))
-CONFIG = Config(8000.0, {"gpu": GPU}, {"acme/model.js": Repo({"gpu": Limit(1, 60)})})
+GPU = PoolConfig(4, (Option("g6.xlarge", "us-west-2a", "lt-1", 1),))
+CONFIG = Config(8000.0, {"gpu": GPU}, {"acme/model.js": RepoConfig({"gpu": Limit(1, 60)})})
 
 
 def update(item):
@@ -41,7 +41,7 @@ def printed(result, **options):
         ({"pools": {"gpu": replace(GPU, hourly_usd=1.5)}}, "hourly price in the pool `gpu`: none to $1.50"),
         ({"pools": {"gpu": replace(GPU, options=())}}, "zones or launch templates of the pool `gpu` change"),
         (
-            {"repos": {"acme/model.js": Repo({"gpu": Limit(1, 90)})}},
+            {"repos": {"acme/model.js": RepoConfig({"gpu": Limit(1, 90)})}},
             "most minutes that a fork of `acme/model.js` may ask of the pool `gpu`: 60 to 90",
         ),
     ],
@@ -72,7 +72,7 @@ def test_a_new_budget_is_said_once_and_in_words_even_beside_a_change_to_a_pool(i
 
 def test_every_setting_of_a_new_pool_and_a_new_repo_has_words():
     pool = replace(GPU, hourly_usd=1.0, capacity_block="cr-1")
-    repo = Repo({"gpu": Limit(1, 60)}, trusted_branch="main", staged_in="ecr")
+    repo = RepoConfig({"gpu": Limit(1, 60)}, trusted_branch="main", staged_in="ecr")
     for changes in ({"pools": {**CONFIG.pools, "big": pool}}, {"repos": {**CONFIG.repos, "acme/new": repo}}):
         text = page(update(json.dumps(config_item(replace(CONFIG, **changes)))))
         assert [path for path in ("`pools.", "`repos.") if path in text] == []

@@ -5,8 +5,8 @@ import itertools
 import pytest
 
 from slipway.previews.github import MARK
-from slipway.previews.planning import Plan
-from slipway.previews.reporting import publish
+from slipway.previews.planning import Assignment
+from slipway.previews.publishing import publish
 from slipway.previews.result import Change, Result
 from slipway.workflows.previews import Target
 from tests.previews.infra import REPO, comments, ok
@@ -29,7 +29,7 @@ def plan(hub, api):
     branch = f"change-{next(_BRANCHES)}"
     commit = hub.commit(REPO, branch, {"stacks/prod.yaml": branch})
     pull = ok(api.post(f"/repos/{REPO}/pulls", json={"title": "Change", "head": branch, "base": "main"}))
-    return Plan(task="preview", pull=pull["number"], commit=commit, targets=TARGETS)
+    return Assignment(task="preview", pull=pull["number"], commit=commit, targets=TARGETS)
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_one_issue_is_open_while_there_is_drift_or_a_check_fails(api, finish):
         listed = ok(api.get(f"/repos/{REPO}/issues", params={"state": "all"}))
         return sorted(each["state"] for each in listed if "pull_request" not in each)
 
-    drift, repaired = Plan(task="drift", targets=TARGETS), Result(stack="prod")
+    drift, repaired = Assignment(task="drift", targets=TARGETS), Result(stack="prod")
     finish(drift, CLEAN, repaired)
     assert states() == []
     finish(drift, CLEAN, CHANGED)

@@ -8,7 +8,7 @@ import pytest
 
 from slipway.errors import UserError
 from slipway.previews.merging import Checkout
-from slipway.previews.planning import make_plan
+from slipway.previews.planning import assign
 from slipway.previews.trust import commit_approved_by
 from tests.previews.infra import REPO, ok
 
@@ -57,7 +57,7 @@ class Desk:
         event = {"pull_request": {"number": self.number}}
         if comment:
             event = {"issue": {"number": self.number}, "comment": {"body": comment, "user": {"login": by}}}
-        return make_plan(event, variables, Checkout(self.job), self.archive)
+        return assign(event, variables, Checkout(self.job), self.archive)
 
     def packed(self, path):
         with tarfile.open(self.archive) as tar:
@@ -181,7 +181,7 @@ def test_a_variable_that_was_tampered_with_is_refused(desk, fields):
 def test_a_drift_check_runs_only_on_the_default_branch(desk):
     def start_on(branch):
         event = {"ref": f"refs/heads/{branch}", "repository": {"default_branch": "main"}}
-        return make_plan(event, VARIABLES, Checkout(desk.job), desk.archive)
+        return assign(event, VARIABLES, Checkout(desk.job), desk.archive)
 
     assert start_on("main").task == "drift"
     with pytest.raises(UserError, match="on the default branch"):

@@ -3,7 +3,7 @@
 import pytest
 
 from slipway.components.runners import store_policy
-from slipway.controller.trust import RELEASE_WORKFLOW, origin_of, trust_of
+from slipway.controller.model.trust import RELEASE_WORKFLOW, origin_of, trust_of
 from tests.judges import iam_allows
 from tests.node.machines import PROJECT
 

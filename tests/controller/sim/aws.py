@@ -4,8 +4,8 @@ import itertools
 import math
 from collections import defaultdict
 
-from slipway.controller.aws import Rejected, Throttled
-from slipway.controller.costs import Cost, Spend, cost_by_day, cost_by_month
+from slipway.controller.model.costs import Cost, Spend, cost_by_day, cost_by_month
+from slipway.controller.services.aws import Rejected, Throttled
 
 from .billing import NO_CAPACITY, spot_price
 from .limits import LaunchLimit

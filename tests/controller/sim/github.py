@@ -3,7 +3,7 @@
 from collections import Counter
 from urllib.parse import parse_qs
 
-from slipway.controller.session import GitHubError, Response
+from slipway.controller.services.session import GitHubError, Response
 
 from .actions import Actions, Runner, run_json
 from .limits import GitHubLimits

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 
-from slipway.controller.session import Response
+from slipway.controller.services.session import Response
 
 POINTS_A_MINUTE, REQUESTS_AN_HOUR = 900, 5000
 LAUNCH_BURST, LAUNCHES_A_SECOND = 5, 2

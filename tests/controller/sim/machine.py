@@ -1,6 +1,6 @@
 """One instance, as the node program behaves on it, with the ways in which that goes wrong."""
 
-from slipway.controller.state import Node
+from slipway.controller.model.state import Node
 
 from .billing import INTERRUPTED
 

@@ -5,12 +5,22 @@ import hmac
 import json
 from collections import deque
 
-from slipway.controller import label, reconcile, webhook
-from slipway.controller.aws import Throttled
+from slipway.controller import label, reconcile
 from slipway.controller.clients import Clients
-from slipway.controller.config import RETENTION_SECONDS, VISIBILITY_SECONDS, Config, Limit, Option, Pool, Repo
-from slipway.controller.github import GitHub
-from slipway.controller.session import GitHubError, Session
+from slipway.controller.config import (
+    RETENTION_SECONDS,
+    VISIBILITY_SECONDS,
+    Config,
+    Limit,
+    Option,
+    PoolConfig,
+    RepoConfig,
+)
+from slipway.controller.reading import webhook
+from slipway.controller.reading.sweep import Sweep
+from slipway.controller.services.aws import Throttled
+from slipway.controller.services.github import GitHub
+from slipway.controller.services.session import GitHubError, Session
 from slipway.names import AwsNames
 
 from .aws import FakeLedger, FakeMachines, FakeParameters, FakePrices, FakeStore
@@ -28,10 +38,10 @@ def config(*, repos=1, gpu=4, efa=4, budget=1e9, has_reviewers=True, zones="ab",
 
     groups = {zone: tuple(f"{zone}-{number}" for number in range(placement_groups)) for zone in zones}
     pools = {
-        "gpu": Pool(gpu, options("g6.12xlarge", "g5.12xlarge"), spot=spot),
-        "efa": Pool(efa, options("p4d.24xlarge"), spot=spot, placement_groups=groups),
+        "gpu": PoolConfig(gpu, options("g6.12xlarge", "g5.12xlarge"), spot=spot),
+        "efa": PoolConfig(efa, options("p4d.24xlarge"), spot=spot, placement_groups=groups),
     }
-    repo = Repo({"gpu": Limit(1, 60), "efa": Limit(4, 60)}, has_reviewers, "main")
+    repo = RepoConfig({"gpu": Limit(1, 60), "efa": Limit(4, 60)}, has_reviewers, "main")
     return Config(budget, pools, {f"acme/repo-{number}": repo for number in range(repos)})
 
 
@@ -110,10 +120,10 @@ class Simulation:
         batch = [self._messages.popleft() for _ in range(min(10, len(self._messages)))]
         hints = webhook.read_messages(message for _, message in batch)
         if self._clients is None or world.strikes("cold_start"):
-            self._clients = self._cold_start()
+            self._clients, self._sweep = self._cold_start(), Sweep(world.clock)
         world.seen["pass"] += 1
         try:
-            self.report = reconcile.reconcile(self._clients, hints)
+            self.report = reconcile.reconcile(self._clients, self._sweep, hints)
         except Crash:
             # The batch comes back when its visibility time-out ends, and nothing passes it until then.
             self._clients = None

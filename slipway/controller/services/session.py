@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 
 import urllib3
 
+from ..model.state import HOUR, MINUTE
 from .pacing import github_bucket
-from .state import HOUR, MINUTE
 
 T = TypeVar("T")
 PAGE = 100

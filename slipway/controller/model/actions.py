@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from .config import Option
+from ..config import Option
 from .runs import Run, Runner
 from .state import Launch, Market, Waiting
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from .state import MINUTE, Launch
+from ..model.state import MINUTE, Launch
 
 EMPTY_FOR = MINUTE
 """How long a zone is skipped after EC2 has said that it has no capacity there."""

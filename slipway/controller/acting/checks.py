@@ -4,21 +4,12 @@ Each is neutral: the gate is what fails, and a re-run that passes must not leave
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
-from .runs import Run
-from .state import Launch, Waiting
+from ..model.runs import Check, Run
+from ..model.state import Launch, Waiting
 
 MOST_JOBS, MOST_LOGS = 50, 5
 """With these, a check stays under GitHub's 65,535 characters."""
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    title: str
-    summary: str
-    text: str = ""
 
 
 def no_runner(run: Run, jobs: Sequence[Waiting], log_tails: Mapping[str, str]) -> Check:

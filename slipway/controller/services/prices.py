@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from .config import Option
-from .state import HOUR
+from ..config import Option
+from ..model.state import HOUR
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from .state import State
+from ..model.state import State
 
 
 @dataclass

@@ -6,8 +6,8 @@ A small organization is read whole each tick. A large one, or a long queue, is r
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from .config import Config
-from .state import MINUTE, Launch, Waiting
+from ..config import Config
+from ..model.state import MINUTE, Launch, Waiting
 
 SELDOM = 5 * MINUTE
 

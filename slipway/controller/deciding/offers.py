@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from .actions import Offer
-from .config import Pool
+from ..config import PoolConfig
+from ..model.actions import Offer
+from ..model.runs import Run
+from ..model.state import Launch, Market, State
+from ..model.trust import RELEASE
 from .interruptions import spot_paused_until
-from .runs import Run
-from .state import Launch, Market, State
-from .trust import RELEASE
 
 
 def may_use_spot(state: State, run: Run, pool: str, tries: Sequence[Launch], now: float) -> bool:
@@ -35,7 +35,7 @@ def _failed_on_spot(launch: Launch) -> bool:
     return launch.interrupted_at is not None or (launch.market == "spot" and had_machines)
 
 
-def offers_for(state: State, pool: Pool, *, spot: bool, group_number: int | None) -> list[Offer]:
+def offers_for(state: State, pool: PoolConfig, *, spot: bool, group_number: int | None) -> list[Offer]:
     """Return spot offers, then on-demand ones. A placement group is only advised, so the last offers do without."""
     paid: Market = "reserved" if pool.reserved else "on-demand"
     rounds: list[tuple[Market, int | None]] = [("spot", group_number)] if spot else []
@@ -92,6 +92,6 @@ class PlacementGroups:
         self._users[launch.pool, self.number_of(launch)] += 1
 
 
-def _group_in(pool: Pool, zone: str, number: int | None) -> str | None:
+def _group_in(pool: PoolConfig, zone: str, number: int | None) -> str | None:
     names = pool.placement_groups.get(zone, ())
     return names[number] if number is not None and number < len(names) else None

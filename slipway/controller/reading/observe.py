@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from .clients import Clients, Failures
-from .config import Config, Pool
-from .costs import month_of
-from .runs import Run, Runner
-from .state import Node, State, Waiting
-from .sweep import Listing, Target
+from ..clients import Clients, Failures
+from ..config import Config, PoolConfig
+from ..model.costs import month_of
+from ..model.runs import Run, Runner
+from ..model.state import Node, State, Waiting
+from .sweep import Listing, Sweep, Target
 from .webhook import Hints
 
 ALWAYS_SWEPT = 30
@@ -17,7 +17,10 @@ ALWAYS_SWEPT = 30
 class Observer:
     """Gathers what one pass knows. It asks for each run at most once."""
 
-    def __init__(self, clients: Clients, config: Config, nodes: Sequence[Node], failures: Failures) -> None:
+    def __init__(
+        self, clients: Clients, sweep: Sweep, config: Config, nodes: Sequence[Node], failures: Failures
+    ) -> None:
+        self._sweep = sweep
         self._clients, self._config, self._nodes, self._failures = clients, config, nodes, failures
         self._launches = clients.ledger.launches()
         self._spent_usd = sum(row.usd for row in clients.ledger.spend(month_of(clients.clock())))
@@ -47,12 +50,12 @@ class Observer:
 
     def read(self, runs: Mapping[int, str], most: int | None = None) -> bool:
         """Read runs, each given with its repo. Return False if all had been asked for already."""
-        wanted = self._clients.sweep.longest_unread_first(run for run in runs if run not in self._asked)[:most]
+        wanted = self._sweep.longest_unread_first(run for run in runs if run not in self._asked)[:most]
         list(self._clients.each(lambda run: self._read_run(run, runs[run]), wanted))
         return bool(wanted)
 
     def sweep(self) -> None:
-        sweep = self._clients.sweep
+        sweep = self._sweep
         known = sweep.listed_runs(self._config) | {entry.run: entry.repo for entry in self._waiting} | self._launched
 
         def read(target: Target) -> None:
@@ -103,13 +106,13 @@ class Observer:
         list(self._clients.each(attempt, enumerate(target for target in targets if target not in self._asked)))
 
     def _read_listing(self, listing: Listing) -> None:
-        self._clients.sweep.note_read(listing)  # Also if it fails, or it would come first for ever.
+        self._sweep.note_read(listing)  # Also if it fails, or it would come first for ever.
         with self._failures.noted("listing runs"):
-            self._clients.sweep.note_listed(listing, self._clients.github.run_ids(listing.repo, listing.status))
+            self._sweep.note_listed(listing, self._clients.github.run_ids(listing.repo, listing.status))
 
     def _read_run(self, run: int, repo: str) -> None:
         self._asked.add(run)
-        self._clients.sweep.note_read(run)
+        self._sweep.note_read(run)
         with self._failures.noted("reading a run"):
             self._runs[run] = self._clients.github.run(repo, run)
         if (home := self._launched.get(run)) and home not in self._asked:
@@ -117,7 +120,7 @@ class Observer:
             with self._failures.noted("listing runners"):
                 self._runners[home] = self._clients.github.runners(home)
 
-    def _read_terms(self, pool: Pool) -> None:
+    def _read_terms(self, pool: PoolConfig) -> None:
         """Read the pool's prices, and the times of its Capacity Block."""
         types = set() if pool.hourly_usd else {option.instance_type for option in pool.options}
         with self._failures.noted("reading the price list"):

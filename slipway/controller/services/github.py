@@ -5,11 +5,10 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from . import label
-from .checks import Check
-from .runs import Job, Run, Runner
+from .. import label
+from ..model.runs import Check, Job, Run, Runner
+from ..model.trust import origin_of
 from .session import GitHubError, Session
-from .trust import origin_of
 
 INSIDE_EVENTS = frozenset({"push", "schedule", "workflow_dispatch", "merge_group", "release", "pull_request"})
 """The events whose record names the repository that the code comes from. Any other may be running a fork's."""

@@ -6,24 +6,24 @@ from pydantic import ValidationError
 
 from . import report
 from .github import MARK, InfrastructureRepo
-from .planning import Plan
+from .planning import Assignment
 from .result import Result
 
 _LIMIT = report.COMMENT_LIMIT - len(MARK)
 
 
-def publish(plan: Plan, folder: Path, run_url: str) -> str:
+def publish(assignment: Assignment, folder: Path, run_url: str) -> str:
     """Returns the report at the length of a job's summary."""
     repo = InfrastructureRepo()
-    results = [_read(folder, target.stack) for target in plan.targets]
-    if plan.task == "drift":
+    results = [_read(folder, target.stack) for target in assignment.targets]
+    if assignment.task == "drift":
         found = any(result.changes or result.errors or result.needs_a_fix_by_hand for result in results)
         repo.report_drift(report.drift(results, run_url, _LIMIT), found=found)
         return report.drift(results, run_url, report.SUMMARY_LIMIT)
     # A slow run must not cover the comment of a later commit.
-    if repo.pull(plan.pull)["head"]["sha"] == plan.commit:
-        repo.comment(plan.pull, plan.notice or report.preview(plan.commit, results, run_url, _LIMIT))
-    return plan.notice or report.preview(plan.commit, results, run_url, report.SUMMARY_LIMIT)
+    if repo.pull(assignment.pull)["head"]["sha"] == assignment.commit:
+        repo.comment(assignment.pull, assignment.notice or report.preview(assignment.commit, results, run_url, _LIMIT))
+    return assignment.notice or report.preview(assignment.commit, results, run_url, report.SUMMARY_LIMIT)
 
 
 def _read(folder: Path, stack: str) -> Result:

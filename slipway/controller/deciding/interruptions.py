@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from .actions import ExplainInterruption, Record, Rerun
-from .runs import Run
-from .state import DAY, GITHUB_LAG, MINUTE, Launch, State
+from ..model.actions import ExplainInterruption, Record, Rerun
+from ..model.runs import Run
+from ..model.state import DAY, GITHUB_LAG, MINUTE, Launch, State
 
 PAUSE_IF_WITHIN, PAUSE = 15 * MINUTE, 30 * MINUTE
 """Two interruptions this close together keep their pool off spot for this long."""

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import assert_never
 
-from . import checks, launching
-from .actions import (
+from ..clients import Clients, Failures, log
+from ..deciding.plan import Decision
+from ..model.actions import (
     Action,
     Cancel,
     Deregister,
@@ -19,13 +20,12 @@ from .actions import (
     Start,
     Terminate,
 )
-from .clients import Clients, Failures, log
-from .plan import Plan
-from .runs import Run
-from .state import Waiting
+from ..model.runs import Run
+from ..model.state import Waiting
+from . import checks, launching
 
 
-def act(clients: Clients, plan: Plan, until: float, failures: Failures) -> list[Waiting]:
+def act(clients: Clients, plan: Decision, until: float, failures: Failures) -> list[Waiting]:
     """Return the queue as it now stands."""
     done: list[Action] = []
     stuck: set[str] = set()

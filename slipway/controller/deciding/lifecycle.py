@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from .actions import Action, Deregister, End, Forget, Record, SendConfig, Start
+from ..model.actions import Action, Deregister, End, Forget, Record, SendConfig, Start
+from ..model.runs import Job, Run, Runner
+from ..model.state import ASKING, GITHUB_LAG, HOUR, MINUTE, Launch, Node, State
 from .interruptions import still_matters
 from .offers import remaining_offers
-from .runs import Job, Run, Runner
-from .state import ASKING, GITHUB_LAG, HOUR, MINUTE, Launch, Node, State
 
 REAP_EARLY = 5 * MINUTE
 """This leaves several ticks in which to end a hung machine before its deadline."""

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from .actions import SendConfig, Start
-from .aws import Rejected, Throttled
-from .clients import Clients, log
-from .costs import hours_begun
-from .github import RegistrationRefused
-from .runs import Runner
-from .state import ASKING, Launch
+from ..clients import Clients, log
+from ..model.actions import SendConfig, Start
+from ..model.costs import hours_begun
+from ..model.runs import Runner
+from ..model.state import ASKING, Launch
+from ..services.aws import Rejected, Throttled
+from ..services.github import RegistrationRefused
 
 THROTTLED_WAITS = (1, 2, 4, 8)
 """The limit on launch requests is the whole account's, so EC2 can throttle even a controller that paces itself."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from .config import Config, Option
+from ..config import Config, Option
 from .runs import Job, Run, Runner
 from .trust import FORK
 

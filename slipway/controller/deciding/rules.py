@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from .config import Config
+from ..config import Config
+from ..label import APPROVAL_ENVIRONMENT, Request
+from ..model.runs import Job, Run
+from ..model.state import BOOT, HOUR, MINUTE, Launch, State
 from .interruptions import was_approved
-from .label import APPROVAL_ENVIRONMENT, Request
-from .runs import Job, Run
-from .state import BOOT, HOUR, MINUTE, Launch, State
 
 MAX_TRIES = 3
 MAX_MINUTES = 1440

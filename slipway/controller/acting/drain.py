@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from .aws import Machines, Parameters
-from .config import DRAIN_SECONDS
-from .ledger import Ledger
-from .state import MINUTE
+from ..config import DRAIN_SECONDS
+from ..model.state import MINUTE
+from ..services.aws import Machines, Parameters
+from ..services.ledger import Ledger
 
 
 def drain(

@@ -4,14 +4,14 @@ from collections import defaultdict, deque
 from collections.abc import Container, Sequence
 from dataclasses import replace
 
+from ..label import Request
+from ..model.actions import Start
+from ..model.runs import Job, Run
+from ..model.state import BOOT, DAY, GITHUB_LAG, GRACE, HOUR, MINUTE, Launch, State, Waiting
+from ..model.trust import trust_of
 from . import offers, rules
-from .actions import Start
-from .label import Request
 from .room import room_left
 from .rules import Never
-from .runs import Job, Run
-from .state import BOOT, DAY, GITHUB_LAG, GRACE, HOUR, MINUTE, Launch, State, Waiting
-from .trust import trust_of
 
 QUEUE_WAIT = 23 * HOUR
 """GitHub drops a job after 24 hours, and says nothing of why."""

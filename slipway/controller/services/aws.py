@@ -10,8 +10,8 @@ import botocore.config
 import botocore.session
 from botocore.exceptions import ClientError
 
-from .config import CONNECTIONS, STACK_TAG, Names
-from .state import Launch, Node
+from ..config import CONNECTIONS, STACK_TAG, Names
+from ..model.state import Launch, Node
 
 if TYPE_CHECKING:
     from mypy_boto3_ec2 import EC2Client

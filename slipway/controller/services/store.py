@@ -10,14 +10,14 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
-from .config import StoreNames
+from ..config import StoreNames
 
 _TAIL_BYTES, _TAIL_LINES = 4096, 12
 
 log = logging.getLogger("slipway")
 
 
-class Store:
+class StoreAccess:
     """A job can run without the store, so nothing here raises."""
 
     def __init__(self, connect: Callable[..., Any], names: StoreNames) -> None:

@@ -4,25 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ..model.actions import Action, Cancel, End, Explain, Record, Terminate
+from ..model.runs import Job, Run
+from ..model.state import GITHUB_LAG, MINUTE, Launch, Node, State, Waiting
 from . import interruptions, lifecycle
-from .actions import Action, Cancel, End, Explain, Record, Terminate
 from .admission import Admission
-from .runs import Job, Run
-from .state import GITHUB_LAG, MINUTE, Launch, Node, State, Waiting
 
 FORCE_AFTER = 2 * MINUTE
 """A job with `if: always()`, or one whose runner is gone, outlasts an ordinary cancellation."""
 
 
 @dataclass(frozen=True)
-class Plan:
+class Decision:
     actions: Sequence[Action]
     waiting: Sequence[Waiting]
     to_read: Mapping[int, str]
     """The unread runs in which a job could start or be refused now, each with its repo."""
 
 
-def plan(state: State, now: float) -> Plan:
+def plan(state: State, now: float) -> Decision:
     noticed = interruptions.noticed(state, now)
     state = replace(state, launches=[noticed.get(launch.id, launch) for launch in state.launches])
     jobs = match(state)
@@ -30,7 +30,7 @@ def plan(state: State, now: float) -> Plan:
     ending = {action.launch.id for action in upkeep if isinstance(action, End)}
     queue = Admission(state, {job.id for job in jobs.values()}, ending, now)
     actions = [*upkeep, *interruptions.follow_up(state, now), *queue.starts, *_refusals(state, queue.waiting, now)]
-    return Plan(actions, queue.waiting, queue.to_read)
+    return Decision(actions, queue.waiting, queue.to_read)
 
 
 def overdue(nodes: Iterable[Node], now: float) -> list[Node]:

@@ -1,8 +1,8 @@
-"""What the controller keeps of GitHub's runs, jobs and runners."""
+"""What the controller keeps of GitHub's runs, jobs, runners and checks."""
 
 from dataclasses import dataclass
 
-from .label import Request
+from ..label import Request
 from .trust import FORK
 
 
@@ -58,3 +58,11 @@ class Runner:
     repo: str
     online: bool
     busy: bool
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    title: str
+    summary: str
+    text: str = ""

@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from .config import Config, Names, Option
-from .costs import Cost, Spend, cost_by_day, cost_by_month
-from .state import Launch, Waiting
+from ..config import Config, Names, Option
+from ..model.costs import Cost, Spend, cost_by_day, cost_by_month
+from ..model.state import Launch, Waiting
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient

@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from .github import parse_job
-from .label import asks_for_pool
-from .state import Waiting
+from ..label import asks_for_pool
+from ..model.state import Waiting
+from ..services.github import parse_job
 
 
 @dataclass

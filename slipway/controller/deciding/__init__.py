@@ -1,0 +1,1 @@
+"""The second step of a pass: a `State` and the time become a list of actions. Pure."""

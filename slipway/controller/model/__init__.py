@@ -1,0 +1,1 @@
+"""The values that reading, deciding and acting pass to each other. Pure."""

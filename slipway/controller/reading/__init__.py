@@ -1,0 +1,1 @@
+"""The first step of a pass: webhooks, the ledger and GitHub become one `State`."""
