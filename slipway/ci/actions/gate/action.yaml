@@ -1,0 +1,47 @@
+name: Gate
+description: Fails unless every required task that is due has passed, and writes the table of the run's legs
+inputs:
+  needs: {description: toJSON(needs), required: true}
+  judge: {description: "gate, issue (open or close the daily issue in place of failing) or nothing", default: gate}
+  table: {description: Whether to write the table, default: "true"}
+runs:
+  using: composite
+  steps:
+    - name: Download the plan
+      if: inputs.judge != 'nothing'
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      with:
+        pattern: plan-*
+        merge-multiple: true
+        path: ${{ runner.temp }}/plan
+
+    - name: Check every task's result
+      if: inputs.judge == 'gate'
+      shell: bash
+      env:
+        NEEDS: ${{ inputs.needs }}
+        GITHUB_TOKEN: ${{ github.token }}
+      run: python3 -I -B "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py" gate
+
+    # The table cannot fail a gate.
+    - name: Download the legs' results
+      if: always() && inputs.table == 'true'
+      continue-on-error: true
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      with:
+        pattern: "*results-*"
+        path: ${{ runner.temp }}/results
+
+    - name: Sum up the legs
+      if: always() && inputs.table == 'true'
+      continue-on-error: true
+      shell: bash
+      run: python3 -I -B "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py" report
+
+    - name: Open, update or close the issue
+      if: always() && inputs.judge == 'issue'
+      shell: bash
+      env:
+        NEEDS: ${{ inputs.needs }}
+        GITHUB_TOKEN: ${{ github.token }}
+      run: python3 -I -B "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py" daily-issue

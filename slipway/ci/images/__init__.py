@@ -1,0 +1,1 @@
+"""Builds, stages and publishes images."""

@@ -1,0 +1,79 @@
+"""What the scripts share: their inputs, outputs and failures as steps of a GitHub Actions job."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+
+class StepError(Exception):
+    """Fails the step with this message, and no traceback."""
+
+
+def start(main: Callable[[], None]) -> None:
+    try:
+        main()
+    except StepError as error:
+        for line in str(error).splitlines():
+            tell("error", line)
+        sys.exit(1)
+
+
+def setting(name: str) -> str:
+    """Return an environment variable that the step must set."""
+    if not (value := os.environ.get(name)):
+        raise StepError(f"{name} is empty. If it comes from an Actions variable, deploy the stack again.")
+    return value
+
+
+def flag(name: str) -> bool:
+    return os.environ.get(name) == "true"
+
+
+def lines(name: str) -> list[str]:
+    """Return the lines of an environment variable that are not empty."""
+    return [line for line in os.environ.get(name, "").split("\n") if line]
+
+
+def tell(command: str, text: str, **properties: str) -> None:
+    """Send the runner a workflow command, such as `error` or `add-mask`."""
+    pairs = ",".join(f"{name}={_escaped(value, ':,')}" for name, value in properties.items())
+    print(f"::{command}{' ' if pairs else ''}{pairs}::{_escaped(text)}", flush=True)
+
+
+def _escaped(text: str, more: str = "") -> str:
+    return text.translate({ord(special): f"%{ord(special):02X}" for special in f"%\r\n{more}"})
+
+
+def output(name: str, value: str) -> None:
+    _append("GITHUB_OUTPUT", f"{name}={value}")
+
+
+def summary(markdown: str, *, logged: bool = True) -> None:
+    """Text from outside must not be `logged`: the runner would obey any workflow command in it."""
+    _append("GITHUB_STEP_SUMMARY", markdown, logged)
+
+
+def _append(variable: str, text: str, logged: bool = True) -> None:
+    if logged:
+        print(text, flush=True)
+    if path := os.environ.get(variable):
+        with Path(path).open("a", encoding="utf-8") as file:
+            file.write(f"{text}\n")
+
+
+def run(*argv: str) -> None:
+    """Run a command with its output in the log."""
+    print("$", shlex.join(argv), flush=True)
+    if status := subprocess.run(argv).returncode:
+        raise StepError(f"`{' '.join(argv[:3])}` failed with status {status}.")
+
+
+def read(*argv: str) -> str:
+    """Run a command for its output."""
+    done = subprocess.run(argv, capture_output=True, text=True)
+    if done.returncode:
+        raise StepError(f"`{shlex.join(argv)}` failed: {done.stderr.strip()}")
+    return done.stdout

@@ -1,0 +1,1 @@
+"""Runs one leg, or the lint."""

@@ -1,0 +1,1 @@
+"""Sums up a run: its table, its coverage and the daily issue."""

@@ -1,0 +1,133 @@
+"""A run's plan, as the Plan job hands it to the others in an artifact."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from .job import StepError, setting
+
+if TYPE_CHECKING:
+    from slipway.spec import Leg
+
+Kind = Literal["lint", "build", "leg", "coverage", "job"]
+
+
+def digest(value: object, length: int) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+@dataclass(frozen=True)
+class LegDefinition:
+    """All that it takes to run a leg."""
+
+    name: str
+    command: str
+    key: str = ""
+    """The name under `tests`, which the legs of one matrix share."""
+    image: str = ""
+    python: str = ""
+    nodes: int = 0
+    """How many machines of a pool run it, or 0 without a pool."""
+    env: dict[str, str] = field(default_factory=dict)
+    secrets: list[str] = field(default_factory=list)
+    cache: list[str] = field(default_factory=list)
+    artifacts: list[str] = field(default_factory=list)
+    docker_options: list[str] = field(default_factory=list)
+    workdir: str = "/workspace"
+    keep_entrypoint: bool = False
+    required: bool = True
+    staged: bool = False
+    """Whether it runs on the digest that this run staged."""
+    wheel: bool = False
+    """Whether it tests the wheels that this run built."""
+
+    @classmethod
+    def of(cls, name: str, leg: "Leg", *, staged: bool = False, wheel: bool = False) -> "LegDefinition":
+        same = {"image", "env", "secrets", "cache", "artifacts", "docker_options", "workdir", "keep_entrypoint"}
+        return cls(
+            name=name,
+            command=leg.run,
+            key=leg.key,
+            python=leg.python or "",
+            nodes=leg.nodes if leg.pool else 0,
+            required=leg.required,
+            staged=staged,
+            wheel=wheel,
+            **leg.model_dump(mode="json", include=same),
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    """One job that a run may start."""
+
+    kind: Kind
+    name: str
+    id: str
+    """A digest of all that decides its result. It is in the job's name, where other runs find it."""
+    definition: dict[str, Any] = field(default_factory=dict)
+    """A leg's LegDefinition, the lint's `command`, or coverage's `floor` and `legs`."""
+    call: str = ""
+    """The job of a stage that runs it."""
+    route: dict[str, Any] = field(default_factory=dict)
+    """Its row in that job's matrix."""
+    required: bool = True
+    why_not: str = ""
+    """Why it is not due, whatever becomes of the pull request."""
+    label: str = ""
+    skips_drafts: bool = False
+    is_helper: bool = False
+    """A helper is due only if a due task wants it."""
+    wants: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+    """The ids of the tasks that must pass first, if they are due."""
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    pipeline: str
+    attempt: int
+    tasks: list[Task] = field(default_factory=list)
+    """Each comes after those that it waits for."""
+    stages: dict[str, list[str]] = field(default_factory=dict)
+    """The ids of the tasks that this run starts, by the name of their stage."""
+    problems: list[str] = field(default_factory=list)
+    """What fails the gate, whatever passes."""
+    is_draft: bool = False
+    idle_runs: dict[str, int] = field(default_factory=dict)
+    """The attempt of each earlier run, by its id, that ended without running a task."""
+    images: list[dict[str, Any]] | None = None
+    """The image config, with this run's build arguments, if any task needs it."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.pipeline}-{self.attempt}-{digest(asdict(self), 32)}"
+
+    def definition(self, kind: Kind, name: str = "") -> dict[str, Any]:
+        return next(task.definition for task in self.tasks if task.kind == kind and name in ("", task.name))
+
+    def save(self) -> None:
+        _file(self.id).parent.mkdir(parents=True, exist_ok=True)
+        _file(self.id).write_text(json.dumps(asdict(self)))
+
+    @classmethod
+    def parse(cls, text: bytes) -> "RunPlan":
+        data = json.loads(text)
+        return cls(**data | {"tasks": [Task(**task) for task in data["tasks"]]})
+
+    @classmethod
+    def load(cls, id: str) -> "RunPlan":
+        """Any job of a run can replace an artifact, but not the output that holds the id."""
+        try:
+            plan = cls.parse(_file(id).read_bytes())
+        except (OSError, ValueError, LookupError, TypeError):
+            plan = None
+        if not plan or plan.id != id:
+            raise StepError("This run's plan has expired, or another job has replaced it. Re-run all jobs.")
+        return plan
+
+
+def _file(id: str) -> Path:
+    return Path(setting("RUNNER_TEMP"), "plan", f"{id}.json")
