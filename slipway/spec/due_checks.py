@@ -1,18 +1,19 @@
 """Cross-checks of when legs and the repo's own jobs run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
+from itertools import pairwise
 
 from . import walk
-from .legs import QUALITY, Leg, named, waits_for
+from .legs import QUALITY, Leg, awaited, by_word
 from .problems import Problem, suggest
 from .repo import Repo
-from .stack import Stack
 
 _ON_PULL_REQUESTS = {"pr", "pr-docker"}
 
 
-def conditions_have_a_trigger(stack: Stack) -> Iterator[Problem]:
-    for path, repo, leg in walk.legs(stack):
+def conditions_have_a_trigger(repo: Repo) -> Iterator[Problem]:
+    for path, leg in walk.legs_of(repo):
         when, relies_on = set(leg.when), ((*path, "when"),)
         if leg.label and not when & _ON_PULL_REQUESTS:
             yield Problem((*path, "label"), "only a pull request has labels. Add pr to `when`", relies_on)
@@ -25,8 +26,11 @@ def conditions_have_a_trigger(stack: Stack) -> Iterator[Problem]:
         if leg.cron and "daily" not in when:
             yield Problem((*path, "cron"), "is a schedule for the daily pipeline. Add daily to `when`", relies_on)
         if "merge-queue" in when and not repo.merge_queue:
-            message = "the repo has no merge queue, so changes would merge without this leg. Say merge_queue: true"
-            yield Problem((*path, "when"), message, ((*path[:2], "merge_queue"),))
+            message = (
+                "the repo has no merge queue, so changes would merge without this leg. "
+                "Say merge_queue: true in the stack"
+            )
+            yield Problem((*path, "when"), message, (("merge_queue",),))
         if not leg.required and when == {"release"}:
             yield Problem((*path, "required"), "a release runs only required legs, so this one would never run")
 
@@ -35,8 +39,21 @@ def _pipelines(when: tuple[str, ...]) -> set[str]:
     return {"pr" if trigger == "merge-queue" else trigger for trigger in when}
 
 
-def _why_it_cannot_wait(repo: Repo, leg: Leg, name: str) -> str | None:
-    earlier = named(repo.tests, name)
+def _loops(legs: Mapping[str, Leg]) -> set[tuple[str, str]]:
+    """Return each pair of a leg and one that it waits for, around loops that share no key under `tests`."""
+    graph, pairs = awaited(legs), set[tuple[str, str]]()
+    while True:
+        try:
+            TopologicalSorter(graph).prepare()
+            return pairs
+        except CycleError as error:
+            loop = error.args[1]
+        pairs.update(pairwise(reversed(loop)))
+        keys = {legs[name].key for name in loop}
+        graph = {name: earlier for name, earlier in graph.items() if legs[name].key not in keys}
+
+
+def _why_it_cannot_wait(repo: Repo, leg: Leg, name: str, earlier: Mapping[str, Leg]) -> str | None:
     if not earlier and name == QUALITY:
         if not repo.quality:
             return "the repo has no `quality` section"
@@ -45,8 +62,6 @@ def _why_it_cannot_wait(repo: Repo, leg: Leg, name: str) -> str | None:
     if not earlier:
         choices = {QUALITY, *repo.tests, *(other.key for other in repo.tests.values())}
         return f'no leg "{name}".{suggest(name, choices)}'
-    if any(other is leg for each in earlier.values() for other in map(repo.tests.get, waits_for(repo.tests, each))):
-        return f'"{name}" would wait for this leg in turn'
     if leg.required and not all(other.required for other in earlier.values()):
         return f'"{name}" is not required, but its failure would stop this leg, which is'
     if not leg.costly and any(other.costly for other in earlier.values()):
@@ -56,25 +71,32 @@ def _why_it_cannot_wait(repo: Repo, leg: Leg, name: str) -> str | None:
     return None
 
 
-def legs_can_wait_as_they_say(stack: Stack) -> Iterator[Problem]:
-    for path, repo, leg in walk.legs(stack):
+def legs_can_wait_as_they_say(repo: Repo) -> Iterator[Problem]:
+    meant, loops = by_word(repo.tests), _loops(repo.tests)
+    for own, leg in repo.tests.items():
+        path = ("tests", leg.key)
         for index, name in enumerate(leg.after):
-            if message := _why_it_cannot_wait(repo, leg, name):
-                relies_on = ((*path[:3], name), (*path[:2], QUALITY), (*path, "when"), (*path, "pool"))
+            earlier = meant.get(name, {})
+            in_turn = any((own, other) in loops for other in earlier)
+            message = (
+                f'"{name}" would wait for this leg in turn'
+                if in_turn
+                else _why_it_cannot_wait(repo, leg, name, earlier)
+            )
+            if message:
+                relies_on = (("tests", name), (QUALITY,), (*path, "when"), (*path, "pool"))
                 yield Problem((*path, "after", index), message, relies_on)
 
 
-def releases_exist(stack: Stack) -> Iterator[Problem]:
-    for path, repo in walk.repos(stack):
-        if repo.release:
-            continue
-        relies_on = ((*path, "release"),)
-        for name, job in repo.jobs.items():
-            if job.when == ("released",):
-                message = "this job would never run: the repo has no `release`"
-                yield Problem((*path, "jobs", name, "when"), message, relies_on)
-        if repo.quality and repo.quality.when == ("release",):
-            yield Problem((*path, "quality", "when"), "lint would never run: the repo has no `release`", relies_on)
+def releases_exist(repo: Repo) -> Iterator[Problem]:
+    if repo.release:
+        return
+    relies_on = (("release",),)
+    for name, job in repo.jobs.items():
+        if job.when == ("released",):
+            yield Problem(("jobs", name, "when"), "this job would never run: the repo has no `release`", relies_on)
+    if repo.quality and repo.quality.when == ("release",):
+        yield Problem(("quality", "when"), "lint would never run: the repo has no `release`", relies_on)
 
 
-RULES = (conditions_have_a_trigger, legs_can_wait_as_they_say, releases_exist)
+LIBRARY_RULES = (conditions_have_a_trigger, legs_can_wait_as_they_say, releases_exist)

@@ -6,7 +6,7 @@ So `3.10` stays "3.10", an account id keeps its leading zero, and `yes` is true 
 
 import re
 from collections.abc import Hashable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -33,6 +33,9 @@ class Section(BaseModel):
     """A map with a fixed set of keys. Each attribute's docstring is its description in the JSON Schema."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+
+    other_keys: ClassVar[tuple[str, ...]] = ()
+    """Keys that are dealt with before the model sees them, and that a misspelt key may have meant."""
 
     @model_validator(mode="before")
     @classmethod
@@ -102,6 +105,7 @@ Text = Annotated[str, AfterValidator(_printable)]
 Command = Annotated[Text, AfterValidator(_filled)]
 Line = Annotated[Command, matching(r"[^\n\t]*", "a single line")]
 Count = Annotated[int, Field(ge=1)]
+Minutes = Annotated[int, Field(ge=1, le=1440)]
 
 SLUG = r"[a-z0-9]([a-z0-9-]{0,22}[a-z0-9])?"
 Slug = Annotated[str, matching(SLUG, "a name of up to 24 lower-case letters, digits and -")]

@@ -1,38 +1,34 @@
-"""Path filters, in the syntax of GitHub's `on.push.paths`. The script changes.py applies them."""
+"""GitHub's filter patterns, as in `on.push.paths`. This module needs only the standard library."""
 
 import re
-from string import ascii_lowercase, ascii_uppercase, digits
-from typing import Annotated
+from collections.abc import Iterable, Sequence
+from posixpath import normpath
 
-from pydantic import AfterValidator
-
-from .fields import Line, Steps
-
-_RANGE = "|".join(f"{low}-[{low}-{row[-1]}]" for row in (ascii_lowercase, ascii_uppercase, digits) for low in row)
-CHARACTER_CLASS = rf"\[(?:{_RANGE}|[A-Za-z0-9_.])+\]"
-_PATTERN = re.compile(rf"(?:\*|(?:\\.|{CHARACTER_CLASS}|[^*?+\[\\])[?+]?)+")
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
 
 
-def _check_pattern(written: str) -> str:
-    pattern = written.removeprefix("!")
-    if pattern.startswith(("/", "./")):
-        raise ValueError(f'"{written}" would match nothing. Paths start at the top of the repo, with no / or ./ first')
-    if pattern.endswith("/"):
-        raise ValueError(f'"{written}" would match no file. For all that is in the folder, write "{written}**"')
-    if re.search(r"(?<!\\)\{.*,.*\}", pattern):
-        raise ValueError(f'"{written}" has braces, which GitHub\'s filters do not expand. List each pattern by itself')
-    if not _PATTERN.fullmatch(pattern):
-        raise ValueError(
-            f'"{written}" is not a path filter. A ? or + must follow a character, and [] holds letters, digits and '
-            "ranges such as a-z. Put \\ before one that is part of the name"
-        )
-    return written
+def matches(patterns: Sequence[str], paths: Iterable[str]) -> bool:
+    """Return whether the filter selects any of the paths. For each path, the last pattern that matches it decides."""
+    rules = [(_regex(pattern.removeprefix("!")), not pattern.startswith("!")) for pattern in reversed(patterns)]
+    return any(next((wanted for regex, wanted in rules if regex.fullmatch(path)), False) for path in paths)
 
 
-def _check_order(patterns: tuple[str, ...]) -> tuple[str, ...]:
-    if patterns and all(pattern.startswith("!") for pattern in patterns):
-        raise ValueError('only leaves paths out, so nothing would match. Put "**" first')
-    return patterns
+def for_path(path: str) -> list[str]:
+    """Return the patterns that select this file, or all that is in this folder. No character of it is special."""
+    name = re.sub(r"[*?+\[\\]|^!", r"\\\g<0>", normpath(path).lstrip("/"))
+    return ["**"] if name in ("", ".") else [name, f"{name}/**"]
 
 
-PathFilter = Annotated[Steps[Annotated[Line, AfterValidator(_check_pattern)]], AfterValidator(_check_order)]
+def without_repeats(patterns: Sequence[str]) -> tuple[str, ...]:
+    """Keep the last of each pattern, since that is the one that decides."""
+    return tuple(reversed(dict.fromkeys(reversed(patterns))))
+
+
+def _regex(pattern: str) -> re.Pattern[str]:
+    def translate(part: str) -> str:
+        if part in _WILDCARDS:
+            return _WILDCARDS[part]
+        return part if part[0] in "[?+" else re.escape(part[-1])
+
+    parts = re.findall(r"(?<![^/])\*\*/|\*\*|\[[^]]+\]|\\?.", pattern, re.DOTALL)
+    return re.compile("".join(map(translate, parts)), re.DOTALL)

@@ -46,9 +46,9 @@ def _build_arg_problems(key: str, value: str, *, release: bool) -> Iterator[str]
 
 def released_images_exist(stack: Stack) -> Iterator[Problem]:
     for path, repo in walk.repos(stack):
-        if repo.release and repo.release.promotes_images and not repo.images:
+        if repo.release and repo.release.images and not repo.images:
             message = "the repo has no `images` to release"
-            key = "images" if repo.release.images else "dockerhub"
+            key = "dockerhub" if repo.release.dockerhub else "images"
             yield Problem((*path, "release", key), message, ((*path, "images"),))
 
 

@@ -6,12 +6,10 @@ from .stack import Stack
 def allowed_registries(stack: Stack, key: str) -> tuple[str, ...]:
     """Return the repo's `images.registries`, or its default. It is empty for a repo that publishes no images."""
     images, release = stack.repos[key].images, stack.repos[key].release
-    if not images or not (images.publish.on_any or (release and release.promotes_images)):
+    if not images or not (images.publish.on_any or (release and release.images)):
         return ()
     if images.registries:
         return images.registries
-    if release and release.dockerhub and not release.images:
-        return ("dockerhub",)
     return ("dockerhub", "ghcr", "ecr") if stack.aws else ("dockerhub", "ghcr")
 
 

@@ -1,8 +1,10 @@
 """A repo's `images` section."""
 
+import re
+from posixpath import normpath
 from typing import Annotated, Literal
 
-from pydantic import field_validator
+from pydantic import AfterValidator, field_validator
 
 from .fields import (
     EnvName,
@@ -13,12 +15,13 @@ from .fields import (
     Several,
     matching,
 )
-from .filters import CHARACTER_CLASS
+from .filter_fields import CHARACTER_CLASS
+from .filters import for_path, without_repeats
 
 PLACEHOLDER = r"(?<!\$)\{(commit|repo|version|index)\}"
 """What `commit_args` and `release_args` can name."""
 
-_IMAGE_PATH = rf"!?(?:[*+]|(?:[\w .@/-]|{CHARACTER_CLASS})\??)+"
+_IMAGE_PATH = rf"!?(?:\*|\\?\+|(?:[\w .@/-]|{CHARACTER_CLASS})\??)+"
 
 Stage = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_.-]*", "the name of a Dockerfile stage")]
 RegistryName = Annotated[
@@ -34,6 +37,22 @@ BuildSecret = Annotated[
         r"GITHUB_TOKEN|(?i:(?!GITHUB_)[A-Z_][A-Z0-9_]{0,99})",
         "GITHUB_TOKEN, or a name that GitHub allows for a secret: letters, digits and _, with no leading digit",
     ),
+]
+
+
+def _as_filter(paths: tuple[str, ...]) -> tuple[str, ...]:
+    """These may also be plain paths: a folder stands for all that is in it, and a + is part of a name."""
+    patterns = []
+    for written in paths:
+        sign = "!" if written.startswith("!") else ""
+        path = re.sub(r"(?<![]\\])\+", r"\\+", normpath(written.removeprefix("!")).lstrip("/"))
+        forms = ["**"] if path in ("", ".") else [path] if "*" in path else [path, f"{path}/**"]
+        patterns += [sign + form for form in forms]
+    return without_repeats(patterns)
+
+
+ImagePaths = Annotated[
+    Several[Annotated[str, matching(_IMAGE_PATH, "a path or a pattern such as docker/**")]], AfterValidator(_as_filter)
 ]
 
 
@@ -66,7 +85,7 @@ class Images(Section):
     """The Dockerfile of each image whose `BUILD` names none."""
     context: RepoPath = "."
     """The build context of each image whose `BUILD` names none."""
-    paths: Several[Annotated[str, matching(_IMAGE_PATH, "a path or a pattern such as docker/**")]] = ()
+    paths: ImagePaths = ()
     """What counts as a Docker change besides the Dockerfile, the image config and a context other than `.`. The
     syntax is that of GitHub's `paths`."""
     after: Named[Stage, Stage] = {}
@@ -85,3 +104,11 @@ class Images(Section):
     """Publish images on a push or daily, with no release."""
     runner: Annotated[str, matching(r"[\w.-]+", "a runner label")] = "ubuntu-24.04"
     """The label of the GitHub-hosted runner that builds images."""
+
+    @property
+    def change_filter(self) -> tuple[str, ...]:
+        """What counts as a Docker change, as GitHub's filter patterns."""
+        within = ".dockerignore" if normpath(self.context) == "." else self.context
+        files = (self.matrix, self.dockerfile, f"{self.dockerfile}.dockerignore")
+        # The last match decides, so a `!` in `paths` can leave out part of the context, but not the Dockerfile.
+        return without_repeats([*for_path(within), *self.paths, *(each for file in files for each in for_path(file))])

@@ -1,10 +1,11 @@
 """One entry of a repo's `tests`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from graphlib import TopologicalSorter
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PrivateAttr, WrapValidator, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, PrivateAttr, WrapValidator, model_validator
 
 from .cron import check_cron
 from .fields import (
@@ -12,6 +13,7 @@ from .fields import (
     Count,
     EnvName,
     Line,
+    Minutes,
     Named,
     PythonVersion,
     SecretName,
@@ -21,7 +23,7 @@ from .fields import (
     Text,
     matching,
 )
-from .filters import PathFilter
+from .filter_fields import PathFilter
 from .matrix import MatrixSection, expand, name_all
 
 Trigger = Literal["pr", "pr-docker", "daily", "release", "push", "merge-queue"]
@@ -106,7 +108,7 @@ class Leg(MatrixSection):
     label: Annotated[Line, Field(max_length=50)] | None = None
     """On a pull request, run only if it has this label."""
     cron: Annotated[str, AfterValidator(check_cron)] | None = None
-    """A schedule of its own, in UTC, in place of `daily.cron`."""
+    """Its schedule, in UTC, in place of the first of `daily.cron`. Under `grants`, it must be one of the others."""
     after: Several[LegName] = ()
     """Start only once these have passed: `quality`, or other legs. A leg with a matrix stands for all of it."""
     required: bool = True
@@ -125,7 +127,7 @@ class Leg(MatrixSection):
     """Where the checkout is mounted in the container. Move it if the image has files of its own there."""
     keep_entrypoint: bool = False
     """Run the command through the image's `ENTRYPOINT`, for an image that activates its environment there."""
-    timeout_minutes: Annotated[int, Field(ge=1, le=1440)] = 60
+    timeout_minutes: Minutes = 60
     """The leg fails after this long. For a pool, this is also the worst case that the budget counts."""
 
     _key: str = PrivateAttr("")
@@ -156,9 +158,30 @@ class Leg(MatrixSection):
         return bool(self.pool or self.runner)
 
 
-def named(legs: Mapping[str, Leg], name: str) -> dict[str, Leg]:
-    """Return the legs that a name in `after` stands for: one leg, or all of a matrix."""
-    return {own: leg for own, leg in legs.items() if name in (own, leg.key)}
+def by_word(legs: Mapping[str, Leg]) -> dict[str, dict[str, Leg]]:
+    """Return the legs that each word in `after` stands for: one leg, or all of a matrix."""
+    meant: dict[str, dict[str, Leg]] = {}
+    for name, leg in legs.items():
+        for word in (name, leg.key):
+            meant.setdefault(word, {})[name] = leg
+    return meant
+
+
+def awaited(legs: Mapping[str, Leg]) -> dict[str, tuple[str, ...]]:
+    """Return what each leg waits for directly: the names of legs, and `quality`."""
+    meant: dict[str, Iterable[str]] = {QUALITY: [QUALITY], **by_word(legs)}
+    return {
+        name: tuple(dict.fromkeys(other for word in leg.after for other in meant.get(word, ())))
+        for name, leg in legs.items()
+    }
+
+
+def stage_numbers(legs: Mapping[str, Leg]) -> dict[str, int]:
+    """Return the length of the longest `after` chain that ends at each leg. A loop raises graphlib's CycleError."""
+    graph, numbers = awaited(legs), dict[str, int]()
+    for name in TopologicalSorter(graph).static_order():
+        numbers[name] = 1 + max((numbers[other] for other in graph.get(name, ())), default=0)
+    return {name: numbers[name] for name in legs}
 
 
 def waits_for(legs: Mapping[str, Leg], leg: Leg) -> set[str]:
@@ -179,6 +202,8 @@ def _flatten(expanded: dict[str, Any]) -> dict[str, Leg]:
 
 
 Tests = Annotated[
-    Named[LegName, Annotated[Leg, WrapValidator(lambda written, _: expand(Leg, written))]], AfterValidator(_flatten)
+    Named[LegName, Annotated[Leg, WrapValidator(lambda written, _: expand(Leg, written))]],
+    AfterValidator(_flatten),
+    PlainSerializer(lambda legs: {leg.key: leg.written for leg in legs.values()}),
 ]
-"""Legs by name, with every matrix expanded."""
+"""Legs by name, with every matrix expanded. A dump gives them as they were written."""

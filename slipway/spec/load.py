@@ -9,8 +9,9 @@ from .fields import SLUG
 from .folder import Folder
 from .problems import LocatedProblem, Problem, SpecError
 from .reader import Node
-from .stack import Stack
-from .validation import UNKNOWN_OWNER, explain_nulls, validate
+from .salvage import explain_nulls
+from .stack import Stack, StackFile
+from .validation import UNKNOWN_OWNER, validate
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def read_stack(folder: Folder, name: str) -> Source:
     data = tree.plain()
     assert isinstance(data, dict)
     stack, problems = validate(name, data)
-    problems += explain_nulls(tree.idle_nulls())
+    problems += explain_nulls(StackFile, tree.idle_nulls())
     return Source(stack, tree, (*located, *_trace(tree, problems)))
 
 

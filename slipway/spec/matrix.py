@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, GetJsonSchemaHandler, PlainValidator, TypeAdapter
+from pydantic import BaseModel, Field, GetJsonSchemaHandler, PlainValidator, PrivateAttr, TypeAdapter
 from pydantic.json_schema import JsonSchemaValue
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, to_jsonable_python
 
 from .fields import Blank, Named, Section, Several, Text, matching
 
@@ -64,6 +64,14 @@ class MatrixSection(Section):
     """Repeats this section, with each `{key}` in its values replaced. A map of lists gives every combination of
     them, and a list of maps gives just those."""
 
+    _template: dict[str, Any] = PrivateAttr({})
+    """The matrix, and the keys that have placeholders, as they were before they were filled in."""
+
+    @property
+    def written(self) -> dict[str, Any]:
+        """Plain data that expands to this section and the others of its matrix."""
+        return self.model_dump(mode="json", exclude_unset=True) | self._template
+
     @property
     def combination(self) -> Combination:
         """The values that were put into this section. Empty if it was written without a matrix."""
@@ -79,13 +87,20 @@ S = TypeVar("S", bound=MatrixSection)
 
 def expand(model: type[S], written: object) -> tuple[S, ...]:
     """Validate `written` once for each combination. Call it from a validator, so that errors keep their keys."""
+    if isinstance(written, model):
+        written = written.model_dump(mode="json", exclude_unset=True)
     if not isinstance(written, dict) or "matrix" not in written:
         return (model.model_validate(written),)
     combinations = _MatrixAlone.model_validate(written).matrix
     keys = {key for combination in combinations for key in combination}
     rest = {key: _restore_placeholders(value, keys) for key, value in written.items() if key != "matrix"}
     _check_placeholders("\n".join(_texts(rest)), keys, combinations)
-    return tuple(model.model_validate(_fill(rest, each) | {"matrix": [each]}) for each in combinations)
+    sections = tuple(model.model_validate(_fill(rest, each) | {"matrix": [each]}) for each in combinations)
+    varying = {key: value for key, value in rest.items() if keys & {*_PLACEHOLDER.findall("\n".join(_texts(value)))}}
+    template = to_jsonable_python({"matrix": written["matrix"], **varying})
+    for section in sections:
+        section._template = template
+    return sections
 
 
 def _restore_placeholders(value: object, keys: set[str]) -> object:

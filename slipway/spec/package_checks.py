@@ -12,20 +12,20 @@ from .stack import Stack
 _MOST_PACKAGES = 100
 
 
-def _releases(stack: Stack) -> Iterator[tuple[KeyPath, Repo, Release]]:
+def _releases(stack: Stack) -> Iterator[tuple[KeyPath, Release]]:
     for path, repo in walk.repos(stack):
         if repo.release:
-            yield (*path, "release", "packages"), repo, repo.release
+            yield (*path, "release", "packages"), repo.release
 
 
-def _packages(stack: Stack) -> Iterator[tuple[KeyPath, Repo, Release, Package]]:
-    for path, repo, release in _releases(stack):
+def _packages(stack: Stack) -> Iterator[tuple[KeyPath, Release, Package]]:
+    for path, release in _releases(stack):
         for name, package in release.packages.items():
-            yield (*path, name), repo, release, package
+            yield (*path, name), release, package
 
 
 def packages_differ_on_an_index(stack: Stack) -> Iterator[Problem]:
-    for path, _, release in _releases(stack):
+    for path, release in _releases(stack):
         seen: dict[str, str] = {}
         for name in release.packages:
             if (first := seen.setdefault(normalized(name), name)) != name:
@@ -33,7 +33,7 @@ def packages_differ_on_an_index(stack: Stack) -> Iterator[Problem]:
 
 
 def packages_fit_github(stack: Stack) -> Iterator[Problem]:
-    for path, _, release in _releases(stack):
+    for path, release in _releases(stack):
         if len(release.packages) > _MOST_PACKAGES:
             yield Problem(
                 path, f"has {len(release.packages)} packages, and GitHub has room for {_MOST_PACKAGES} tokens"
@@ -42,29 +42,34 @@ def packages_fit_github(stack: Stack) -> Iterator[Problem]:
             yield Problem(path, f"has {len(release.builds)} builds of wheels, and a release runs at most 256")
 
 
-def builds_have_names_of_their_own(stack: Stack) -> Iterator[Problem]:
-    for path, repo, release in _releases(stack):
-        legs = {name.lower(): leg for name, leg in repo.tests.items()}
-        for name, (package, _) in release.builds.items():
-            if leg := legs.get(name.lower()):
-                message = f'"{name}" is also the job that builds the wheels of {package}. Rename the leg'
-                yield Problem((*path[:2], "tests", leg.key), message)
+def builds_have_names_of_their_own(repo: Repo) -> Iterator[Problem]:
+    legs = {name.lower(): leg for name, leg in repo.tests.items()}
+    for name, (package, _) in repo.release.builds.items() if repo.release else ():
+        if leg := legs.get(name.lower()):
+            message = f'"{name}" is also the job that builds the wheels of {package}. Rename the leg'
+            yield Problem(("tests", leg.key), message)
 
 
 def wheels_have_somewhere_to_go(stack: Stack) -> Iterator[Problem]:
-    for path, _, release, package in _packages(stack):
+    for path, release, package in _packages(stack):
         if not release.pypi and any(each.to == "pypi" and "to" in each.model_fields_set for each in package.own_builds):
             message = "the release does not publish to PyPI. Say pypi: trusted under `release`, or to: github"
             yield Problem((*path, "wheels", "to"), message, ((*path[:3], "pypi"),))
 
 
-def testers_run_in_a_release(stack: Stack) -> Iterator[Problem]:
-    for path, repo, _, package in _packages(stack):
+def tested_packages_have_wheels(stack: Stack) -> Iterator[Problem]:
+    for path, _, package in _packages(stack):
         if package.tested_by and not package.wheels:
             yield Problem((*path, "tested_by"), "the package has no wheel to test. Remove this", ((*path, "wheels"),))
+
+
+def testers_run_in_a_release(repo: Repo) -> Iterator[Problem]:
+    testers = repo.wheel_legs
+    known = {*testers, *(leg.key for leg in testers.values())}
+    for key, package in repo.release.packages.items() if repo.release else ():
+        if not package.wheels:
             continue
-        testers = repo.wheel_legs
-        known = {*testers, *(leg.key for leg in testers.values())}
+        path = ("release", "packages", key)
         named = [name for wheels in package.own_builds or [None] for name in package.testers(wheels) or ()]
         for name in dict.fromkeys(name for name in named if name not in known):
             if any(name in (other, leg.key) for other, leg in repo.tests.items()):
@@ -74,12 +79,18 @@ def testers_run_in_a_release(stack: Stack) -> Iterator[Problem]:
                 )
             else:
                 message = f'no leg "{name}".{suggest(name, known)}'
-            yield Problem((*path, "tested_by"), message, ((*path[:2], "tests"), (*path, "wheels")))
+            yield Problem((*path, "tested_by"), message, (("tests",), ("grants",), (*path, "wheels")))
+
+
+def testers_are_in_the_stack(repo: Repo) -> Iterator[Problem]:
+    """Under `grants` the legs are not here, and the library's file is checked in their place."""
+    if not repo.grants:
+        yield from testers_run_in_a_release(repo)
 
 
 def only_uploads_get_a_packages_token(stack: Stack) -> Iterator[Problem]:
     """One config key serves every repo, so a leg could otherwise read the token of another repo's package."""
-    suffixes = {token_suffix(name) for _, _, release in _releases(stack) for name in release.packages}
+    suffixes = {token_suffix(name) for _, release in _releases(stack) for name in release.packages}
     tokens = {f"{index}_TOKEN{suffix}" for index in ("PYPI", "TEST_PYPI") for suffix in suffixes}
     for path, name in walk.secrets(stack):
         if name.upper() in tokens:
@@ -87,11 +98,12 @@ def only_uploads_get_a_packages_token(stack: Stack) -> Iterator[Problem]:
             yield Problem(path, f"{message}. Use another name")
 
 
+LIBRARY_RULES = (builds_have_names_of_their_own, testers_run_in_a_release)
 RULES = (
     packages_differ_on_an_index,
     packages_fit_github,
-    builds_have_names_of_their_own,
     wheels_have_somewhere_to_go,
-    testers_run_in_a_release,
+    tested_packages_have_wheels,
+    walk.in_each_repo(builds_have_names_of_their_own, testers_are_in_the_stack),
     only_uploads_get_a_packages_token,
 )

@@ -5,9 +5,22 @@ import re
 import shlex
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, TypeAdapter
 
-from .fields import Command, EnvName, Line, Named, PythonVersion, RepoPath, Section, Several, Slug, Text, matching
+from .fields import (
+    Command,
+    EnvName,
+    Line,
+    Minutes,
+    Named,
+    PythonVersion,
+    RepoPath,
+    Section,
+    Several,
+    Slug,
+    Text,
+    matching,
+)
 from .legs import WORKDIR, DockerOptions, Image, Leg, RunnerLabel, Workdir
 from .matrix import MatrixSection, expand
 
@@ -49,7 +62,7 @@ class Wheels(MatrixSection):
     """Where the checkout is mounted in the container."""
     keep_entrypoint: bool = False
     """Run the command through the image's `ENTRYPOINT`."""
-    timeout_minutes: Annotated[int, Field(ge=1, le=1440)] = 120
+    timeout_minutes: Minutes = 120
     """The build fails after this long. For a pool, this is also the worst case that the budget counts."""
 
 
@@ -69,7 +82,11 @@ class Package(Section):
     """The folder that has its pyproject.toml or setup.py."""
     env: Named[EnvName, Text] = {}
     """Environment variables for its builds."""
-    wheels: Annotated[bool | tuple[Wheels, ...], PlainValidator(_wheels, json_schema_input_type=Wheels | bool)] = True
+    wheels: Annotated[
+        bool | tuple[Wheels, ...],
+        PlainValidator(_wheels, json_schema_input_type=Wheels | bool),
+        PlainSerializer(lambda wheels: wheels if isinstance(wheels, bool) else wheels[0].written),
+    ] = True
     """`true` builds one wheel with `python -m build`, and `false` publishes the sdist alone. Or your own command."""
     tested_by: Several[Line] | None = None
     """The legs that test its wheels in a release. By default, all do. A `{key}` of `wheels.matrix` is replaced."""

@@ -29,7 +29,15 @@ class Coverage(Section):
 class Daily(Section):
     """When the legs with `daily` in their `when` run."""
 
-    cron: Annotated[str, AfterValidator(check_cron)] = "17 6 * * *"
-    """The schedule, in UTC."""
+    cron: Annotated[Several[Annotated[str, AfterValidator(check_cron)]], Field(min_length=1)] = ("17 6 * * *",)
+    """The schedules, in UTC. The first is for the legs that name none."""
     on_push: bool = False
     """Also run on every push to a protected branch."""
+
+    @property
+    def schedules(self) -> tuple[str, ...]:
+        return self.cron
+
+    @property
+    def default(self) -> str:
+        return self.cron[0]

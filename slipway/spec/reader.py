@@ -55,8 +55,17 @@ class Node:
 
 
 def read(path: Path, shown: str, problems: list[LocatedProblem]) -> Node:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        _refuse(Place(shown, 1), f"cannot be read: {error.strerror}")
+    return parse(raw, shown, problems)
+
+
+def parse(raw: bytes, shown: str, problems: list[LocatedProblem]) -> Node:
     """Return the file's top-level map. A problem that reading can go past joins `problems`, and any other is raised."""
-    text = _text(path, shown)
+    text = _text(raw, shown)
     try:
         return _Builder(yaml.parse(text, _LOADER), shown, problems).document()
     except yaml.MarkedYAMLError as error:
@@ -71,12 +80,7 @@ def _refuse(place: Place, message: str) -> NoReturn:
     raise SpecError([place.say(message)])
 
 
-def _text(path: Path, shown: str) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        _refuse(Place(shown, 1), f"cannot be read: {error.strerror}")
+def _text(raw: bytes, shown: str) -> str:
     if len(raw) > MAX_BYTES:
         _refuse(Place(shown, 1), f"is larger than the limit of {MAX_BYTES // 2**20} MiB")
     try:

@@ -5,6 +5,8 @@
 
 import re
 
+from . import filters
+
 
 def normalized(pattern: str) -> str:
     """Turn any other `**` into `*`, since triggers would let it cross a slash and rulesets would not."""
@@ -26,6 +28,4 @@ def fnmatch_forms(pattern: str) -> list[str]:
 
 
 def matches(pattern: str, branch: str) -> bool:
-    special = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*"}
-    parts = re.findall(r"\*\*/?|.", normalized(pattern))
-    return bool(re.fullmatch("".join(special.get(part) or re.escape(part) for part in parts), branch))
+    return filters.matches([normalized(pattern)], [branch])

@@ -3,6 +3,8 @@
 import zlib
 from typing import Literal
 
+from pydantic import Field
+
 from .fields import Named, Section
 from .legs import Leg
 from .matrix import LONGEST_NAME, name_all
@@ -18,12 +20,12 @@ class Release(Section):
     """The packages, by name. With `pypi` and none listed, there is one: the repo's root, as an sdist and a wheel."""
     images: bool = False
     """Promote the tested images to the image config's `TAGS`, on the registries that `images.registries` allows."""
-    dockerhub: bool = False
-    """The same as `images`, except that `images.registries` is Docker Hub alone by default."""
+    dockerhub: bool = Field(False, exclude=True)
+    """An older spelling of `images: true`, with Docker Hub alone as the default of `images.registries`."""
 
     @property
     def promotes_images(self) -> bool:
-        return self.images or self.dockerhub
+        return self.images
 
     @property
     def has_packages(self) -> bool:

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, PrivateAttr, model_validator
 
 from . import refs
 from .fields import Command, Line, Named, RepoName, RepoPath, Section, Several, Steps, TeamSlug, Text, matching
+from .grants import STAGES, Grants, PoolGrant, covering
 from .images import Images
-from .legs import Leg, LegName, Tests
+from .legs import Leg, LegName, Tests, stage_numbers
 from .own_jobs import OwnJob
 from .pipelines import Coverage, Daily, Quality
 from .release import Release
@@ -28,7 +29,20 @@ class OutsideCheck(Section):
     """The id of the GitHub App that must report it. Without one, anyone with write access can."""
 
 
-class Repo(Section):
+class LibraryFile(Section):
+    """A library's tests and linting. A repo with `grants` has these keys in its own `.github/slipway.yaml`."""
+
+    quality: Quality | None = None
+    """Linting."""
+    tests: Tests = {}
+    """Test legs, by name."""
+    skip_drafts: bool = False
+    """A draft pull request starts no leg on a pool or a `runner`, and stages no image."""
+    coverage: Coverage = Coverage()
+    """Combined coverage."""
+
+
+class Repo(LibraryFile):
     """A GitHub repo and its pipelines. Every section is optional, and only what is asked for is built."""
 
     description: Annotated[Line, Field(max_length=350)] | None = None
@@ -58,24 +72,30 @@ class Repo(Section):
 
     setup: Steps[Command] = ()
     """Shell commands to run on the runner after each checkout, before the quality check, a leg or a build."""
-    quality: Quality | None = None
-    """Linting."""
+    grants: Grants | None = None
+    """Leave the legs and the linting to the library's own file, which may use these. `{}` is hosted runners alone."""
     images: Images | None = None
     """Docker images."""
-    tests: Tests = {}
-    """Test legs, by name."""
-    skip_drafts: bool = False
-    """A draft pull request starts no leg on a pool or a `runner`, and stages no image."""
     jobs: Named[LegName, OwnJob] = {}
     """The repo's own reusable workflows, by name: for docs, chat messages, benchmarks and the like."""
     fork_secrets: bool = False
     """Give a fork's pull request the secrets of its pool legs, once a maintainer has approved that commit."""
-    coverage: Coverage = Coverage()
-    """Combined coverage."""
     daily: Daily = Daily()
     """The daily pipeline."""
     release: Release | None = None
     """The release pipeline."""
+
+    _stages: int | None = PrivateAttr(None)
+    """In a job, how many stages the workflows were written with."""
+
+    @model_validator(mode="after")
+    def _spell_out_dockerhub(self) -> "Repo":
+        """Turn `release.dockerhub` into the keys that it stands for, so that nothing else needs to know of it."""
+        if self.release and self.release.dockerhub and not self.release.images:
+            vars(self)["release"] = self.release.model_copy(update={"images": True})
+            if self.images and not self.images.registries:
+                vars(self)["images"] = self.images.model_copy(update={"registries": ("dockerhub",)})
+        return self
 
     @property
     def protected(self) -> tuple[str, ...]:
@@ -94,7 +114,27 @@ class Repo(Section):
 
     @property
     def uses_pools(self) -> bool:
-        return any(leg.pool for leg in self.all_legs.values())
+        return bool(self.pool_limits)
+
+    @property
+    def granted(self) -> Grants:
+        """What the library's file may use: the `grants`, or else just what the stack's own legs need."""
+        return self.grants or covering(self.tests.values())
+
+    @property
+    def pool_limits(self) -> dict[str, PoolGrant]:
+        """The most that one job may take of each pool, whether it is a leg or a build of wheels."""
+        return covering(self.all_legs.values(), self.grants).pools
+
+    @property
+    def schedules(self) -> tuple[str, ...]:
+        """Every schedule of the daily workflow, the default first."""
+        return tuple(dict.fromkeys((*self.daily.schedules, *(leg.cron for leg in self.tests.values() if leg.cron))))
+
+    @property
+    def stages(self) -> int:
+        """How many legs the workflows can run one after another. Linting counts, if a leg waits for it."""
+        return self._stages or (STAGES if self.grants else max(stage_numbers(self.tests).values(), default=1))
 
     @property
     def wheel_legs(self) -> dict[str, Leg]:
@@ -102,7 +142,7 @@ class Repo(Section):
         if not self.release:
             return {}
         legs = {name: leg for name, leg in self.tests.items() if "release" in leg.when and leg.required}
-        if not self.release.promotes_images:
+        if not self.release.images:
             return legs
         # The others run on the images that are about to be published. A costly leg is not paid for twice.
         again = self.release.has_packages

@@ -1,7 +1,8 @@
-"""Cross-checks of the pools, and of the legs that use them."""
+"""Cross-checks of the pools, and of the legs and grants that use them."""
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 from slipway.controller.model.state import BOOT, GRACE, MINUTE
 
@@ -20,47 +21,64 @@ _ROOM_IN_LEDGER_ITEM = 400_000
 _MOST_ZONES = 6
 
 
-def legs_name_a_pool_that_exists(stack: Stack) -> Iterator[Problem]:
+@dataclass(frozen=True)
+class _Claim:
+    """What a leg, a build of wheels or a grant asks of a pool, and the keys that say so."""
+
+    pool: str
+    nodes: int
+    minutes: int
+    pool_at: KeyPath
+    nodes_at: KeyPath
+    minutes_at: KeyPath
+
+
+def _claims(stack: Stack) -> Iterator[_Claim]:
     for path, _, leg in walk.legs(stack):
-        if leg.pool and leg.pool not in stack.pools:
-            hint = suggest(leg.pool, stack.pools) or " Add it under runners.pools."
-            yield Problem((*path, "pool"), f'no pool "{leg.pool}".{hint}', relies_on=((*POOLS, leg.pool),))
+        if leg.pool:
+            places = (*path, "pool"), (*path, "nodes"), (*path, "timeout_minutes")
+            yield _Claim(leg.pool, leg.nodes, leg.timeout_minutes, *places)
+    for path, repo in walk.repos(stack):
+        for name, grant in repo.grants.pools.items() if repo.grants else ():
+            at = (*path, "grants", "pools", name)
+            yield _Claim(name, grant.nodes, grant.minutes, at, (*at, "nodes"), (*at, "minutes"))
+
+
+def pools_in_use_exist(stack: Stack) -> Iterator[Problem]:
+    for claim in _claims(stack):
+        if claim.pool not in stack.pools:
+            hint = suggest(claim.pool, stack.pools) or " Add it under runners.pools."
+            yield Problem(claim.pool_at, f'no pool "{claim.pool}".{hint}', relies_on=((*POOLS, claim.pool),))
 
 
 def pools_in_use_have_an_account(stack: Stack) -> Iterator[Problem]:
-    if not stack.aws and any(leg.pool in stack.pools for _, _, leg in walk.legs(stack)):
+    if not stack.aws and any(claim.pool in stack.pools for claim in _claims(stack)):
         message = "legs use these pools, so this stack needs an aws section. Without it they would wait for ever."
         yield Problem(POOLS, message, relies_on=(("aws",),))
 
 
-def several_nodes_need_a_pool(stack: Stack) -> Iterator[Problem]:
-    for path, _, leg in walk.legs(stack):
-        if leg.nodes > 1 and not leg.pool:
-            message = f"{leg.nodes} nodes need a `pool`: a GitHub-hosted runner is one machine."
-            yield Problem((*path, "nodes"), message, relies_on=((*path, "pool"),))
-
-
-def legs_fit_their_pool(stack: Stack) -> Iterator[Problem]:
-    for path, _, leg in walk.legs(stack):
-        if leg.pool and (pool := stack.pools.get(leg.pool)) and leg.nodes > pool.max_nodes:
+def jobs_fit_their_pool(stack: Stack) -> Iterator[Problem]:
+    for claim in _claims(stack):
+        if (pool := stack.pools.get(claim.pool)) and claim.nodes > pool.max_nodes:
             message = (
-                f'needs {leg.nodes} nodes, but pool "{leg.pool}" runs at most {pool.max_nodes}. Raise its max_nodes.'
+                f'needs {claim.nodes} nodes, but pool "{claim.pool}" runs at most {pool.max_nodes}. '
+                "Raise its max_nodes."
             )
-            yield Problem((*path, "nodes"), message, relies_on=((*POOLS, leg.pool, "max_nodes"),))
+            yield Problem(claim.nodes_at, message, relies_on=((*POOLS, claim.pool, "max_nodes"),))
 
 
-def legs_fit_the_budget(stack: Stack) -> Iterator[Problem]:
+def jobs_fit_the_budget(stack: Stack) -> Iterator[Problem]:
     """Only a pool's own price is known offline. The controller refuses the rest, with the same reason."""
-    for path, _, leg in walk.legs(stack):
-        if stack.runners and leg.pool and (pool := stack.pools.get(leg.pool)) and pool.hourly_usd:
-            worst = pool.hourly_usd * leg.nodes * (leg.timeout_minutes + _EXTRA_MINUTES) / 60
+    for claim in _claims(stack):
+        if stack.runners and (pool := stack.pools.get(claim.pool)) and pool.hourly_usd:
+            worst = pool.hourly_usd * claim.nodes * (claim.minutes + _EXTRA_MINUTES) / 60
             if worst > stack.runners.monthly_budget_usd:
                 message = (
-                    f"could cost ${worst:,.2f} in its {leg.timeout_minutes} minutes and {_EXTRA_MINUTES} more to start "
+                    f"could cost ${worst:,.2f} in its {claim.minutes} minutes and {_EXTRA_MINUTES} more to start "
                     "and stop. That is more than the whole monthly budget, so it would never launch. "
-                    "Lower its timeout_minutes, or raise the budget."
+                    f"Lower its {claim.minutes_at[-1]}, or raise the budget."
                 )
-                yield Problem((*path, "pool"), message, relies_on=((*path, "timeout_minutes"),))
+                yield Problem(claim.pool_at, message, relies_on=(claim.minutes_at,))
 
 
 def private_images_fit_the_node_role(stack: Stack) -> Iterator[Problem]:
@@ -94,7 +112,7 @@ def most_config_bytes(stack: Stack) -> int:
         placement_groups = 700 if pool.efa else 0
         size += 250 + _MOST_ZONES * (placement_groups + sum(100 + len(name) for name in pool.instance_types))
     for key, repo in stack.repos.items():
-        if pools := {leg.pool for leg in repo.all_legs.values() if leg.pool}:
+        if pools := repo.pool_limits:
             names = (stack.full_name(key), json.dumps(repo.default_branch), stack.staging.name, stack.name, key)
             size += 150 + sum(map(len, names)) + sum(35 + len(name) for name in pools)
     return size
@@ -131,11 +149,10 @@ def _reservation_problems(path: KeyPath, pool: Pool) -> Iterator[Problem]:
 
 
 RULES = (
-    legs_name_a_pool_that_exists,
+    pools_in_use_exist,
     pools_in_use_have_an_account,
-    several_nodes_need_a_pool,
-    legs_fit_their_pool,
-    legs_fit_the_budget,
+    jobs_fit_their_pool,
+    jobs_fit_the_budget,
     private_images_fit_the_node_role,
     config_fits_the_ledger,
     pools_can_launch,

@@ -1,6 +1,6 @@
 """The top level of a stack file."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -21,6 +21,8 @@ class GitHub(Section):
     """Put before every repo's name, so that stacks can share an organization."""
     plan: Literal["free", "team", "enterprise"] = "team"
     """The organization's GitHub plan. It decides what private repos can have."""
+    tools_repo: RepoName | None = None
+    """The repo that holds the program which jobs run. By default `slipway-<stack>`. `repo_prefix` does not apply."""
 
 
 class Aws(Section):
@@ -50,6 +52,8 @@ class Staging(Section):
 class StackFile(Section):
     """One environment's CI and release platform."""
 
+    other_keys: ClassVar[tuple[str, ...]] = ("extends",)
+
     production: bool = False
     """Only a production stack may publish to PyPI, or to the registries in an image config's `TAGS`."""
     github: GitHub
@@ -74,6 +78,11 @@ class Stack(StackFile):
     @property
     def pools(self) -> dict[str, Pool]:
         return self.runners.pools if self.runners else {}
+
+    @property
+    def tools_repo(self) -> str:
+        """The name, without its owner, of the repo that holds the program which jobs run."""
+        return self.github.tools_repo or f"slipway-{self.name}"
 
     @property
     def outside_images(self) -> set[str]:

@@ -1,11 +1,24 @@
 """What the cross-checks share: the parts of a stack, each with its path."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from .legs import Leg
 from .problems import KeyPath, Problem
 from .repo import Repo
 from .stack import Stack
+
+Rule = Callable[[Stack], Iterator[Problem]]
+RepoRule = Callable[[Repo], Iterator[Problem]]
+"""Its paths start at the repo's own keys, so it can check a library's file as well as a stack."""
+
+
+def in_each_repo(*rules: RepoRule) -> Rule:
+    def check(stack: Stack) -> Iterator[Problem]:
+        for path, repo in repos(stack):
+            for problem in (problem for rule in rules for problem in rule(repo)):
+                yield Problem(path + problem.path, problem.message, tuple(path + each for each in problem.relies_on))
+
+    return check
 
 
 def repos(stack: Stack) -> Iterator[tuple[KeyPath, Repo]]:
@@ -13,24 +26,38 @@ def repos(stack: Stack) -> Iterator[tuple[KeyPath, Repo]]:
         yield ("repos", key), repo
 
 
-def legs(stack: Stack) -> Iterator[tuple[KeyPath, Repo, Leg]]:
+def tests_of(repo: Repo) -> Iterator[tuple[KeyPath, Leg]]:
+    return ((("tests", leg.key), leg) for leg in repo.tests.values())
+
+
+def legs_of(repo: Repo) -> Iterator[tuple[KeyPath, Leg]]:
     """Yield the test legs, and the builds of wheels, which run as legs."""
-    for path, repo in repos(stack):
-        for leg in repo.tests.values():
-            yield (*path, "tests", leg.key), repo, leg
-        for name, package in repo.release.packages.items() if repo.release else ():
-            for wheels in package.own_builds:
-                yield (*path, "release", "packages", name, "wheels"), repo, package.as_leg(wheels, "")
+    yield from tests_of(repo)
+    for name, package in repo.release.packages.items() if repo.release else ():
+        for wheels in package.own_builds:
+            yield ("release", "packages", name, "wheels"), package.as_leg(wheels, "")
+
+
+def legs(stack: Stack) -> Iterator[tuple[KeyPath, Repo, Leg]]:
+    return ((path + within, repo, leg) for path, repo in repos(stack) for within, leg in legs_of(repo))
+
+
+def secrets_of(repo: Repo) -> Iterator[tuple[KeyPath, str]]:
+    """Yield each secret that is granted, or that a leg, one of the repo's own jobs or an image build names."""
+    yield from items(("grants", "secrets"), repo.grants.secrets if repo.grants else ())
+    for path, leg in tests_of(repo):
+        yield from items((*path, "secrets"), leg.secrets)
+    for name, job in repo.jobs.items():
+        yield from items(("jobs", name, "secrets"), job.secrets)
+    yield from items(("images", "secrets"), repo.images.secrets if repo.images else ())
 
 
 def secrets(stack: Stack) -> Iterator[tuple[KeyPath, str]]:
-    """Yield each secret that a leg, one of a repo's own jobs or an image build names."""
-    lists = [(path, leg.secrets) for path, _, leg in legs(stack)]
-    for path, repo in repos(stack):
-        lists += [((*path, "jobs", name), job.secrets) for name, job in repo.jobs.items()]
-        lists.append(((*path, "images"), repo.images.secrets if repo.images else ()))
-    for path, names in lists:
-        yield from (((*path, "secrets", index), name) for index, name in enumerate(names))
+    return ((path + within, name) for path, repo in repos(stack) for within, name in secrets_of(repo))
+
+
+def items(path: KeyPath, names: Iterable[str]) -> Iterator[tuple[KeyPath, str]]:
+    return (((*path, index), name) for index, name in enumerate(names))
 
 
 def keys(path: KeyPath, names: Iterable[str]) -> Iterator[tuple[KeyPath, str]]:

@@ -16,11 +16,11 @@ Rule = dict[str, str | int | bool | Sequence[str] | None]
 
 def schedules(repo: Repo) -> list[str]:
     """Return the schedules of the daily workflow, with the repo's own first if anything runs on it."""
-    own = [leg.cron or repo.daily.cron for leg in repo.tests.values() if "daily" in leg.when]
+    own = [leg.cron or repo.daily.default for leg in repo.tests.values() if "daily" in leg.when]
     publishes = repo.images and repo.images.publish.daily
     if not own or publishes or any("daily" in job.when for job in repo.jobs.values()):
-        own.append(repo.daily.cron)
-    return sorted(dict.fromkeys(own), key=lambda cron: cron != repo.daily.cron)
+        own.append(repo.daily.default)
+    return sorted(dict.fromkeys(own), key=lambda cron: cron != repo.daily.default)
 
 
 def leg_rule(repo: Repo, pipeline: Pipeline, leg: Leg) -> Rule:
@@ -39,8 +39,8 @@ def leg_rule(repo: Repo, pipeline: Pipeline, leg: Leg) -> Rule:
     # A changed image can break a leg whatever else has changed, so pr-docker does not look at `paths`.
     if leg.paths and (pipeline == "pr" or (pipeline == "push" and not repo.publishing_waits_for(leg))):
         rule["paths"] = leg.paths
-    if pipeline == "daily" and schedules(repo) != [repo.daily.cron]:
-        rule["cron"] = leg.cron or repo.daily.cron
+    if pipeline == "daily" and schedules(repo) != [repo.daily.default]:
+        rule["cron"] = leg.cron or repo.daily.default
     return rule
 
 

@@ -153,7 +153,7 @@ class Deployed:
         for event in EVENTS[occasion] if isinstance(occasion, str) else listed(occasion):
             event = replace(event, **changes)
             if event.name == "schedule" and "schedule" not in event.payload:
-                event = replace(event, payload={"schedule": self.repo.daily.cron})
+                event = replace(event, payload={"schedule": self.repo.daily.default})
             for file in self.workflows.files:
                 if only in (None, file) and starts(self.workflows[file], event):
                     walked.runs.append(run := Run(55, file, event))

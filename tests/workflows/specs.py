@@ -7,7 +7,7 @@ from functools import cache
 from hypothesis import HealthCheck, Phase, assume, given, seed, settings
 from hypothesis import strategies as st
 
-from slipway.spec import Stack, image_checks, leg_checks, package_checks
+from slipway.spec import Stack, image_checks, leg_checks, package_checks, secret_checks
 from tests.workflows.package_specs import packages
 
 MATRIX = """
@@ -89,7 +89,9 @@ def stack_of(repo, **top):
 
 def problems(stack):
     return [
-        problem for rule in (*leg_checks.RULES, *image_checks.RULES, *package_checks.RULES) for problem in rule(stack)
+        problem
+        for rule in (*leg_checks.RULES, *secret_checks.RULES, *image_checks.RULES, *package_checks.RULES)
+        for problem in rule(stack)
     ]
 
 

@@ -85,7 +85,7 @@ def test_a_tag_that_yaml_reads_as_a_map_is_told_to_be_quoted():
 
 @pytest.mark.parametrize("cron", ["0 6 * * *", "*/15 0-23/2 1,15 jan-JUN MON-FRI", "20/15 * * * 0"])
 def test_a_schedule_that_github_takes_is_kept(cron):
-    assert stack_of({"daily": {"cron": cron}}).repos["lib"].daily.cron == cron
+    assert stack_of({"daily": {"cron": cron}}).repos["lib"].daily.default == cron
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def daily(renderer: Renderer) -> None:
     jobs = Jobs(renderer, "daily", only_ours=True)
     jobs.plan.every_job = len(legs) > 1
     if whole_run(renderer) and renderer.repo.daily.on_push:
-        jobs.plan.env["DAILY_CRON"] = renderer.repo.daily.cron
+        jobs.plan.env["DAILY_CRON"] = renderer.repo.daily.default
     if legs or publishes:
         _add_tests(jobs, legs)
     add_publish(jobs, "daily", whole_run(renderer))
@@ -37,7 +37,7 @@ def daily(renderer: Renderer) -> None:
 
 def whole_run(renderer: Renderer) -> Rule:
     """Return the rule for a job that is left out of a run on a leg's own schedule, and of one that chooses its legs."""
-    return {"cron": renderer.repo.daily.cron} if schedules(renderer.repo) != [renderer.repo.daily.cron] else {}
+    return {"cron": renderer.repo.daily.default} if schedules(renderer.repo) != [renderer.repo.daily.default] else {}
 
 
 def _add_tests(jobs: Jobs, legs: Legs) -> None:
@@ -47,7 +47,7 @@ def _add_tests(jobs: Jobs, legs: Legs) -> None:
     else:
         add_legs(jobs, legs)
     # The floor is for all the legs of the repo's own schedule together.
-    if any(leg.required and leg.cron in (None, renderer.repo.daily.cron) for leg in legs.values()):
+    if any(leg.required and leg.cron in (None, renderer.repo.daily.default) for leg in legs.values()):
         required = [job for job in jobs.ids if job not in jobs.optional]
         jobs.add("coverage", "Coverage", combine_coverage(renderer), after=required, rule=whole_run(renderer))
 
@@ -68,7 +68,7 @@ def _add_report(jobs: Jobs) -> None:
     env = {**jobs.results(), "GITHUB_TOKEN": expr("github.token")}
     if whole_run(jobs.renderer):
         schedule = "github.event.schedule"
-        env["SCHEDULE"] = expr(f"{schedule} != '{jobs.renderer.repo.daily.cron}' && {schedule} || ''")
+        env["SCHEDULE"] = expr(f"{schedule} != '{jobs.renderer.repo.daily.default}' && {schedule} || ''")
     not_a_trial = [
         "(github.event_name != 'workflow_dispatch' || github.ref_name == github.event.repository.default_branch)",
         *(["!inputs.legs"] if jobs.plan.every_job else []),

@@ -1,0 +1,100 @@
+"""Cross-checks of who owns a repo's legs, and that a library's own stay within what the stack allows."""
+
+from collections.abc import Iterator
+from graphlib import CycleError
+
+from . import walk
+from .leg_checks import why_no_leg_gets
+from .legs import awaited, stage_numbers
+from .problems import Problem, quoted, suggest
+from .repo import LibraryFile, Repo
+
+
+def legs_have_one_owner(repo: Repo) -> Iterator[Problem]:
+    for key in LibraryFile.model_fields if repo.grants else ():
+        if key in repo.model_fields_set:
+            message = (
+                f"the repo has `grants`, so `{key}` belongs in the library's own .github/slipway.yaml. "
+                "Remove it here, or remove `grants` to set the tests in the stack"
+            )
+            yield Problem((key,), message)
+
+
+def pools_are_granted(repo: Repo) -> Iterator[Problem]:
+    pools = repo.granted.pools
+    for path, leg in walk.tests_of(repo):
+        if not leg.pool:
+            continue
+        key = f"grants.pools.{leg.pool}"
+        if not (grant := pools.get(leg.pool)):
+            message = f'pool "{leg.pool}" is not granted to this repo.{suggest(leg.pool, pools)}'
+            yield Problem((*path, "pool"), f"{message} Ask an admin for `{key}` in the stack")
+            continue
+        allows = f'the grant of pool "{leg.pool}" allows'
+        if leg.nodes > grant.nodes:
+            message = f"needs {leg.nodes} nodes, and {allows} {grant.nodes}. Lower this"
+            yield Problem((*path, "nodes"), f"{message}, or ask an admin for `{key}.nodes: {leg.nodes}` in the stack")
+        if (minutes := leg.timeout_minutes) > grant.minutes:
+            default = "" if "timeout_minutes" in leg.model_fields_set else " by default"
+            message = (
+                f"is {minutes}{default}, and {allows} {grant.minutes}. Say timeout_minutes: {grant.minutes}, "
+                f"or ask an admin for `{key}.minutes: {minutes}` in the stack"
+            )
+            yield Problem((*path, "timeout_minutes"), message)
+
+
+def secrets_are_granted(repo: Repo) -> Iterator[Problem]:
+    granted = repo.granted.secrets
+    for path, leg in walk.tests_of(repo):
+        for index, name in enumerate(leg.secrets):
+            if name not in granted and not why_no_leg_gets(name):
+                message = f"{name} is not granted to this repo.{suggest(name, granted)}"
+                yield Problem(
+                    (*path, "secrets", index), f"{message} Ask an admin to add it to `grants.secrets` in the stack"
+                )
+
+
+def runners_are_granted(repo: Repo) -> Iterator[Problem]:
+    for path, leg in walk.tests_of(repo):
+        if leg.runner and not repo.granted.runners:
+            message = "is not granted to this repo. Remove it, or ask an admin for `grants.runners: true` in the stack"
+            yield Problem((*path, "runner"), message)
+
+
+def schedules_are_the_stacks(repo: Repo) -> Iterator[Problem]:
+    for path, leg in walk.tests_of(repo):
+        if leg.cron and leg.cron not in repo.daily.schedules:
+            message = (
+                f'the daily workflow does not start at "{leg.cron}", only at {quoted(repo.daily.schedules)}. '
+                "Choose from those, or ask an admin to add it to `daily.cron` in the stack"
+            )
+            yield Problem((*path, "cron"), message)
+
+
+def chains_fit_the_stages(repo: Repo) -> Iterator[Problem]:
+    try:
+        numbers = stage_numbers(repo.tests)
+    except CycleError:
+        return  # `due_checks` reports the loop.
+    graph, stages = awaited(repo.tests), repo.stages
+    for name, leg in repo.tests.items():
+        if numbers[name] == stages + 1:
+            chain = [name]
+            while earlier := graph.get(chain[0]):
+                chain.insert(0, max(earlier, key=lambda other: numbers.get(other, 1)))
+            message = (
+                f"{' -> '.join(chain)} is {len(chain)} in a row, and the workflows have room for {stages}. "
+                "Let one of these wait for an earlier one, or join two into one leg"
+            )
+            yield Problem(("tests", leg.key, "after"), message)
+
+
+RULES = (walk.in_each_repo(legs_have_one_owner),)
+LIBRARY_RULES = (
+    pools_are_granted,
+    secrets_are_granted,
+    runners_are_granted,
+    schedules_are_the_stacks,
+    chains_fit_the_stages,
+)
+"""For legs in a stack these hold by themselves, since the grants, schedules and stages are derived from those legs."""
