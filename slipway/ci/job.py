@@ -1,11 +1,14 @@
-"""What the scripts share: their inputs, outputs and failures as steps of a GitHub Actions job."""
+"""What the commands share: their inputs, outputs and failures as steps of a GitHub Actions job."""
 
+import json
 import os
 import shlex
 import subprocess
 import sys
+import uuid
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 
 class StepError(Exception):
@@ -28,6 +31,16 @@ def setting(name: str) -> str:
     return value
 
 
+def inputs() -> dict[str, Any]:
+    """Return the inputs of the reusable workflow that this step is in."""
+    return dict(json.loads(setting("INPUTS")))
+
+
+def temporary(*names: str) -> Path:
+    """Return a path in the folder that the runner empties for each job."""
+    return Path(setting("RUNNER_TEMP"), *names)
+
+
 def flag(name: str) -> bool:
     return os.environ.get(name) == "true"
 
@@ -48,7 +61,9 @@ def _escaped(text: str, more: str = "") -> str:
 
 
 def output(name: str, value: str) -> None:
-    _append("GITHUB_OUTPUT", f"{name}={value}")
+    end = uuid.uuid4().hex
+    is_one_line = "\n" not in value
+    _append("GITHUB_OUTPUT", f"{name}={value}" if is_one_line else f"{name}<<{end}\n{value}\n{end}", is_one_line)
 
 
 def summary(markdown: str, *, logged: bool = True) -> None:

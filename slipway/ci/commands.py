@@ -1,0 +1,57 @@
+"""The commands of `slipway-ci`, and the libraries that each needs."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+from . import libraries
+from .job import StepError, start
+
+
+class Command(NamedTuple):
+    function: str
+    """As MODULE:NAME, under slipway.ci. It is called with the command's arguments."""
+    libraries: str = ""
+    """The name of a file in locks/. Without one, the command has only the standard library."""
+
+
+COMMANDS = {
+    "plan": Command("plan.planning:main", "plan"),
+    "stage": Command("plan.stages:main"),
+    "gate": Command("plan.gate:main"),
+    "read-leg": Command("legs.in_job:read"),
+    "leg": Command("legs.in_job:main"),
+    "lint": Command("legs.lint:main"),
+    "coverage": Command("reports.coverage:main", "coverage"),
+    "report": Command("reports.table:main"),
+    "daily-issue": Command("reports.daily_issue:main"),
+    "list-images": Command("images.listing:main", "plan"),
+    "build-image": Command("images.build:main", "plan"),
+    "check-tags": Command("images.tags:main", "plan"),
+    "check-ecr": Command("images.ecr:main", "aws"),
+    "promote": Command("images.promote:main", "plan"),
+    "check-publish": Command("images.publish:check", "plan"),
+    "publish": Command("images.publish:main", "plan"),
+    "version": Command("versions:main"),
+    "require-admin": Command("packages.require_admin:main"),
+    "build-packages": Command("packages.build:main", "packages"),
+    "collect-wheels": Command("packages.collect:main", "packages"),
+    "check-packages": Command("packages.check:main", "packages"),
+    "reuse-published": Command("packages.index:reuse", "packages"),
+    "stamp-wheels": Command("packages.stamp:main", "packages"),
+    "wait-for-index": Command("packages.index:wait"),
+    "github-release": Command("packages.github_release:main"),
+}
+
+
+def main(argv: Sequence[str]) -> None:
+    start(lambda: _run(*argv))
+
+
+def _run(name: str = "", *arguments: str) -> None:
+    if not (command := COMMANDS.get(name)):
+        raise StepError(f'slipway-ci has no command "{name}". It has {", ".join(COMMANDS)}.')
+    if command.libraries:
+        libraries.enter(command.libraries)
+    module, _, function = command.function.partition(":")
+    getattr(import_module(f"slipway.ci.{module}"), function)(*arguments)

@@ -1,0 +1,65 @@
+"""Installs a group of libraries, locked by hash in locks/, into a virtualenv that is this job's and ours alone."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from .job import StepError, read, temporary
+
+LOCKS = Path(__file__).with_name("locks")
+FOLDER = "slipway-libraries"
+"""Under the runner's temporary folder, with a virtualenv for each group."""
+READY = "installed"
+"""The file that marks a virtualenv as whole."""
+
+# These build or check the library's code, so they run on the Python that the job has set up for it.
+_ON_THE_JOBS_PYTHON = ("lint", "packages")
+_MAKE_VIRTUALENV = """\
+import sys, venv
+venv.create(sys.argv[1], symlinks=True, clear=True)
+print("%s/lib/python%d.%d/site-packages" % (sys.argv[1], *sys.version_info[:2]))"""
+
+
+def enter(group: str) -> None:
+    """Start this command again with the group's libraries, unless it has them. Its environment stays as it is."""
+    if Path(sys.prefix).resolve() != temporary(FOLDER, group).resolve():
+        python = python_with(group)
+        sys.stdout.flush()
+        os.execv(python, [python, "-I", "-B", *sys.argv])
+
+
+def python_with(group: str) -> str:
+    """Return a Python that has the group's libraries, and no others."""
+    folder = temporary(FOLDER, group)
+    if not (folder / READY).exists():
+        base = (shutil.which("python3") if group in _ON_THE_JOBS_PYTHON else None) or sys.executable
+        target = read(base, "-I", "-c", _MAKE_VIRTUALENV, str(folder)).strip()
+        _install(_with_pip(base), LOCKS / f"{group}.txt", target)
+        (folder / READY).touch()
+    return str(folder / "bin" / "python")
+
+
+def _with_pip(python: str) -> str:
+    """Return that Python if it has pip, which saves seconds, or else a virtualenv of it that has."""
+    if _succeeds(python, "-I", "-c", "import pip"):
+        return python
+    if not _succeeds(python, "-I", "-m", "venv", str(folder := temporary(FOLDER, "pip"))):
+        raise StepError(f"This step installs libraries, and {python} has no pip. Install python3-pip on the runner.")
+    return str(folder / "bin" / "python")
+
+
+def _install(python: str, lock: Path, target: str) -> None:
+    # With --target, pip changes nothing of its own Python's, so Debian's externally managed one allows it.
+    options = ["--require-hashes", "--only-binary=:all:", "--no-deps", "--no-compile", "--disable-pip-version-check"]
+    argv = [python, "-I", "-m", "pip", "install", "--quiet", *options, f"--target={target}", f"--requirement={lock}"]
+    if (done := subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")).returncode:
+        raise StepError(
+            f"pip could not install the libraries in {lock.name}:\n{done.stderr.strip()[-1000:]}\n"
+            "Check that the runner can reach PyPI or your mirror of it, and re-run the job."
+        )
+
+
+def _succeeds(*argv: str) -> bool:
+    return subprocess.run(argv, capture_output=True).returncode == 0
