@@ -4,7 +4,7 @@ Rules come before the secrets that they guard, secrets before the workflows that
 their checks are required. Pulumi deletes last and in reverse, so taking something away is as safe as adding it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pulumi
@@ -44,6 +44,8 @@ class LibraryArgs:
     pinned_images: Mapping[str, str]
     config: StackConfig
     oidc_provider_arn: pulumi.Input[str] | None
+    tools: Sequence[pulumi.Resource]
+    """The tools repo, if the stack has one."""
 
 
 class Library(Component):
@@ -55,7 +57,8 @@ class Library(Component):
         super().__init__(Types.LIBRARY, key, opts)
         self._key, self._args = key, args
 
-        self.repository = Repository(key, self._repository_args(), self._child())
+        # No file may name a version that the tools repo lacks, and no repo may turn public before that does.
+        self.repository = Repository(key, self._repository_args(), self._child(*args.tools))
         self.staging = None
         if args.derived.requirements.roles:
             self.staging = StagingRegistry(key, self._staging_args(), self._child())
@@ -147,7 +150,7 @@ class Library(Component):
 
     def _policies_args(self) -> list[ActionsPolicyArgs]:
         args, repository = self._args, self.repository.repository
-        is_public = args.spec.visibility == "public" if args.spec.visibility else args.observed.is_public
+        is_public = (args.spec.visibility or args.observed.visibility) == "public"
         return [
             ActionsPolicyArgs(
                 deployment=args.deployment,

@@ -1,11 +1,14 @@
 """The Pulumi program: load, derive, observe, declare."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import pulumi
 
 from slipway.errors import UserError
+from slipway.observe.digests import pin_outside_images
+from slipway.observe.report import Report
 from slipway.observe.stack import observe
 from slipway.spec.folder import Folder
 from slipway.spec.load import Source, read_stack
@@ -29,10 +32,12 @@ def declare_platform() -> Platform:
         config = StackConfig(source.stack)
         _stop_on(source, config.problems())
 
-        derived = derive(source.stack)
+        report = Report()
+        pins = pin_outside_images(source.stack, docker_provider(), report) if source.stack.outside_images else {}
+        derived = derive(source.stack, pins)
         _stop_on(source, derived.problems)
 
-        observed = observe(project, derived, docker_provider() if source.stack.outside_images else None)
+        observed = replace(observe(project, derived, report), pinned_images=pins)
         _stop_on(source, observed.problems)
         for warning in observed.warnings:
             pulumi.log.warn(warning)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import pulumi
@@ -10,7 +10,7 @@ import pulumi_aws as aws
 
 from slipway import names
 from slipway.observe.observed import Observed, ObservedPools
-from slipway.spec import Repo, Stack
+from slipway.spec import Stack
 from slipway.spec.preview_checks import managed_as
 from slipway.workflows import config_keys
 from slipway.workflows.derived import Derived
@@ -25,6 +25,7 @@ from .providers import DYNAMIC, aws_provider, dynamic_provider, github_provider
 from .runners import Runners
 from .runners.args import JobLimit, RunnerRepoArgs, RunnersArgs
 from .staging import StagingRegistry
+from .tools import ToolsRepo, ToolsRepoArgs
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,10 @@ def declare(derived: Derived, observed: Observed, config: StackConfig) -> Platfo
     opts = pulumi.ResourceOptions(providers={**providers, DYNAMIC: dynamic_provider()})
 
     oidc_provider_arn = GitHubIdentity(observed.oidc_provider_arn, opts).provider.arn if assumes_roles else None
+    tools = [ToolsRepo(_tools_args(stack, observed), opts)] if derived.needs_tools else []
     libraries = {
-        key: Library(key, _library_args(key, derived, observed, config, oidc_provider_arn), opts) for key in stack.repos
+        key: Library(key, _library_args(key, derived, observed, config, oidc_provider_arn, tools), opts)
+        for key in stack.repos
     }
     runners = previews = None
     if observed.pools:
@@ -75,8 +78,26 @@ def declare(derived: Derived, observed: Observed, config: StackConfig) -> Platfo
     return platform
 
 
+def _tools_args(stack: Stack, observed: Observed) -> ToolsRepoArgs:
+    """The tools repo never narrows: a repo that is about to turn private, or has left the stack, may still use it."""
+    libraries = (*stack.repos.values(), *observed.repos.values())
+    return ToolsRepoArgs(
+        deployment=stack.name,
+        owner=observed.organization.login,
+        name=stack.tools_repo,
+        deploy_app=stack.github.deploy_app,
+        visibilities=[observed.tools_visibility, *(each.visibility for each in libraries)],
+        teams=observed.organization.team_ids,
+    )
+
+
 def _library_args(
-    key: str, derived: Derived, observed: Observed, config: StackConfig, oidc_provider_arn: pulumi.Output[str] | None
+    key: str,
+    derived: Derived,
+    observed: Observed,
+    config: StackConfig,
+    oidc_provider_arn: pulumi.Output[str] | None,
+    tools: Sequence[ToolsRepo],
 ) -> LibraryArgs:
     stack = derived.stack
     return LibraryArgs(
@@ -91,6 +112,7 @@ def _library_args(
         pinned_images=observed.pinned_images,
         config=config,
         oidc_provider_arn=oidc_provider_arn,
+        tools=tools,
     )
 
 
@@ -101,7 +123,7 @@ def _runners_args(
     repos = {
         key: RunnerRepoArgs(
             name=stack.repo_name(key),
-            pools=limits,
+            pools={pool: JobLimit(nodes=most.nodes, minutes=most.minutes) for pool, most in repo.pool_limits.items()},
             has_reviewers=stack.has_reviewers(key),
             trusted_branch=repo.default_branch,
             staged_in=_trusted_staging(libraries[key]),
@@ -109,7 +131,7 @@ def _runners_args(
             depends_on=[libraries[key].repository.repository],
         )
         for key, repo in stack.repos.items()
-        if (limits := _job_limits(repo))
+        if repo.uses_pools
     }
     published = sorted({arn for key in repos for arn in private_arns(stack, key)})
     hub_user = stack.runners.dockerhub_username
@@ -131,15 +153,6 @@ def _runners_args(
 def _trusted_staging(library: Library) -> pulumi.Input[str]:
     repository = library.staging.repositories.get("trusted") if library.staging else None
     return repository.repository_url if repository else ""
-
-
-def _job_limits(repo: Repo) -> dict[str, JobLimit]:
-    """Return the most that the repo's legs and builds of wheels ask of each pool."""
-    limits = {}
-    for pool in sorted({leg.pool for leg in repo.all_legs.values() if leg.pool}):
-        legs = [leg for leg in repo.all_legs.values() if leg.pool == pool]
-        limits[pool] = JobLimit(nodes=max(leg.nodes for leg in legs), minutes=max(leg.timeout_minutes for leg in legs))
-    return limits
 
 
 def _export(platform: Platform, libraries: Mapping[str, Library]) -> None:

@@ -78,6 +78,10 @@ def _shared_repos(source: Source, sources: dict[str, Source]) -> Iterator[Proble
         if other is source or "sandbox" in (stack.name, other.stack.name) or not (source.has_owner and other.has_owner):
             continue
         theirs = {other.stack.full_name(key).lower() for key in other.stack.repos}
+        tools, their_tools = (f"{each.github.owner}/{each.tools_repo}".lower() for each in (stack, other.stack))
+        if tools in {*theirs, their_tools}:
+            message = f"the stack {other.stack.name} manages {tools} too. Give github.tools_repo another name"
+            yield Problem(("github", "tools_repo"), message)
         both = " and ".join(sorted((stack.name, other.stack.name)))
         for key in stack.repos:
             if stack.full_name(key).lower() in theirs:

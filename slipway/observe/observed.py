@@ -55,7 +55,7 @@ class ObservedRepo:
     """Whether it exists but is not in the state: it is being adopted, or an interrupted update made it."""
     default_branch: str | None = None
     """The default branch now, from which new branches are cut."""
-    is_public: bool = False
+    visibility: str | None = None
     merge_method: str = "MERGE"
     """How the merge queue merges: a method that the repo allows."""
     blocked_branches: frozenset[str] = frozenset()
@@ -113,6 +113,8 @@ class Observed:
     infrastructure: ObservedInfrastructure | None = None
     pinned_images: Mapping[str, str] = field(default_factory=dict)
     """Each outside image's reference with its digest appended, by the reference."""
+    tools_visibility: str | None = None
+    """The tools repo's visibility now, if it exists."""
     oidc_provider_arn: str | None = None
     """The ARN of the account's OIDC provider for GitHub, if it has one already."""
     pools: ObservedPools | None = None

@@ -10,7 +10,6 @@ from slipway.workflows.derived import Derived
 
 from .aws import observe_aws
 from .backend import Backend
-from .digests import pin_outside_images
 from .github import access
 from .github.api import GitHubApi
 from .github.budget import check_rate_limits, cost_of_update
@@ -19,14 +18,15 @@ from .github.infrastructure import observe_infrastructure
 from .github.organization import observe_organization
 from .github.renames import refuse_bad_renames
 from .github.repo import observe_repo
+from .github.tools import observe_tools
 from .observed import Observed, ObservedRepo, Organization
 from .report import Report
 from .state import StackState
 
 
-def observe(project: Path, derived: Derived, docker: pulumi.ProviderResource | None) -> Observed:
-    """Find every problem in one go. `docker` is the provider that asks registries, if any leg needs that."""
-    stack, report = derived.stack, Report()
+def observe(project: Path, derived: Derived, report: Report) -> Observed:
+    """Find every problem in one go. `report` holds those that were found before deriving."""
+    stack = derived.stack
     state = StackState.read(project, f"{pulumi.get_organization()}/{pulumi.get_project()}/{stack.name}")
     api = GitHubApi(stack.github.owner)
     if wrong_place := (*access.owner_problems(stack, api, state), *access.account_problems(stack, state)):
@@ -38,9 +38,9 @@ def observe(project: Path, derived: Derived, docker: pulumi.ProviderResource | N
     organization = observe_organization(stack, api, report)
     if not pulumi.runtime.is_dry_run():
         report.problems.extend(access.deploy_problems(stack, api))
+    tools_visibility = observe_tools(stack, state, api, report) if derived.needs_tools else None
     repos = _observe_repos(derived, state, api, report)
     check_rate_limits(cost_of_update(derived, state), api, report, is_preview=pulumi.runtime.is_dry_run())
-    pinned_images = pin_outside_images(stack, docker, report) if docker else {}
     backend = Backend.read(project, stack.name) if stack.previews else None
     infrastructure = observe_infrastructure(stack, backend, state, api, report) if backend else None
     assumes_roles = derived.assumes_roles(state_is_in_aws=backend is not None and backend.is_in_aws)
@@ -52,7 +52,7 @@ def observe(project: Path, derived: Derived, docker: pulumi.ProviderResource | N
         organization=organization,
         repos=repos,
         infrastructure=infrastructure,
-        pinned_images=pinned_images,
+        tools_visibility=tools_visibility,
         oidc_provider_arn=oidc_provider_arn,
         pools=pools,
         problems=tuple(report.problems),

@@ -23,6 +23,7 @@ Outputs = Mapping[str, Any]
 FILES = "pulumi-python:dynamic/slipway:Files"
 LATE_REMOVAL = "pulumi-python:dynamic/slipway:LateRemoval"
 REPOSITORY_FILE = "github:index/repositoryFile:RepositoryFile"
+TOOLS = "pulumi-python:dynamic/slipway:ToolsRepo"
 
 
 class Kind(Enum):
@@ -106,6 +107,7 @@ class StackState:
         self._keys_by_ruleset_id: dict[int | None, set[str]] = defaultdict(set)
         self._workflow_token_urns: dict[str, str] = {}
         self.has_ledger = False
+        self.tools: Outputs = {}
         self.owner: str | None = None
         self.account: str | None = None
         self.region: str | None = None
@@ -119,6 +121,8 @@ class StackState:
             if kind := kind_of(resource["urn"]):
                 outputs["retainOnDelete"] = resource.get("retainOnDelete", False)
                 self._add_to_repo(kind, resource["urn"], outputs)
+            elif resource["type"] == TOOLS:
+                self.tools = outputs
             elif _is_placed_by_the_platform(resource) and outputs.get("arn"):
                 region, self.account = outputs["arn"].split(":")[3:5]
                 self.region = region or self.region  # The ARN of a role names no region.

@@ -19,6 +19,15 @@ def repo_names_fit(stack: Stack) -> Iterator[Problem]:
             yield Problem(("repos", key), "with github.repo_prefix, the name passes GitHub's limit of 100 characters")
 
 
+def the_tools_repo_is_no_other(stack: Stack) -> Iterator[Problem]:
+    others: dict[KeyPath, str] = {("repos", key): stack.repo_name(key) for key in stack.repos}
+    others |= {("previews", "repo"): stack.previews.repo} if stack.previews else {}
+    for path, name in others.items():
+        if name.lower() == stack.tools_repo.lower():
+            message = f'"{name}" is also the name of the stack\'s tools repo. Give github.tools_repo another'
+            yield Problem(path, message, (("github", "tools_repo"), ("github", "repo_prefix")))
+
+
 def renames_are_unambiguous(stack: Stack) -> Iterator[Problem]:
     taken = {key: f'"{key}" is still in the stack' for key in stack.repos}
     for key, repo in stack.repos.items():
@@ -82,6 +91,7 @@ def staging_can_be_built(stack: Stack) -> Iterator[Problem]:
 RULES = (
     names_differ_by_more_than_case,
     repo_names_fit,
+    the_tools_repo_is_no_other,
     renames_are_unambiguous,
     branches_can_coexist,
     the_plan_allows_the_repo,

@@ -27,6 +27,10 @@ class Derived:
     def problems(self) -> list[Problem]:
         return [problem for repo in self.repos.values() for problem in repo.problems]
 
+    @property
+    def needs_tools(self) -> bool:
+        return any(path.startswith(".github/workflows/") for repo in self.repos.values() for path in repo.files)
+
     def assumes_roles(self, *, state_is_in_aws: bool) -> bool:
         """Return whether any job assumes an AWS role.
 

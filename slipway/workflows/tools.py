@@ -29,11 +29,16 @@ def tools_files() -> dict[str, str]:
 
 
 @cache
+def tools_tree() -> str:
+    return _tree(tools_files()).hex()
+
+
+@cache
 def tools_commit() -> str:
     """Return the SHA that git gives to the commit of these files."""
     seconds = int(datetime.fromisoformat(AUTHOR["date"]).timestamp())
     who = f"{AUTHOR['name']} <{AUTHOR['email']}> {seconds} +0000"
-    commit = f"tree {_tree(tools_files()).hex()}\nauthor {who}\ncommitter {who}\n\n{MESSAGE}"
+    commit = f"tree {tools_tree()}\nauthor {who}\ncommitter {who}\n\n{MESSAGE}"
     return _hash("commit", commit.encode()).hex()
 
 

@@ -68,7 +68,9 @@ def test_the_stack_allows_the_event_for_just_the_files_of_public_repos_that_use_
         "plain": {"visibility": "public", "quality": {}},
     }
     declared = stack({"plan": "enterprise"}, aws=AWS, runners=RUNNERS, repos=repos, previews={"repo": "infra"})
-    observed = {key: ObservedRepo() for key in repos} | {"adopted": ObservedRepo(is_public=True, merge_method="SQUASH")}
+    observed = {key: ObservedRepo() for key in repos} | {
+        "adopted": ObservedRepo(visibility="public", merge_method="SQUASH")
+    }
     infrastructure = ObservedInfrastructure(9, "main", Backend("infra"), is_public=True)
     made = declare_stack(declared, repos=observed, infrastructure=infrastructure)
 

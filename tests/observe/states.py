@@ -1,7 +1,8 @@
 """Entries of a stack's Pulumi state, as `pulumi stack export` gives them."""
 
 from slipway.names import Types
-from slipway.observe.state import Kind
+from slipway.observe.state import TOOLS, Kind
+from slipway.workflows.tools import tools_commit
 
 AWS_PROVIDER = "urn:pulumi:prod::infra::pulumi:providers:aws::aws::0a1b"
 
@@ -17,6 +18,10 @@ def held(kind, title, **outputs):
 
 def held_files(key, files, branch="main", **outputs):
     return held(Kind.FILES, f"{key}/files/{branch}", branch=branch, files=files, **outputs)
+
+
+def held_tools(**outputs):
+    return entry([TOOLS], "tools", {"repository": "slipway-prod", "commit": tools_commit()} | outputs)
 
 
 def staged(resource_type, arn):

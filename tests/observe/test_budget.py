@@ -7,7 +7,7 @@ from slipway.observe.report import Report
 from slipway.observe.state import Kind, StackState
 from slipway.workflows import derive
 from tests.doctor.helpers import stack
-from tests.observe.states import held, held_files
+from tests.observe.states import held, held_files, held_tools
 
 
 @pytest.fixture
@@ -24,9 +24,10 @@ def told(org, api):
 
 def test_only_what_the_state_lacks_has_a_cost():
     derived = derive(stack(repos={"lib": {"quality": {}, "protect": ["stable"]}}))
-    assert cost_of_update(derived, StackState()) == Cost(resources=5, commits=2)
+    assert cost_of_update(derived, StackState()) == Cost(resources=5 + 4, commits=2 + 2)  # With the tools repo.
     state = [held(Kind.REPOSITORY, "lib"), held_files("lib", derived.repos["lib"].files)]
-    assert cost_of_update(derived, StackState(state)) == Cost(resources=4, commits=1)
+    assert cost_of_update(derived, StackState([*state, held_tools()])) == Cost(resources=4, commits=1)
+    assert cost_of_update(derived, StackState([*state, held_tools(commit="older")])) == Cost(resources=4, commits=3)
 
 
 def test_an_update_that_what_is_left_of_the_hour_cannot_pay_for_is_refused(api, told):

@@ -60,7 +60,8 @@ class GitHubApi:
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         """The reply's JSON. Any refusal is an error."""
-        return _checked(self.send(method, path, **options)).json()
+        reply = _checked(self.send(method, path, **options))
+        return reply.json() if reply.content else None
 
     def send(self, method: str, path: str, **options: Any) -> httpx.Response:
         """Tries again after a server error or a short rate limit."""

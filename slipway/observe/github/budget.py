@@ -7,7 +7,9 @@ import math
 import time
 from dataclasses import dataclass
 
+from slipway.spec import Stack
 from slipway.workflows.derived import Derived
+from slipway.workflows.tools import tools_commit
 
 from ..report import Report
 from ..state import RULESETS, Kind, StackState
@@ -36,6 +38,7 @@ class Cost:
 
 def cost_of_update(derived: Derived, state: StackState) -> Cost:
     costs = [_cost_of_repo(derived, key, state) for key in derived.repos]
+    costs += [_cost_of_tools(derived.stack, state)] if derived.needs_tools else []
     return Cost(sum(cost.resources for cost in costs), sum(cost.commits for cost in costs))
 
 
@@ -56,6 +59,16 @@ def check_rate_limits(cost: Cost, api: GitHubApi, report: Report, *, is_preview:
     elif cost.requests > core["remaining"]:
         minutes = max(math.ceil((core["reset"] - time.time()) / 60), 1)
         report.refuse(f"{needs}, and the App has {core['remaining']:,} left. Run it in {minutes} minutes", "repos")
+
+
+def _cost_of_tools(stack: Stack, state: StackState) -> Cost:
+    """A new one has two rulesets and an access level. A version is a tagged commit, and one that merges it."""
+    held = state.tools if state.tools.get("repository") == stack.tools_repo else {}
+    teams = {slug for repo in stack.repos.values() for slug in repo.teams} - {*held.get("teams", ())}
+    return Cost(
+        resources=(0 if held else 4) + (len(teams) if held.get("visibility", "private") == "private" else 0),
+        commits=0 if held.get("commit") == tools_commit() else 2,
+    )
 
 
 def _cost_of_repo(derived: Derived, key: str, stack_state: StackState) -> Cost:

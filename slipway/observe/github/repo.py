@@ -72,7 +72,7 @@ def observe_repo(
         name=live.name,
         needs_import=not state.repository,
         default_branch=live.default_branch,
-        is_public=not live.settings["private"],
+        visibility=live.settings["visibility"],
         merge_method=merge_method(repo),
         blocked_branches=blocked,
         pull_request_branches=by_pull_request,

@@ -150,12 +150,12 @@ class Git:
         blobs = [(os.fsencode(path), _id(entry.sha), entry.mode) for path, entry in files.items() if entry]
         return commit_tree(self._repo.object_store, blobs).decode()
 
-    def commit_tree(self, parents: list[str], tree: str, message: str, author: str) -> str:
+    def commit_tree(self, parents: list[str], tree: str, message: str, author: str, at: float | None = None) -> str:
         commit = Commit()
         commit.tree = _id(tree)
         commit.parents = [_id(parent) for parent in parents]
         commit.author = commit.committer = author.encode()
-        commit.author_time = commit.commit_time = int(time.time())
+        commit.author_time = commit.commit_time = int(time.time() if at is None else at)
         commit.author_timezone = commit.commit_timezone = 0
         commit.message = message.encode()
         self._repo.object_store.add_object(commit)

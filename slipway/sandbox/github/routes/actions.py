@@ -17,8 +17,10 @@ _DEFAULTS: dict[str, Json] = {
     "workflow": {"default_workflow_permissions": "write", "can_approve_pull_request_reviews": True},
     "selected-actions": {"github_owned_allowed": True, "verified_allowed": False, "patterns_allowed": []},
     _FORK_APPROVAL: {"approval_policy": "first_time_contributors"},
+    "access": {"access_level": "none"},
 }
 _CHOICES = {
+    "access_level": ("none", "user", "organization"),
     "allowed_actions": ("all", "local_only", "selected"),
     "default_workflow_permissions": ("read", "write"),
     "approval_policy": (
@@ -42,6 +44,8 @@ def _page(repo: Repo, name: str) -> Json:
         raise Refusal(409, "All actions and workflows are allowed on this repository")
     if name == _FORK_APPROVAL and repo.private:
         raise invalid("Fork PR approval is not allowed for private repositories.")
+    if name == "access" and not repo.private:
+        raise invalid("Access policy only applies to internal and private repositories.")
     return pages[name]
 
 

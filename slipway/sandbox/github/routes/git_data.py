@@ -3,6 +3,7 @@
 import base64
 import stat
 from collections.abc import Iterator
+from datetime import datetime
 
 from flask import Blueprint, request
 
@@ -91,7 +92,8 @@ def create_commit() -> tuple[Json, int]:
         raise Refusal(422, "Parent SHA does not exist or is not a commit object")
     person = given.get("committer") or given.get("author")
     author = f"{person['name']} <{person['email']}>" if person else actor().signature
-    sha = repo.git.commit_tree(parents, given["tree"], given["message"], author)
+    at = datetime.fromisoformat(person["date"]).timestamp() if person and "date" in person else None
+    sha = repo.git.commit_tree(parents, given["tree"], given["message"], author, at)
     # GitHub signs an App's commit only if the request names nobody.
     is_signed = actor().app is not None and not person
     verification = {"verified": is_signed, "reason": "valid" if is_signed else "unsigned"}

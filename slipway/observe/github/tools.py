@@ -1,0 +1,67 @@
+"""The tools repo as it is on GitHub, and whether it is the stack's."""
+
+from dataclasses import dataclass
+
+from slipway import names
+from slipway.spec import Stack
+
+from ..report import Report
+from ..state import StackState
+from .api import GitHubApi
+from .live import LiveRepo
+
+
+@dataclass(frozen=True)
+class ToolsPlace:
+    """Where one stack's tools repo should be."""
+
+    api: GitHubApi
+    name: str
+    deployment: str
+    known_id: int | None
+    """The id of the repo that the state holds, if any."""
+
+    @property
+    def description(self) -> str:
+        """The request that creates the repo sets this, so it marks one whose creation was interrupted."""
+        return f'The program that CI runs for the Slipway stack "{self.deployment}". Workflows break without it.'
+
+    def ruleset_name(self, target: str) -> str:
+        return names.ruleset_name(self.deployment, f"tools {target} writes")
+
+    def find(self) -> LiveRepo | None:
+        """A name that only redirects is free, unless it is the stack's own repo that was renamed by hand."""
+        live = LiveRepo.find(self.api, self.name)
+        if live is None or live.settings["owner"]["login"].lower() != self.api.owner.lower():
+            return None
+        return live if live.name.lower() == self.name.lower() or live.settings["id"] == self.known_id else None
+
+    def obstacle(self, live: LiveRepo) -> str | None:
+        """Return why the stack must not write to this repo, if there is a reason."""
+        is_ours = (
+            live.settings["id"] == self.known_id
+            or self.ruleset_name("branch") in live.rulesets
+            or (live.settings["description"] == self.description and (not live.branches or live.is_untouched))
+        )
+        if not is_ours:
+            return (
+                f"{live.full_name} exists already, and is not this stack's tools repo. "
+                "Give github.tools_repo a name that is free"
+            )
+        if live.settings["archived"]:
+            return f"the tools repo {live.full_name} is archived, so GitHub refuses any change. Unarchive it"
+        return None
+
+
+def observe_tools(stack: Stack, state: StackState, api: GitHubApi, report: Report) -> str | None:
+    """Return the tools repo's visibility, or None if there is no such repo yet."""
+    place = ToolsPlace(api, stack.tools_repo, stack.name, state.tools.get("repositoryId"))
+    live = place.find()
+    if live is None and state.tools.get("repository") == place.name:
+        report.warn(
+            f"the tools repo {place.name} was deleted, or these credentials cannot see it. Restore it: "
+            "`pulumi up --refresh` would make it again, but without the versions that older branches use"
+        )
+    if live and (obstacle := place.obstacle(live)):
+        report.refuse(obstacle, "github", "tools_repo")
+    return str(live.settings["visibility"]) if live else None
