@@ -12,7 +12,7 @@ from ..component import Args
 
 @dataclass(frozen=True, kw_only=True)
 class JobLimit:
-    """The most that a job from a fork may ask of a pool."""
+    """The most that a job from a fork may ask of a pool. With `has_grants`, it binds every job of the repo."""
 
     nodes: int = 1
     minutes: int = 60
@@ -24,6 +24,8 @@ class RunnerRepoArgs:
     """The repo's name on GitHub, without its owner."""
     pools: Mapping[str, JobLimit]
     """The pools that the repo's jobs may use."""
+    has_grants: bool = False
+    """Whether the limits in `pools` bind every job of the repo, and not only those of forks."""
     has_reviewers: bool = False
     """Whether a fork's run can be approved, by the reviewers of an environment named `fork-approval`."""
     trusted_branch: str = ""

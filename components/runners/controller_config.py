@@ -33,6 +33,7 @@ def config_of(args: RunnersArgs, launchables: Mapping[str, Launchable]) -> dict[
     repos = {
         f"{args.owner}/{repo.name}".lower(): {
             "limits": {pool: asdict(limit) for pool, limit in repo.pools.items()},
+            "has_grants": repo.has_grants,
             "has_reviewers": repo.has_reviewers,
             "trusted_branch": repo.trusted_branch,
             "staged_in": repo.staged_in,

@@ -88,7 +88,7 @@ class PoolConfig:
 
 @dataclass(frozen=True)
 class Limit:
-    """The most that a repo's legs ask of a pool, and so the most that a fork may."""
+    """The most that one job may ask of a pool."""
 
     nodes: int
     minutes: int
@@ -101,6 +101,8 @@ class RepoConfig:
     has_reviewers: bool = True
     trusted_branch: str = ""
     staged_in: str = ""
+    has_grants: bool = False
+    """Whether the limits bind every job. Otherwise they are what the stack's legs ask for, and bind only forks."""
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> "RepoConfig":
@@ -116,7 +118,7 @@ class Config:
 
     @classmethod
     def of(cls, data: Mapping[str, Any]) -> "Config":
-        """This is the inverse of `dataclasses.asdict`. What an earlier format lacks takes its default."""
+        """This is the inverse of `dataclasses.asdict`. What is left out takes its default."""
         pools = {name: PoolConfig.of(pool) for name, pool in data["pools"].items()}
         repos = {name: RepoConfig.of(repo) for name, repo in data["repos"].items()}
         return cls(data["budget_usd"], pools, repos)

@@ -35,6 +35,10 @@ def parse(text: str) -> Request | None:
     return Request(found["pool"], int(found["nodes"]), int(found["minutes"]), int(found["run"]))
 
 
+def leg_in(text: str) -> str:
+    return text.rpartition("/leg=")[2][:100]
+
+
 def asks_for_pool(labels: Iterable[str]) -> bool:
     """Return whether a job is the controller's to serve, or to refuse."""
     return any(text.lower().startswith("slipway/") for text in labels)

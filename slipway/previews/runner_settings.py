@@ -16,10 +16,11 @@ _SUBJECTS = {
     r"pools\.([^.]+)\.reserved": "reserved capacity in the pool {}",
     r"pools\.([^.]+)\.capacity_block": "the Capacity Block of the pool {}",
     r"repos\.(.+)\.has_reviewers": "approval of forks by the reviewers of {}",
+    r"repos\.(.+)\.has_grants": "holding every job of {} to its limits, and not only those of forks",
     r"repos\.(.+)\.trusted_branch": "the branch of {} whose jobs write the shared cache",
     r"repos\.(.+)\.staged_in": "the ECR repository that nodes try first for {}",
-    r"repos\.(.+)\.limits\.([^.]+)\.nodes": "most nodes that a fork of {} may ask of the pool {}",
-    r"repos\.(.+)\.limits\.([^.]+)\.minutes": "most minutes that a fork of {} may ask of the pool {}",
+    r"repos\.(.+)\.limits\.([^.]+)\.nodes": "the limit of {} on nodes in the pool {}",
+    r"repos\.(.+)\.limits\.([^.]+)\.minutes": "the limit of {} on minutes in the pool {}",
 }
 
 

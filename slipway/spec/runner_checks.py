@@ -114,7 +114,7 @@ def most_config_bytes(stack: Stack) -> int:
     for key, repo in stack.repos.items():
         if pools := repo.pool_limits:
             names = (stack.full_name(key), json.dumps(repo.default_branch), stack.staging.name, stack.name, key)
-            size += 150 + sum(map(len, names)) + sum(35 + len(name) for name in pools)
+            size += (170 if repo.grants else 150) + sum(map(len, names)) + sum(35 + len(name) for name in pools)
     return size
 
 

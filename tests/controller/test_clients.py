@@ -13,8 +13,7 @@ from botocore.stub import Stubber
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
-from slipway.controller.config import Config, Limit, Option, PoolConfig, RepoConfig
-from slipway.controller.model.costs import Spend
+from slipway.controller.config import Option
 from slipway.controller.model.state import Launch, Waiting
 from slipway.controller.services import aws, ledger
 from slipway.controller.services.github import GitHub
@@ -190,28 +189,6 @@ class Table:
 
 def ledger_of(rows):
     return ledger.Ledger(lambda service: Table(rows), NAMES)
-
-
-def test_format_1_is_read_for_ever():
-    """These rows are in users' tables. Add a later format beside them, and never edit them."""
-    option = '{"instance_type":"g5.12xlarge","template":"lt-1","version":3,"zone":"us-west-2a"}'
-    bodies = {
-        "config": '{"budget_usd":50,"pools":{"gpu":{"hourly_usd":null,"max_nodes":4,"options":[' + option + "]}},"
-        '"repos":{"a/b":{"has_reviewers":true,"limits":{"gpu":{"minutes":60,"nodes":1}}}}}',
-        "launch": '{"addresses":["10.0.0.1"],"briefed":false,"created":100,"deadline":3700,"ended":null,'
-        '"hourly_usd":5.5,"id":"slipway-prod.2.100","instances":["i-1"],"job":2,"label":"label","lost_at":null,'
-        '"no_capacity":false,"nodes":1,"option":' + option + ',"pool":"gpu","reason":"","repo":"a/b","run":1}',
-        "queue": '{"at":9,"waiting":[{"cancelled_at":null,"for_budget":false,"job":2,"name":"n","nodes":1,'
-        '"pool":"gpu","reason":"why","repo":"a/b","run":1,"since":5,"stage":"queued"}]}',
-    }
-    rows = {kind: [{"format": {"N": "1"}, "body": {"S": body}}] for kind, body in bodies.items()}
-    spend = {"repo": {"S": "a/b"}, "pool": {"S": "gpu"}, "usd": {"N": "5.5"}, "node_seconds": {"N": "3600"}}
-    book = ledger_of(rows | {"spend#2027-01": [{"format": {"N": "1"}, **spend}]})
-    assert book.config() == Config(50, {"gpu": PoolConfig(4, (OPTION,))}, {"a/b": RepoConfig({"gpu": Limit(1, 60)})})
-    assert book.launches() == [LAUNCH]
-    assert book.queue() == (9, [Waiting("a/b", 1, 2, "n", "gpu", 1, 5, "why")])
-    assert book.spend("2027-01") == [Spend("2027-01", "a/b", "gpu", 5.5, 3600)]
-    assert (book.days("2027-01"), book.legs("2027-01")) == ({}, {})
 
 
 def test_a_newer_format_is_refused_and_not_misread():

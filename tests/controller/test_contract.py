@@ -213,11 +213,11 @@ def test_a_failed_job_is_run_again_only_once_its_run_has_ended(side):
     assert [(job.status, job.id == run.jobs[0].id) for job in again.jobs] == [("queued", False)]
 
 
-def test_a_runs_successor_is_the_newest_run_of_the_same_branch(side):
+def test_a_runs_later_runs_are_those_of_the_same_branch_oldest_first(side):
     github = side.clients.github
-    *runs, newest = [github.run(REPO, side.push(branch)) for branch in ("fix/a&b", "other", "fix/a&b", "fix/a&b")]
-    found = replace(newest, jobs=())
-    assert [github.successor(run) for run in (*runs, newest)] == [found, None, found, None]
+    runs = [github.run(REPO, side.push(branch)) for branch in ("fix/a&b", "other", "fix/a&b", "fix/a&b")]
+    later = [replace(run, jobs=()) for run in runs[2:]]
+    assert [github.later_runs(run) for run in runs] == [later, [], later[1:], []]
 
 
 def test_the_runner_to_download_is_githubs_current_one_for_linux_x64(side):

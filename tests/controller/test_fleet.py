@@ -353,6 +353,49 @@ def test_a_label_that_asks_too_much_is_refused_even_once_approved(text, reason):
     assert reason in job.explanation
 
 
+@pytest.mark.parametrize(
+    "facts", [{}, {"event": "push"}, {"event": "schedule"}, {"head": "fork", "approvals": [APPROVED]}]
+)
+@pytest.mark.parametrize(
+    ("text", "reason", "key"),
+    [
+        (asking(nodes=2), "it asks for 2 nodes, and the repo may have 1 on pool gpu", "grants.pools.gpu.nodes"),
+        (
+            asking(minutes=61),
+            "it asks for 61 minutes, and the repo may have 60 on pool gpu",
+            "grants.pools.gpu.minutes",
+        ),
+        (asking(pool="tpu"), "the stack gives this repo no pool tpu", "grants.pools"),
+    ],
+)
+def test_grants_bind_every_job_and_the_check_says_who_can_raise_which(text, reason, key, facts):
+    sim = Simulation(config(has_grants=True))
+    job, within = sim.job(text, **facts), sim.job(asking("efa", nodes=4, minutes=60), **facts)
+    job.doomed = True
+    assert sim.settle() == []
+    assert (job.groups, job.conclusion, within.conclusion) == ([], "cancelled", "success")
+    assert f"{reason}. An admin of the stack can" in job.explanation
+    assert job.explanation.endswith(f"the repo's {key}`")
+    assert [check["name"] for check in job.run.checks] == ["No runner: pr-gpu"]
+
+
+def test_a_later_stages_job_is_served_and_one_beyond_the_grant_is_refused_with_no_webhook():
+    sim = Simulation(config(has_grants=True), webhooks=False)
+    run = sim.github.start_run(REPO)
+    sim.github.queue(run, "ubuntu-24.04", 40 * MINUTE)
+    sim.run_for(30 * MINUTE)
+    within, beyond = sim.github.queue(run, asking(leg="a")), sim.github.queue(run, asking(nodes=2), doomed=True)
+    assert sim.settle() == []
+    assert (within.conclusion, within.started_at - within.queued_at < 10 * MINUTE) == ("success", True)
+    assert "grants.pools.gpu.nodes" in beyond.explanation
+
+
+def test_without_grants_a_repos_own_workflow_may_ask_for_more_nodes_than_its_legs():
+    sim = Simulation(config())
+    job = sim.job(asking(nodes=4))
+    assert (sim.settle(), job.conclusion) == ([], "success")
+
+
 def test_an_old_branch_may_ask_for_more_minutes_than_todays_legs():
     sim = Simulation(config())
     job = sim.job(asking(minutes=120), event="push")

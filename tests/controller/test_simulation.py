@@ -41,7 +41,7 @@ def test_a_long_storm_breaks_no_promise(jobs):
     assert scarce <= ({"dead_boot", "wedged_job"} if jobs == 500 else set())
     assert min(seen["github outage"], seen["dynamodb outage"], seen["rerun"]) > 0
     pool_jobs = [job for job in simulation.github.jobs.values() if job.label.startswith("slipway/")]
-    assert sum(job.attempt == 1 and not job.run.repeats for job in pool_jobs) == jobs
+    assert sum(job.attempt == 1 and not job.run.follows for job in pool_jobs) == jobs
     assert Counter(job.conclusion for job in pool_jobs)["success"] > 0.6 * jobs
     assert any("budget" in (job.explanation or "") for job in pool_jobs)
     assert simulation.cost_by_month()["2027-01"] > 0.7 * simulation.config.budget_usd
@@ -124,6 +124,10 @@ def lets_small_jobs_jump_the_queue(patch):
 
 def trusts_a_run_that_names_no_fork(patch):
     patch.setattr(github, "INSIDE_EVENTS", github.INSIDE_EVENTS | {"pull_request_target"})
+
+
+def ignores_the_grants(patch):
+    patch.setattr(rules, "_beyond_the_grant", lambda request, limit: ())
 
 
 def takes_a_readers_approval(patch):
@@ -224,7 +228,7 @@ def misses_interruptions_of_ended_launches(patch):
 
 
 def reruns_a_superseded_commit(patch):
-    patch.setattr(github.GitHub, "successor", lambda client, run: None)
+    patch.setattr(github.GitHub, "later_runs", lambda client, run: [])
 
 
 def cancels_on_a_view_from_before_the_rerun(patch):
@@ -269,6 +273,7 @@ def planted(bug, rule, load=storms, *, quick=True):
         planted(ignores_the_budget, "budget", quick=False),
         planted(lets_small_jobs_jump_the_queue, "starved", small_jobs_behind_a_large_one),
         planted(trusts_a_run_that_names_no_fork, "forbidden"),
+        planted(ignores_the_grants, "forbidden", quick=False),
         planted(takes_a_readers_approval, "forbidden", quick=False),
         planted(sends_no_client_token, "twice"),
         planted(believes_ec2s_first_listing, "max_nodes", quick=False),

@@ -171,23 +171,42 @@ def test_an_old_commit_is_not_run_again_once_its_branch_has_moved_on(sim):
     assert (job.run.attempt, pushed.conclusion) == (1, "success")
 
 
-@pytest.mark.parametrize(("seed", "ending", "attempts"), [(0, "failure", 2), (1, "cancelled", 1)])
-def test_the_newest_run_of_the_commit_ends_up_green_since_its_gate_is_the_one_that_counts(seed, ending, attempts):
-    sim = Simulation(config(spot=True), seed=seed)
+@pytest.mark.parametrize("required", [True, False])
+def test_a_leg_that_the_interruption_failed_is_run_again_once_the_commits_later_runs_have_ended(sim, required):
     job = interrupted(sim)
+    job.required = required
     newer = sim.github.add_unrelated_label(job.run)
     assert sim.settle() == []
-    (again,) = newer.jobs
-    assert (again.conclusion, len(again.machines), markets(sim)) == ("success", 1, ["spot", "on-demand"])
-    assert (job.conclusion, job.run.attempt, newer.attempt) == (ending, 1, attempts)
+    (again,) = job.run.jobs
+    assert (job.conclusion, again.conclusion, markets(sim)) == ("failure", "success", ["spot", "on-demand"])
+    assert (newer.attempt, again.queued_at > newer.jobs[0].ended_at) == (1, True)
 
 
-def test_a_leg_that_is_not_required_is_run_again_though_a_newer_run_repeats_the_gates_pass(sim):
+def test_a_label_that_starts_another_leg_does_not_cost_the_interrupted_one_its_second_try(sim):
     job = interrupted(sim)
-    job.required = False
+    newer = sim.github.add_unrelated_label(job.run)
+    sim.run_for(HOUR, until=lambda: newer.jobs)
+    sim.github.queue(newer, asking(leg="labelled"))
+    assert sim.settle() == []
+    assert [each.conclusion for each in job.run.every_job] == ["failure", "success"]
+
+
+def test_a_leg_that_was_cancelled_is_left_to_the_later_run_which_gets_no_spot_for_it():
+    sim = Simulation(config(spot=True), seed=1)
+    job = interrupted(sim)
+    newer = sim.github.add_unrelated_label(job.run)
+    sim.github.add_unrelated_label(newer)
+    assert sim.settle() == []
+    assert (job.conclusion, newer.jobs[0].conclusion, markets(sim)) == ("cancelled", "success", ["spot", "on-demand"])
+    assert {run.attempt for run in sim.github.runs.values()} == {1}
+
+
+def test_for_a_fork_the_newest_run_is_run_again_since_no_older_gate_can_wake_it(sim):
+    job = interrupted(sim, head="fork", approvals=[APPROVED])
     newer = sim.github.add_unrelated_label(job.run)
     assert sim.settle() == []
-    assert (job.run.attempt, job.run.jobs[0].conclusion, newer.attempt) == (2, "success", 1)
+    assert (job.conclusion, job.run.attempt, newer.attempt) == ("failure", 1, 2)
+    assert ({each.conclusion for each in newer.jobs}, markets(sim)) == ({"success"}, ["spot", "on-demand"])
 
 
 def test_a_newer_run_of_the_commit_that_fails_its_own_tests_is_not_run_again():

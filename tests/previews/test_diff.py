@@ -42,7 +42,11 @@ def printed(result, **options):
         ({"pools": {"gpu": replace(GPU, options=())}}, "zones or launch templates of the pool `gpu` change"),
         (
             {"repos": {"acme/model.js": RepoConfig({"gpu": Limit(1, 90)})}},
-            "most minutes that a fork of `acme/model.js` may ask of the pool `gpu`: 60 to 90",
+            "the limit of `acme/model.js` on minutes in the pool `gpu`: 60 to 90",
+        ),
+        (
+            {"repos": {"acme/model.js": RepoConfig({"gpu": Limit(1, 60)}, has_grants=True)}},
+            "holding every job of `acme/model.js` to its limits, and not only those of forks: none to on",
         ),
     ],
 )

@@ -20,9 +20,8 @@ from ..model.actions import (
     Start,
     Terminate,
 )
-from ..model.runs import Run
 from ..model.state import Waiting
-from . import checks, launching
+from . import checks, launching, reruns
 
 
 def act(clients: Clients, plan: Decision, until: float, failures: Failures) -> list[Waiting]:
@@ -96,7 +95,7 @@ def _tell_github(clients: Clients, action: Deregister | Explain | ExplainInterru
             for launch in launches:
                 clients.ledger.save(replace(launch, rerun="explained"))
         case Rerun():
-            _rerun(clients, action)
+            reruns.rerun(clients, action)
         case Cancel(run, force, interrupted):
             for launch in interrupted:
                 clients.ledger.save(replace(launch, rerun="cancelled"))
@@ -111,35 +110,6 @@ def _explain(clients: Clients, action: Explain) -> None:
     instances = [entry.instance for entry in jobs if entry.instance][: checks.MOST_LOGS]
     tails = {store.log_address(instance): store.log_tail(instance) for instance in instances}
     clients.github.post_check(run, checks.no_runner(run, jobs, tails))
-
-
-def _rerun(clients: Clients, action: Rerun) -> None:
-    """A re-run would cancel a newer run of the branch, or publish over what that has published.
-
-    But after an unrelated label or edit, the newer run starts no leg. It repeats the gate's verdict, and its own gate
-    is the one that counts. If it passes, the interrupted leg was not a required one.
-    """
-    run, github = action.run, clients.github
-    newer = github.successor(run)
-    repeats = newer and newer.sha == run.sha and newer.attempt == 1 and not github.run(run.repo, newer.id).jobs
-    ending = newer.conclusion if newer and repeats else None
-    if repeats and ending is None:
-        return  # A later pass looks again.
-    if newer is None or ending == "success":
-        for launch in action.launches:
-            clients.ledger.save(replace(launch, rerun="requested", rerun_requested_at=clients.clock()))
-        _run_again(clients, run)
-        return
-    log.info("%s run %d has taken over from run %d", run.repo, newer.id, run.id)
-    if ending == run.conclusion == "failure":
-        _run_again(clients, newer)
-    for launch in action.launches:
-        clients.ledger.save(replace(launch, rerun=None))
-
-
-def _run_again(clients: Clients, run: Run) -> None:
-    log.info("running the failed jobs of %s run %d again", run.repo, run.id)
-    clients.github.rerun_failed_jobs(run)
 
 
 def _end(clients: Clients, action: End) -> bool:

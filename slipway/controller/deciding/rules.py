@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from ..config import Config
+from ..config import Config, Limit
 from ..label import APPROVAL_ENVIRONMENT, Request
 from ..model.runs import Job, Run
 from ..model.state import BOOT, HOUR, MINUTE, Launch, State
@@ -38,7 +38,8 @@ def _forbidden(config: Config, run: Run, request: Request) -> Iterator[str]:
     if request.run != run.id:
         yield "its label names another run"
     if request.pool not in repo.limits or request.pool not in config.pools:
-        yield f"the stack gives this repo no pool {request.pool[:24]}"
+        fix = ". An admin of the stack can add it to the repo's grants.pools" if repo.has_grants else ""
+        yield f"the stack gives this repo no pool {request.pool[:24]}{fix}"
         return
     limit, most = repo.limits[request.pool], config.pools[request.pool].max_nodes
     if request.nodes > most:
@@ -47,8 +48,19 @@ def _forbidden(config: Config, run: Run, request: Request) -> Iterator[str]:
         yield f"it asks for {request.minutes} minutes, and the most is {MAX_MINUTES}"
     if run.outside and not repo.has_reviewers:
         yield "a fork needs an approval, which GitHub's plan does not offer this repo. Push the branch to the repo"
+    if repo.has_grants:
+        yield from _beyond_the_grant(request, limit)
     if run.outside and (request.nodes > limit.nodes or request.minutes > limit.minutes):
         yield f"a fork may have no more than the stack's legs: {limit.nodes} nodes for {limit.minutes} minutes"
+
+
+def _beyond_the_grant(request: Request, limit: Limit) -> Iterator[str]:
+    for key, asked, most in (("nodes", request.nodes, limit.nodes), ("minutes", request.minutes, limit.minutes)):
+        if asked > most:
+            yield (
+                f"it asks for {asked} {key}, and the repo may have {most} on pool {request.pool}. "
+                f"An admin of the stack can raise the repo's grants.pools.{request.pool}.{key}"
+            )
 
 
 def _reason_to_give_up(tries: Sequence[Launch]) -> str | None:

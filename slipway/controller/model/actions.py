@@ -101,7 +101,7 @@ class ExplainInterruption:
 
 @dataclass(frozen=True)
 class Rerun:
-    """Run the failed jobs again, unless a newer run of the branch has taken over."""
+    """Run the failed jobs again, unless later runs of the branch have taken over."""
 
     run: Run
     launches: tuple[Launch, ...]

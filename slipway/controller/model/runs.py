@@ -28,6 +28,7 @@ class Run:
     repo: str
     jobs: tuple[Job, ...]
     name: str = ""
+    """The name of its workflow's file, without the ending."""
     workflow: int = 0
     head_repo: int | None = None
     """The id of the repo that holds its branch."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..config import Config, Option
+from ..label import leg_in
 from .runs import Job, Run, Runner
 from .trust import FORK
 
@@ -104,7 +105,7 @@ class Launch:
 
     @property
     def leg(self) -> str:
-        return self.label.rpartition("/leg=")[2][:100]
+        return leg_in(self.label)
 
     @property
     def description(self) -> str:
@@ -113,8 +114,8 @@ class Launch:
 
     @property
     def may_have_machines(self) -> bool:
-        """Whether EC2 may have been asked. Format 1 recorded neither time, so its launches always may."""
-        return self.launched_at is not None or self.queued_at is None
+        """Whether EC2 may have been asked."""
+        return self.launched_at is not None
 
     @property
     def billed_from(self) -> float:

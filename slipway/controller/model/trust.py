@@ -7,6 +7,10 @@ FORK, BRANCH, TRUSTED, RELEASE = "fork", "branch", "trusted", "release"
 RELEASE_WORKFLOW = ".github/workflows/release.yaml"
 
 
+def workflow_file(run: Mapping[str, Any]) -> str:
+    return str(run.get("path") or "").partition("@")[0]
+
+
 def origin_of(run: Mapping[str, Any]) -> str:
     """Return `refs/heads/NAME` if the run's commit is the tip of that branch, or else FORK, BRANCH or RELEASE."""
     if (run.get("head_repository") or {}).get("id") != run["repository"]["id"]:
@@ -23,7 +27,7 @@ def origin_of(run: Mapping[str, Any]) -> str:
         if called["sha"] == run["head_sha"] and called["path"].lower().startswith(own)
     }
     branch = f"refs/heads/{run.get('head_branch')}"
-    is_release = run["event"] == "release" or (run.get("path") or "").partition("@")[0] == RELEASE_WORKFLOW
+    is_release = run["event"] == "release" or workflow_file(run) == RELEASE_WORKFLOW
     return branch if branch in refs and not is_release else RELEASE  # A run that may be a tag's counts as a release.
 
 

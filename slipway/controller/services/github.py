@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from datetime import datetime
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import urlencode
 
 from .. import label
 from ..model.runs import Check, Job, Run, Runner
-from ..model.trust import origin_of
+from ..model.trust import origin_of, workflow_file
 from .session import GitHubError, Session
 
 INSIDE_EVENTS = frozenset({"push", "schedule", "workflow_dispatch", "merge_group", "release", "pull_request"})
@@ -111,10 +112,10 @@ class GitHub:
         }
         self.session.call("POST", f"/repos/{run.repo}/check-runs", body)
 
-    def successor(self, run: Run) -> Run | None:
-        """Return the newest later run of the same workflow on the same branch, without its jobs."""
+    def later_runs(self, run: Run) -> list[Run]:
+        """Return the later runs of the same workflow on the same branch, oldest first, without their jobs."""
         if run.event not in ("push", "pull_request", "pull_request_target"):
-            return None
+            return []
         query = urlencode({"branch": run.branch, "event": run.event, "per_page": 100})
         newest = self.session.get(f"/repos/{run.repo}/actions/runs?{query}", _runs)
         later = (
@@ -122,7 +123,7 @@ class GitHub:
             for other in newest
             if other.id > run.id and (other.workflow, other.head_repo) == (run.workflow, run.head_repo)
         )
-        return max(later, key=lambda other: other.id, default=None)
+        return sorted(later, key=lambda other: other.id)
 
     def rerun_failed_jobs(self, run: Run) -> None:
         """GitHub can run one job or every failed one again, and a run has only one next attempt."""
@@ -148,7 +149,7 @@ def _run(run: Any) -> Run:
         id=run["id"],
         repo=run["repository"]["full_name"],
         jobs=(),
-        name=run.get("name") or "",
+        name=PurePosixPath(workflow_file(run)).stem,  # GitHub's `name` is the workflow's `run-name`, if it has one.
         workflow=run["workflow_id"],
         head_repo=head_repo,
         branch=run["head_branch"] or "",

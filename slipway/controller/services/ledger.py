@@ -1,6 +1,6 @@
 """The DynamoDB table: the stack's config, the launches, the queue, and each month's spend.
 
-Users keep this for ever. A change to what is stored raises FORMAT, and must still read every earlier one.
+Users keep this for ever. A change to what is stored raises FORMAT, and a module then reads the earlier one.
 """
 
 import json
@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ..config import Config, Names, Option
 from ..model.costs import Cost, Spend, cost_by_day, cost_by_month
 from ..model.state import Launch, Waiting
+from .ledger_format_1 import in_format_2
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
@@ -33,7 +34,12 @@ def item(kind: str, key: str, body: object) -> Item:
 
 
 def config_item(config: Config) -> Item:
-    return item("config", "current", asdict(config))
+    """`has_grants` is written only where it holds, so every reader of format 2 can read a stack that has no grants."""
+    body = asdict(config)
+    for repo in body["repos"].values():
+        if not repo["has_grants"]:
+            del repo["has_grants"]
+    return item("config", "current", body)
 
 
 class Ledger:
@@ -78,7 +84,7 @@ class Ledger:
         ]
 
     def days(self, month: str) -> dict[str, Cost]:
-        """Return the cost by date. Format 1 kept no days, so the month of an upgrade can have spent more."""
+        """Return the cost by date. What was charged in format 1 is under no date."""
         return {row["id"]["S"]: _cost(row) for row in self._rows(f"day#{month}")}
 
     def legs(self, month: str) -> dict[tuple[str, str], Cost]:
@@ -88,7 +94,7 @@ class Ledger:
     def queue(self) -> tuple[float | None, list[Waiting]]:
         """Return when the last pass ended, and the jobs that it left waiting."""
         for body in map(_body, self._rows("queue")):
-            return body["at"], [_waiting(entry) for entry in body["waiting"]]
+            return body["at"], [Waiting(**entry) for entry in body["waiting"]]
         return None, []
 
     def save_queue(self, at: float, waiting: Sequence[Waiting]) -> None:
@@ -145,7 +151,8 @@ def _key(kind: str, key: str) -> Item:
 
 
 def _body(row: Item) -> Any:
-    return json.loads(zlib.decompress(row["zlib_body"]["B"]) if "zlib_body" in row else row["body"]["S"])
+    body = json.loads(zlib.decompress(row["zlib_body"]["B"]) if "zlib_body" in row else row["body"]["S"])
+    return in_format_2(row["kind"]["S"], body) if row["format"]["N"] == "1" else body
 
 
 def _launch_item(launch: Launch) -> Item:
@@ -155,11 +162,6 @@ def _launch_item(launch: Launch) -> Item:
 
 def _cost(row: Item) -> Cost:
     return Cost(*(float(row[name]["N"]) for name in ("usd", "node_seconds", "saved_usd")))
-
-
-def _waiting(data: Item) -> Waiting:
-    data.pop("for_budget", None)  # Format 1 stored what each pass now works out from `worst_usd`.
-    return Waiting(**data)
 
 
 def _launch(data: Item) -> Launch:

@@ -70,14 +70,18 @@ class Run:
     """Whether a person has cancelled it."""
     branch: str | None = None
     superseded: bool = False
-    repeats: "Run | None" = None
-    """The run of the same commit whose verdict this one repeats."""
-    repeated_by: "Run | None" = None
+    follows: "Run | None" = None
+    """The earlier run of the same commit, whose results count for this one too."""
+    followed_by: "Run | None" = None
     attempt: int = 1
     every_job: list = field(default_factory=list)
     """Of every attempt. `jobs` holds the latest one's."""
     checks: list = field(default_factory=list)
     record: History = field(default_factory=lambda: History(None))
+
+    @property
+    def commit(self):
+        return self.follows.commit if self.follows else self.id
 
     @property
     def status(self):
@@ -115,25 +119,24 @@ class Actions:
 
     def add_unrelated_label(self, run):
         """The pipelines answer with a run that waits for the one in progress, and whose gate is the one that counts."""
-        newer = Run(next(self._ids), run.repo, run.event, run.head, run.approvals, branch=run.branch, repeats=run)
-        self.runs[newer.id] = run.repeated_by = newer
+        newer = Run(next(self._ids), run.repo, run.event, run.head, run.approvals, branch=run.branch, follows=run)
+        self.runs[newer.id] = run.followed_by = newer
         self.branches[run.repo, run.branch].append(newer)
-        self._repeat_verdict(run)
+        self._plan_the_follower(run)
         return newer
 
-    def _repeat_verdict(self, run):
-        newer = run.repeated_by
+    def _plan_the_follower(self, run):
+        """It runs the legs that have no result, and its gate fails if a required one has failed."""
+        newer = run.followed_by
         if newer and not newer.jobs and not newer.superseded and run.status == "completed":
-            if run.cancelled:  # That is no verdict.
-                self.queue_legs_of(run, newer)
-            else:
-                passed = all(job.conclusion == "success" for job in run.jobs if job.required)
-                self.queue(newer, "ubuntu-24.04", 20, ending="success" if passed else "failure")
+            self.queue_legs(newer, [job for job in run.jobs if job.conclusion == "cancelled"])
+            has_failed = any(job.required and job.conclusion == "failure" for job in run.jobs)
+            self.queue(newer, "ubuntu-24.04", 20, ending="failure" if has_failed else "success")
 
-    def queue_legs_of(self, run, newer):
+    def queue_legs(self, newer, jobs):
         newer.approved_in = newer.attempt
-        for job in run.jobs:
-            label = job.label.replace(f"/run={run.id}-{job.attempt}/", f"/run={newer.id}-{newer.attempt}/")
+        for job in jobs:
+            label = job.label.replace(f"/run={job.run.id}-{job.attempt}/", f"/run={newer.id}-{newer.attempt}/")
             self.queue(newer, label, job.seconds, doomed=job.doomed)
 
     def queue(self, run, label, seconds=300, ending="success", **facts):
@@ -164,7 +167,7 @@ class Actions:
             self.world.after(2, follow)
         self._changed(job.run)
         self.deliver(job, "completed")
-        self._repeat_verdict(job.run)
+        self._plan_the_follower(job.run)
 
     def give_up(self, run):
         run.given_up = True
@@ -259,14 +262,15 @@ def _stamp(moment):
 def run_json(run):
     return {
         "id": run.id,
-        "name": "pr-gpu",
+        "name": "#7 into main",
+        "path": ".github/workflows/pr-gpu.yaml",
         "event": run.event,
         "status": run.status,
         "conclusion": _conclusion(run) if run.status == "completed" else None,
         "run_attempt": run.attempt,
         "workflow_id": 1,
         "head_branch": run.branch,
-        "head_sha": f"{(run.repeats or run).id:040}",
+        "head_sha": f"{run.commit:040}",
         "repository": {"id": 1, "full_name": run.repo},
         "head_repository": {"same": {"id": 1}, "fork": {"id": 2}, "deleted": None}[run.head],
     }

@@ -137,15 +137,16 @@ class FakeGitHub(Actions):
         if run.status != "completed":
             return Response(403, {}, {"message": "This workflow is already running"})
         newer = [other for other in self.branches[run.repo, run.branch] if other.id > run.id]
-        newer = [other for other in newer if other.repeats is not run or other.status != "completed"]
+        newer = [other for other in newer if other.follows is not run or other.status != "completed"]
         if any(other.jobs and other.jobs[0].queued_at < self.world.now - 5 for other in newer):
             self.world.violated("killed", f"the re-run of run {run.id} cancelled a newer run")
         failed = [job for job in run.jobs if job.conclusion != "success"]
         run.jobs = [job for job in run.jobs if job.conclusion == "success"]
         run.attempt, run.cancelled = run.attempt + 1, False
         self.world.seen["rerun"] += 1
-        if run.repeats and not any(job.label.startswith("slipway/") for job in failed):
-            self.queue_legs_of(run.repeats, run)  # A second attempt repeats no verdict.
+        if run.follows and not any(job.label.startswith("slipway/") for job in failed):
+            self.queue_legs(run, [job for job in run.follows.jobs if job.conclusion == "failure"])
+            self.queue(run, "ubuntu-24.04", 20)
             return Response(201, {}, {})
         for job in failed:
             label = job.label.replace(f"-{job.attempt}/leg=", f"-{run.attempt}/leg=")

@@ -103,16 +103,16 @@ class Judge:
             self._check_rerun(run)
 
     def _check_rerun(self, run):
-        repeats_a_first_attempt = run.repeats and run.repeats.attempt == 1 and not run.repeats.cancelled
-        jobs = run.every_job + (run.repeats.every_job if repeats_a_first_attempt else [])
+        stands_in = run.follows and run.head == "fork" and run.follows.attempt == 1
+        jobs = run.every_job + (run.follows.every_job if stands_in else [])
         first = [job for job in jobs if job.attempt == 1 and job.conclusion != "success"]
         taken_back = [job for job in first if any(machine.reason == INTERRUPTED for machine in job.machines)]
         if run.attempt > 1 + bool(taken_back):
             self.violated("rerun", f"run {run.id} had {run.attempt} attempts")
         if run.attempt > 1 and not any(job.interruption for job in taken_back):
             self.violated("unexplained", f"run {run.id} was run again, and no check says why")
-        is_left_alone = run.superseded or run.given_up or run.repeated_by
-        if run.attempt == 1 and any(map(self._was_visibly_interrupted, first)) and not is_left_alone:
+        lost = [job for job in first if self._was_visibly_interrupted(job) and not _is_taken_over(job)]
+        if run.attempt == 1 and lost and not (run.superseded or run.given_up):
             self.violated("not rerun", f"run {run.id} was interrupted, and never run again")
 
     def _was_visibly_interrupted(self, job):
@@ -133,3 +133,9 @@ class Judge:
         if "budget" in reason:
             return max(map(sim.charged, MONTHS)) > sim.config.budget_usd - 4 * 22 * 1.5
         return job.doomed
+
+
+def _is_taken_over(job):
+    """Whether a later run of the commit has run the job's leg."""
+    leg, later = job.label.rpartition("/leg=")[2], job.run.followed_by
+    return bool(later) and any(other.label.endswith(f"/leg={leg}") for other in later.every_job)

@@ -32,7 +32,18 @@ from .world import Crash, Faults, Lock, ServiceError, World
 REPO = "acme/repo-0"
 
 
-def config(*, repos=1, gpu=4, efa=4, budget=1e9, has_reviewers=True, zones="ab", spot=False, placement_groups=0):
+def config(
+    *,
+    repos=1,
+    gpu=4,
+    efa=4,
+    budget=1e9,
+    has_reviewers=True,
+    zones="ab",
+    spot=False,
+    placement_groups=0,
+    has_grants=False,
+):
     def options(*types):
         return tuple(Option(kind, zone, f"lt-{zone}", 1) for kind in types for zone in zones)
 
@@ -41,7 +52,7 @@ def config(*, repos=1, gpu=4, efa=4, budget=1e9, has_reviewers=True, zones="ab",
         "gpu": PoolConfig(gpu, options("g6.12xlarge", "g5.12xlarge"), spot=spot),
         "efa": PoolConfig(efa, options("p4d.24xlarge"), spot=spot, placement_groups=groups),
     }
-    repo = RepoConfig({"gpu": Limit(1, 60), "efa": Limit(4, 60)}, has_reviewers, "main")
+    repo = RepoConfig({"gpu": Limit(1, 60), "efa": Limit(4, 60)}, has_reviewers, "main", has_grants=has_grants)
     return Config(budget, pools, {f"acme/repo-{number}": repo for number in range(repos)})
 
 

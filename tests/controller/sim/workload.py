@@ -36,12 +36,13 @@ NOT_APPROVED = (
     [(MAINTAINER, APPROVAL_ENVIRONMENT, "rejected")],
 )
 BAD_LABELS = (asking(pool="tpu"), asking(nodes=99), asking(minutes=9999), asking(run=1), "slipway/pool=gpu")
+BEYOND_THE_GRANT = (asking(nodes=2), asking(minutes=61))
 
 
 def storm(jobs, seed, faults=STORM, until_broken=None, budget_a_job=1.0):
     """Every fault at once. The budget runs out shortly before the month turns, four fifths of the way through."""
     seconds = jobs / JOBS_AN_HOUR * 3600
-    stack = config(repos=4, gpu=16, efa=6, budget=jobs * budget_a_job, spot=True, placement_groups=2)
+    stack = config(repos=4, gpu=16, efa=6, budget=jobs * budget_a_job, spot=True, placement_groups=2, has_grants=True)
     simulation = Simulation(stack, faults, seed=seed, start=NEW_MONTH - 0.8 * seconds)
     simulation.machines.capacity = {("g6.12xlarge", "a"): 3, ("g6.12xlarge", "b"): 3, ("p4d.24xlarge", "a"): 2}
     world, workload = simulation.world, Workload(simulation, jobs)
@@ -85,7 +86,7 @@ class Workload:
         if self.random.random() < 0.2:
             hosted.then.append(partial(self._queue, run, self._label("later")))
         if self.random.random() < 0.03:
-            self._queue(run, self.random.choice(BAD_LABELS), doomed=True)
+            self._queue(run, self.random.choice(BAD_LABELS + BEYOND_THE_GRANT), doomed=True)
         if self.random.random() < 0.05:
             self.world.after(self.random.uniform(0, 700), self.github.give_up, run)
         elif self.random.random() < 0.2 and run.event == "pull_request":
