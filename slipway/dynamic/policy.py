@@ -14,8 +14,6 @@ from slipway.observe.github.policies import Policies
 from .provider import GitHubProvider, Properties
 
 _INPUTS = ("owner", "repository", "repositoryId", "name", "policy")
-_UNSUPPORTED = "unsupported"
-"""The id on an Enterprise Server that has no policies, where nothing is made."""
 
 
 class Policy(GitHubProvider):
@@ -31,19 +29,18 @@ class Policy(GitHubProvider):
             return CreateResult(_write(Policies(api, props["repository"]), props), props)
 
     def update(self, id_: str, olds: Properties, news: Properties) -> UpdateResult:
-        if id_ != _UNSUPPORTED and _body(olds) != _body(news):
+        if _body(olds) != _body(news):
             with self.github(news["owner"]) as api:
-                if Policies(api, news["repository"]).send("PUT", id_, json=_body(news)) is None:
+                policies = Policies(api, news["repository"])
+                if policies.get(id_) is None:
                     raise UserError(f'the Actions policy "{news["name"]}" is gone. Run `pulumi up --refresh`')
+                policies.api.call("PUT", f"{policies.path}/{id_}", json=_body(news))
         return UpdateResult(news)
 
     def read(self, id_: str, props: Properties) -> ReadResult:
         with self.github(props["owner"]) as api:
-            policies = Policies(api, props["repository"])
             try:
-                if id_ == _UNSUPPORTED and policies.summaries(inherited=False) is None:
-                    return ReadResult(id_, props)
-                live = None if id_ == _UNSUPPORTED else policies.send("GET", id_)
+                live = Policies(api, props["repository"]).get(id_)
             except GitHubError as error:
                 if error.status != httpx.codes.FORBIDDEN:
                     raise
@@ -56,26 +53,24 @@ class Policy(GitHubProvider):
     def delete(self, id_: str, props: Properties) -> None:
         with self.github(props["owner"]) as api:
             repo = api.get(f"/repos/{props['owner']}/{props['repository']}")
-            if repo and not repo["archived"] and id_ != _UNSUPPORTED:
-                Policies(api, props["repository"]).send("DELETE", id_)
+            if repo and not repo["archived"]:
+                Policies(api, props["repository"]).delete(id_)
 
 
 def _write(policies: Policies, props: Properties) -> str:
     """Return the policy's id. An update that was interrupted, or whose reply was lost, may have made it already."""
 
-    def made() -> list[int] | None:
-        listed = policies.summaries(inherited=False)
-        return None if listed is None else [each["id"] for each in listed if each["name"] == props["name"]]
+    def made() -> list[int]:
+        return [each["id"] for each in policies.summaries(inherited=False) if each["name"] == props["name"]]
 
-    # A repo that was created a moment ago can answer 404 too.
-    found = next((ids for _ in patiently() if (ids := made()) is not None), None)
-    if found is None:
-        return _UNSUPPORTED
-    if found:
-        policies.send("PUT", found[0], json=_body(props))
+    for _ in patiently():  # A repo that was created a moment ago can answer 404.
+        if policies.api.get(policies.path) is not None:
+            break
+    if found := made():
+        policies.api.call("PUT", f"{policies.path}/{found[0]}", json=_body(props))
         return str(found[0])
     try:
-        return str(policies.send("POST", json=_body(props))["id"])
+        return str(policies.api.call("POST", policies.path, json=_body(props))["id"])
     except GitHubError:
         if found := made():  # The client sent it again after a lost reply, and the name was taken.
             return str(found[0])

@@ -43,6 +43,7 @@ def register(owner: str, title: str, permissions: Mapping[str, str], take_code: 
 
 def exchange(code: str) -> Any:
     """Return the App, with its `id`, `slug` and `pem`, or None if the code is used or over an hour old."""
+    # A code works once, so this request is never sent again.
     try:
         reply = httpx.post(f"{rest_url()}/app-manifests/{quote(code, safe='')}/conversions", timeout=60)
     except httpx.TransportError as error:

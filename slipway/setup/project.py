@@ -1,6 +1,5 @@
 """The project that is being set up: its stack file, and the stack's config in Pulumi."""
 
-import json
 import re
 import subprocess
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from slipway.observe.pulumi_config import NoSuchStackError, NotLoggedInError, Pu
 from slipway.spec import load_stack
 from slipway.spec.folder import Folder
 from slipway.spec.load import read_stack
+from slipway.spec.reader import encoding_of
 
 PLACEHOLDERS = {"github.owner": "your-organization", "github.deploy_app": "123456", "aws.account": "123456789012"}
 """The values that `slipway init` writes. They are the only ones in a stack file that setup replaces."""
@@ -40,7 +40,7 @@ class Project:
         place = read_stack(Folder(self.folder), self.name).tree.locate(tuple(key.split(".")))
         file = self.folder / place.file
         raw = file.read_bytes()
-        encoding = json.detect_encoding(raw)
+        encoding = encoding_of(raw)
         lines = raw.decode(encoding).splitlines(keepends=True)
         written = rf"""({key.partition(".")[2]}["']?: *["']?){PLACEHOLDERS[key]}\b"""
         lines[place.line - 1], count = re.subn(written, lambda found: found[1] + value, lines[place.line - 1])

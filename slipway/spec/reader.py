@@ -3,13 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NoReturn
 
 import yaml
 
-from .fields import Blank
 from .problems import KeyPath, LocatedProblem, Place, SpecError
 
 MAX_BYTES = 4 * 2**20
@@ -17,8 +16,12 @@ MAX_DEPTH = 32
 MAX_VALUES = 250_000
 
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
-_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_FAST_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = {"null", "Null", "NULL", "~"}
+
+
+class Blank(str):
+    """The value of a key with nothing after its colon: an empty section, list or text, as the field requires."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,38 +58,62 @@ class Node:
 
 
 def read(path: Path, shown: str, problems: list[LocatedProblem]) -> Node:
+    return parse(contents(path, shown), shown, problems)
+
+
+def contents(path: Path, shown: str) -> bytes:
+    """Return the file, or enough of it to tell that it is too large."""
     try:
         with path.open("rb") as file:
-            raw = file.read(MAX_BYTES + 1)
+            return file.read(MAX_BYTES + 1)
     except OSError as error:
         _refuse(Place(shown, 1), f"cannot be read: {error.strerror}")
-    return parse(raw, shown, problems)
 
 
-def parse(raw: bytes, shown: str, problems: list[LocatedProblem]) -> Node:
-    """Return the file's top-level map. A problem that reading can go past joins `problems`, and any other is raised."""
-    text = _text(raw, shown)
+def parse(data: bytes, shown: str, problems: list[LocatedProblem]) -> Node:
+    """Return the top-level map. A problem that reading can go past joins `problems`, and any other is raised."""
+    root = document(data, shown, problems)
+    if not isinstance(root.value, dict):
+        _refuse(root.place, "expected keys such as github and repos at the top level")
+    return root
+
+
+def document(data: bytes, shown: str, problems: list[LocatedProblem], *, foreign: bool = False) -> Node:
+    """Return the top-level value, or an empty map.
+
+    A `foreign` file is one that other programs write too. Its YAML tags are ignored, and PyYAML's own parser reads it,
+    because libyaml refuses the way in which JSON escapes an emoji.
+    """
+    text = _text(data, shown)
     try:
-        return _Builder(yaml.parse(text, _LOADER), shown, problems).document()
+        events = yaml.parse(text, yaml.BaseLoader if foreign else _FAST_LOADER)
+        return _Builder(events, shown, problems, ignores_tags=foreign).document()
     except yaml.MarkedYAMLError as error:
         raise SpecError([_syntax_problem(error, text, shown)]) from None
     except yaml.reader.ReaderError as error:
-        character = chr(error.character)
-        line = text.partition(character)[0].count("\n") + 1
+        line = text.partition(chr(error.character))[0].count("\n") + 1
         _refuse(Place(shown, line), f"the control character U+{error.character:04X} is not allowed. Remove it")
+
+
+def encoding_of(data: bytes) -> str:
+    return json.detect_encoding(data)  # YAML allows the encodings that JSON does.
+
+
+def decoded(data: bytes, errors: str = "strict") -> str:
+    return data.decode(encoding_of(data), errors)
 
 
 def _refuse(place: Place, message: str) -> NoReturn:
     raise SpecError([place.say(message)])
 
 
-def _text(raw: bytes, shown: str) -> str:
-    if len(raw) > MAX_BYTES:
+def _text(data: bytes, shown: str) -> str:
+    if len(data) > MAX_BYTES:
         _refuse(Place(shown, 1), f"is larger than the limit of {MAX_BYTES // 2**20} MiB")
     try:
-        return raw.decode(json.detect_encoding(raw))  # YAML allows the encodings that JSON does.
+        return decoded(data)
     except UnicodeDecodeError as error:
-        line = raw[: error.start].count(b"\n") + 1
+        line = data[: error.start].count(b"\n") + 1
         _refuse(Place(shown, line), f"byte 0x{error.object[error.start]:02X} is not Unicode. Save the file as UTF-8")
 
 
@@ -96,6 +123,8 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, shown: str) -> Locat
     place = Place(shown, index + 1)
     if lines[index].lstrip(" ").startswith("\t"):
         return place.say("a tab indents this line. YAML allows only spaces there")
+    if "'\\t'" in str(error.problem):
+        return place.say("a tab stands where YAML needs a space")
     if "nesting depth" in str(error.problem):  # libyaml looks ahead, and can reach its own limit before ours
         return place.say(_TOO_DEEP)
     # The parser takes one for text, and may only stumble on the next line.
@@ -108,22 +137,23 @@ def _syntax_problem(error: yaml.MarkedYAMLError, text: str, shown: str) -> Locat
     )
 
 
+@dataclass
 class _Builder:
     """Builds from parser events, so that a limit stops the work as soon as it is passed."""
 
-    def __init__(self, events: Iterator[yaml.Event], shown: str, problems: list[LocatedProblem]) -> None:
-        self.events, self.shown, self.problems = events, shown, problems
-        self.anchors: dict[str | None, tuple[Node, int, int]] = {}
-        self.values = 0
-        self.deepest = 0
+    events: Iterator[yaml.Event]
+    shown: str
+    problems: list[LocatedProblem]
+    ignores_tags: bool
+    anchors: dict[str | None, tuple[Node, int, int]] = field(default_factory=dict)
+    values: int = 0
+    deepest: int = 0
 
     def document(self) -> Node:
         found = [self.node(event, ()) for event in self.events if isinstance(event, yaml.NodeEvent)]
         root, *others = [node for node in found if node.value] or [Node({}, Place(self.shown, 1))]
         if others:
             _refuse(others[0].place, "a second YAML document starts here. Remove the --- above it")
-        if not isinstance(root.value, dict):
-            _refuse(root.place, "expected keys such as github and repos at the top level")
         return root
 
     def node(self, event: yaml.NodeEvent, path: KeyPath) -> Node:
@@ -136,10 +166,10 @@ class _Builder:
             target, values, height = self.anchors[event.anchor]
             self.count(place, values, len(path) + height)
             return Node(target.value, place)
-        if (tag := getattr(event, "tag", None)) not in (None, "tag:yaml.org,2002:str"):
+        if (tag := getattr(event, "tag", None)) not in (None, "tag:yaml.org,2002:str") and not self.ignores_tags:
             self.problems.append(place.say(f'the YAML tag "{tag}" means nothing here. If it is text, quote it', path))
         values, deepest, self.deepest = self.values, self.deepest, 0
-        self.count(place, 1, len(path))
+        self.count(place, 1 + len(getattr(event, "value", "")) // 1000, len(path))  # Aliases can multiply a long text.
         node = Node(self.content(event, path), place)
         if event.anchor:
             self.anchors[event.anchor] = (node, self.values - values, self.deepest - len(path))
@@ -172,12 +202,13 @@ class _Builder:
         children = self.children()
         for event in children:
             key = self.node(event, path)
-            if not isinstance(key.value, str):
-                _refuse(key.place, "a key must be text. If a value holds {{ or [, or the key is null, quote it")
-            value = self.node(next(children), (*path, key.value)).value
-            if first := entries.get(key.value):
-                self.problems.append(key.place.say(f"already given on line {first.place.line}", (*path, key.value)))
-            entries[key.value] = Node(value, key.place)
+            name = event.value if isinstance(event, yaml.ScalarEvent) else key.value
+            if not isinstance(name, str):
+                _refuse(key.place, "a key must be text. If a value holds {{ or [, quote it")
+            value = self.node(next(children), (*path, name)).value
+            if first := entries.get(name):
+                self.problems.append(key.place.say(f"already given on line {first.place.line}", (*path, name)))
+            entries[name] = Node(value, key.place)
         if "<<" not in entries:
             return entries
         merged = self.merged(entries.pop("<<"), path)

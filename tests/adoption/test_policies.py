@@ -1,15 +1,11 @@
 """The Actions policy without which a public repo runs nothing on `pull_request_target`."""
 
-from unittest import mock
-
-import httpx
 import pytest
 
 from slipway.doctor.repos import check_previews, check_repo
 from slipway.dynamic import policy as provider
 from slipway.dynamic.provider import _client
 from slipway.observe.backend import Backend
-from slipway.observe.github.policies import Policies
 from slipway.observe.observed import ObservedInfrastructure, ObservedRepo
 from slipway.observe.state import StackState
 from slipway.previews import workflow
@@ -111,13 +107,6 @@ def test_a_lost_reply_or_an_interrupted_update_leaves_one_policy(repo, inputs):
     repo.hub.inject("error_after", "POST", "/actions/policies")
     assert provider.Policy().create(inputs).id == provider.Policy().create(inputs).id
     assert ok(repo("GET", "/actions/policies"))["total_count"] == 1
-
-
-def test_an_enterprise_server_that_lacks_the_api_version_of_policies_has_none(api):
-    said = {"message": "Bad Request", "errors": 'The version "2026-03-10" is not a supported version.'}
-    reply = httpx.Response(400, json=said, request=httpx.Request("GET", "http://127.0.0.1/"))
-    with mock.patch.object(httpx.Client, "request", return_value=reply):
-        assert Policies(api, "model").active() is None
 
 
 def test_a_rename_keeps_the_policy_and_another_repo_gets_a_new_one(inputs):

@@ -27,7 +27,7 @@ def test_server_errors_are_tried_again_with_growing_waits_and_then_named(org, ap
     assert api.get("/orgs/acme")["login"] == "acme"
     assert waits == [0.25, 0.5, 1, 2]
     org.hub.inject("error", times=5)
-    with pytest.raises(GitHubError, match="502 to GET /api/v3/orgs/acme"):
+    with pytest.raises(GitHubError, match="502 to GET /orgs/acme"):
         api.get("/orgs/acme")
 
 

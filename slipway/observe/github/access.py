@@ -51,8 +51,7 @@ def deploy_permissions(api: GitHubApi, deploy_app: int) -> dict[str, str] | None
 
 def app_behind_token(api: GitHubApi) -> Any:
     """Return the App that the token belongs to, or None. Only GraphQL tells its user, which is `SLUG[bot]`."""
-    # GraphQL is beside the REST root on an Enterprise Server, and under it on github.com. This path is both.
-    reply = api.send("POST", "../graphql", json={"query": "{viewer{login}}"})
+    reply = api.send("POST", "/graphql", json={"query": "{viewer{login}}"})
     viewer = (reply.json().get("data") or {}).get("viewer") if reply.is_success else None
     if not viewer:
         return None

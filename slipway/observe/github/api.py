@@ -1,9 +1,9 @@
-"""A GitHub client that takes its address and credentials from the environment, as the provider does."""
+"""The GitHub client of the program, the commands and previews. Like the provider, it is set up by the environment."""
 
+import copy
 import os
 import time
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx
 import jwt
@@ -34,13 +34,20 @@ class GitHubApi:
         self.owner = owner
         self.installation: dict[str, Any] | None = None
         """The App's installation, with its `app_id`, `account` and `permissions`. None under GITHUB_TOKEN."""
-        headers = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+        self._version = "2022-11-28"
+        headers = {"Accept": "application/vnd.github+json"}
         self._http = httpx.Client(base_url=url or rest_url(), headers=headers, timeout=60, follow_redirects=True)
         if token is None:
             token = self._sign_in() if all(map(os.environ.get, APP_VARIABLES)) else os.environ.get("GITHUB_TOKEN")
         if not token:
             raise UserError(f"no GitHub credentials. Set {', '.join(APP_VARIABLES)} to those of the deploy App")
         self._http.headers["Authorization"] = f"Bearer {token}"
+
+    def at_version(self, version: str) -> "GitHubApi":
+        """Return a client with the same connections and credentials, for another version of GitHub's API."""
+        other = copy.copy(self)
+        other._version = version
+        return other
 
     def get(self, path: str, **query: str | int) -> Any:
         """The reply's JSON, or None if there is no such thing."""
@@ -68,7 +75,7 @@ class GitHubApi:
         for attempt in range(_ATTEMPTS):
             last = attempt == _ATTEMPTS - 1
             try:
-                reply = self._http.request(method, path, **options)
+                reply = self._http.request(method, path, headers={"X-GitHub-Api-Version": self._version}, **options)
             except httpx.TransportError as error:
                 if last:
                     raise UserError(f"cannot reach GitHub at {self._http.base_url}: {error}") from None
@@ -114,15 +121,12 @@ class GitHubApp:
 
 
 def rest_url() -> str:
-    base = (os.environ.get("GITHUB_BASE_URL") or "https://api.github.com").rstrip("/")
-    host = urlsplit(base).hostname or ""
-    hosted = host == "api.github.com" or host.endswith(".ghe.com")
-    return base if hosted or base.endswith("/api/v3") else f"{base}/api/v3"
+    return (os.environ.get("GITHUB_BASE_URL") or "https://api.github.com").rstrip("/")
 
 
 def web_url() -> str:
     """Return the address of the site that people use, which is the API's without `api`."""
-    return rest_url().removesuffix("/api/v3").replace("://api.", "://")
+    return rest_url().replace("://api.", "://")
 
 
 def _checked(reply: httpx.Response) -> httpx.Response:

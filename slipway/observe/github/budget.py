@@ -49,10 +49,10 @@ def check_rate_limits(cost: Cost, api: GitHubApi, report: Report, *, is_preview:
             f"this update makes about {cost.writes:,} writes, and GitHub may allow only {_WRITES_AN_HOUR} an hour. "
             "If it stalls or stops there, recover as after an interruption, and run it again in an hour"
         )
-    # An Enterprise Server that has no limits answers 404.
-    if is_preview or not cost.requests or not (limits := api.get("/rate_limit")):
+    if is_preview or not cost.requests:
         return
-    core, needs = limits["resources"]["core"], f"this update needs about {cost.requests:,} requests to GitHub"
+    core = api.call("GET", "/rate_limit")["resources"]["core"]
+    needs = f"this update needs about {cost.requests:,} requests to GitHub"
     if cost.requests > core["limit"]:
         fix = "Add fewer repos at a time, or split them between stacks"
         report.refuse(f"{needs}, and the App is allowed {core['limit']:,} an hour. {fix}", "repos")

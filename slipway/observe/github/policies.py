@@ -1,9 +1,7 @@
 """A repo's Actions policies, which say on what events each workflow may start."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import count
 from typing import Any
 
 import httpx
@@ -13,39 +11,24 @@ from slipway import names
 from ..report import Report
 from .api import GitHubApi, GitHubError
 
-_PAGE = 100
 
-
-@dataclass(frozen=True)
 class Policies:
     """GitHub shows them only to a caller with write access to Administration, even to read."""
 
-    api: GitHubApi
-    repository: str
+    def __init__(self, api: GitHubApi, repository: str) -> None:
+        self.api, self.path = api.at_version("2026-03-10"), f"/repos/{api.owner}/{repository}/actions/policies"
 
-    def send(self, method: str, number: int | str | None = None, **options: Any) -> Any:
-        """Return the reply's JSON, or None if there is no such thing or the reply is empty."""
-        path = f"/repos/{self.api.owner}/{self.repository}/actions/policies" + (f"/{number}" if number else "")
-        reply = self.api.send(method, path, headers={"X-GitHub-Api-Version": "2026-03-10"}, **options)
-        if reply.status_code in (httpx.codes.NOT_FOUND, httpx.codes.NO_CONTENT):
-            return None
-        if reply.status_code == httpx.codes.BAD_REQUEST and "not a supported version" in reply.text:
-            return None  # An Enterprise Server that is older than this version of the API.
-        if not reply.is_success:
+    def get(self, number: int | str) -> Any:
+        return self.api.get(f"{self.path}/{number}")
+
+    def delete(self, number: int | str) -> None:
+        """One that is gone already is no error."""
+        reply = self.api.send("DELETE", f"{self.path}/{number}")
+        if not reply.is_success and reply.status_code != httpx.codes.NOT_FOUND:
             raise GitHubError(reply)
-        return reply.json()
 
-    def summaries(self, *, inherited: bool) -> list[Any] | None:
-        """Return None on an Enterprise Server that has no policies, and so blocks nothing."""
-        found: list[Any] = []
-        for page in count(1):
-            reply = self.send("GET", params={"has_parents": inherited, "per_page": _PAGE, "page": page})
-            if reply is None:
-                return None
-            found += reply["policies"]
-            if len(reply["policies"]) < _PAGE:
-                break
-        return found
+    def summaries(self, *, inherited: bool) -> list[Any]:
+        return self.api.pages(self.path, "policies", has_parents=inherited)
 
     def active(self) -> list[Any] | None:
         """Return the policies in force, the organization's included, or None if GitHub does not show them."""
@@ -55,9 +38,7 @@ class Policies:
             if error.status != httpx.codes.FORBIDDEN:
                 raise
             return None
-        if listed is None:
-            return None
-        return [self.send("GET", each["id"]) or each for each in listed if each["enforcement"] == "active"]
+        return [self.get(each["id"]) or each for each in listed if each["enforcement"] == "active"]
 
 
 def allowed_events(policy: Any, path: str) -> list[str] | None:
