@@ -60,6 +60,7 @@ def aimed_at(state: State, urls: Urls) -> dict[str, str]:
         "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "false" if state.recall("official-plugins") else "true",
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "SLIPWAY_DOCKERHUB_AUTH_URL": urls.dockerhub,
+        "SLIPWAY_INDEX_MIRRORS": f"pypi.org={urls.pypi} test.pypi.org={urls.testpypi}",
         "SLIPWAY_REGISTRY_MIRROR": urls.registry,
         "SLIPWAY_RELAY_WRITE_DELAY_MS": "0",
     }

@@ -20,19 +20,19 @@ from pydantic import (
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
+from .reader import Blank
+
 T = TypeVar("T")
 H = TypeVar("H", bound=Hashable)
 K = TypeVar("K")
 
 
-class Blank(str):
-    """The value of a key with nothing after its colon: an empty section, list or text, as the field requires."""
-
-
 class Section(BaseModel):
     """A map with a fixed set of keys. Each attribute's docstring is its description in the JSON Schema."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
 
     other_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that are dealt with before the model sees them, and that a misspelt key may have meant."""

@@ -10,9 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from slipway.errors import UserError
 
-from .fields import Blank
 from .problems import KeyPath, LocatedProblem, Place, SpecError, suggest
-from .reader import MAX_DEPTH, Node, read
+from .reader import MAX_DEPTH, Blank, Node, read
 
 
 class Folder:

@@ -10,9 +10,29 @@ def locate(reference: str) -> tuple[str, str]:
     name, _, tag = last.partition(":")
     has_host = folders and (folders[0] == "localhost" or "." in folders[0] or ":" in folders[0])
     host, *path = folders if has_host else [DOCKER_HUB, *folders]
-    if host in (DOCKER_HUB, f"index.{DOCKER_HUB}"):
+    if host in (DOCKER_HUB, f"index.{DOCKER_HUB}", f"registry-1.{DOCKER_HUB}"):
         host, path = DOCKER_HUB, path or ["library"]
     return "/".join([host, *path, name]), digest or tag or "latest"
+
+
+def full_reference(reference: str) -> str:
+    """Return one spelling for `python`, `library/python:latest` and `docker.io/python`."""
+    return ("@" if "@" in reference else ":").join(locate(reference))
+
+
+def repository_of(reference: str) -> str:
+    """Return docker.io/acme/app for acme/app:1.0."""
+    return locate(reference)[0]
+
+
+def registry_of(reference: str) -> str:
+    """Return docker.io for acme/app:1.0."""
+    return repository_of(reference).partition("/")[0]
+
+
+def label_of(reference: str) -> str:
+    """Return 1.0 for acme/app:1.0."""
+    return locate(reference)[1]
 
 
 def spelled_out(reference: str, mirror: str = "") -> str:

@@ -9,11 +9,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, GetJsonSchemaHandler, PlainValidator, PrivateAttr, TypeAdapter
+from pydantic import BaseModel, Field, GetJsonSchemaHandler, PlainSerializer, PlainValidator, PrivateAttr, TypeAdapter
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, to_jsonable_python
 
-from .fields import Blank, Named, Section, Several, Text, matching
+from .fields import Named, Section, Several, Text, matching
+from .reader import Blank
 
 MOST_COMBINATIONS = 256
 LONGEST_NAME = 40
@@ -54,7 +55,7 @@ class _ProductOrList:
         return {"anyOf": [_PRODUCT.json_schema(), _LIST.json_schema()]}
 
 
-Matrix = Annotated[tuple[Combination, ...], PlainValidator(_combinations), _ProductOrList()]
+Matrix = Annotated[tuple[Combination, ...], PlainValidator(_combinations), PlainSerializer(list), _ProductOrList()]
 
 
 class MatrixSection(Section):
@@ -70,7 +71,7 @@ class MatrixSection(Section):
     @property
     def written(self) -> dict[str, Any]:
         """Plain data that expands to this section and the others of its matrix."""
-        return self.model_dump(mode="json", exclude_unset=True) | self._template
+        return self.model_dump(mode="json", exclude_unset=True, exclude_none=True) | self._template
 
     @property
     def combination(self) -> Combination:

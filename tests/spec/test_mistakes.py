@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slipway.spec import refs
-from slipway.spec.fields import Blank
+from slipway.spec.reader import Blank
 from slipway.spec.validation import validate
 from slipway.workflows import config_keys
 from tests.spec.projects import HEAD, load, mistakes

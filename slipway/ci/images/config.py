@@ -1,0 +1,136 @@
+"""The image config, as a run sees it.
+
+A job that has a plan takes the config from there. What needs a library is imported only where the file is read.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from slipway.errors import UserError
+from slipway.spec import filters
+from slipway.spec.image_config import image as entry
+from slipway.spec.image_config.image import Build, Image
+from slipway.spec.image_config.tags import for_version, placeholders
+from slipway.spec.image_names import full_reference, registry_of, repository_of
+
+from ..index_address import index_url
+from ..job import StepError, setting
+from ..release_tag import on_a_tag
+from ..settings import ImageSettings, Settings
+
+Config = dict[str, Image]
+
+
+@contextmanager
+def _failing_the_step() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise StepError(str(error)) from None
+
+
+def section(settings: Settings) -> ImageSettings:
+    if not settings.images:
+        raise StepError(f"The stack gives {settings.library} no `images`, so it has none of its own to build or use.")
+    return settings.images
+
+
+def load(file: str, build_args: Mapping[str, str] | None = None) -> Config:
+    from slipway.spec.image_config.entries import load_images
+
+    with _failing_the_step():
+        return load_images(file, build_args or {})
+
+
+def parse(data: bytes, file: str, build_args: Mapping[str, str] | None = None) -> Config:
+    from slipway.spec.image_config.entries import parse_images
+
+    with _failing_the_step():
+        return parse_images(data, file, build_args or {})
+
+
+def arguments(lines: str) -> dict[str, str]:
+    """Return the build arguments in KEY=VALUE lines."""
+    from slipway.spec.image_config import entries
+
+    with _failing_the_step():
+        return entries.arguments(filter(None, lines.split("\n")))
+
+
+def find(config: Config, name: str, asker: str, file: str) -> Image:
+    with _failing_the_step():
+        return entry.find(config, name, asker, file)
+
+
+def bases(image: Image, config: Config) -> dict[str, Image]:
+    """Return, for each build argument that holds one of another entry's tags, that entry."""
+    owners = {full_reference(tag): other for other in config.values() if other is not image for tag in other.tags}
+    return {key: owners[full_reference(value)] for key, value in image.args.items() if full_reference(value) in owners}
+
+
+def as_data(config: Config, settings: Settings, changed: bool) -> list[dict[str, Any]]:
+    """Return the config for a plan, with what a leg needs to choose between pulling an image and building it.
+
+    `changed` is whether this is a pull request that changes the images.
+    """
+    from .. import versions
+
+    # A release's own tag has no images yet.
+    release = str(versions.latest_release(apart_from=os.environ.get("GITHUB_REF", "")) or "")
+    return [
+        asdict(image) | {"published": _published(image, section(settings), release), "changed": changed}
+        for image in config.values()
+    ]
+
+
+def _published(image: Image, images: ImageSettings, release: str) -> str:
+    if images.published_tag:
+        tags = [f"{repository_of(tag)}:{images.published_tag.format(name=image.name)}" for tag in image.tags]
+    else:
+        tags = [for_version(tag, release) if release else tag for tag in image.tags]
+    distrusted = images.open_registry if on_a_tag() else None
+    return next((tag for tag in tags if not placeholders(tag) and registry_of(tag) != distrusted), "")
+
+
+def from_data(data: Iterable[dict[str, Any]]) -> Config:
+    def image(row: dict[str, Any]) -> Image:
+        build = Build(**row["build"] | {"secrets": tuple(row["build"]["secrets"])})
+        return Image(row["name"], tuple(row["tags"]), row["target"], row["args"], row["place"], build)
+
+    return {row["name"]: image(row) for row in data}
+
+
+def commit_args(settings: Settings, commit: str) -> dict[str, str]:
+    return _filled(section(settings).commit_args, settings, commit=commit)
+
+
+def release_args(settings: Settings) -> dict[str, str]:
+    from .. import versions
+
+    templates, version = section(settings).release_args, versions.current()
+    if not version and any("{version}" in value for value in templates.values()):
+        raise StepError("The stack's images.release_args names {version}, and the repo has no stable release yet.")
+    return _filled(templates, settings, commit=setting("GITHUB_SHA"), version=str(version), index=index_url(settings))
+
+
+def _filled(templates: dict[str, str], settings: Settings, **values: str) -> dict[str, str]:
+    values["repo"] = os.environ.get("GITHUB_REPOSITORY") or f"{settings.owner}/{settings.library}"
+    placeholder = re.compile(rf"(?<!\$)\{{({'|'.join(values)})\}}")
+    return {key: placeholder.sub(lambda found: values[found[1]], text) for key, text in templates.items()}
+
+
+def changed_by(paths: Iterable[str], images: ImageSettings, config: Config | None, *more_patterns: str) -> bool:
+    """Return whether any of the paths counts as a change to the images. `config` is None if it cannot be read."""
+    builds = [image.build for image in (config or {}).values()]
+    contexts = [".dockerignore" if build.context == "." else build.context for build in builds if build.context]
+    files = [f"{build.dockerfile}{end}" for build in builds if build.dockerfile for end in ("", ".dockerignore")]
+    # The last match decides, so a `!` in the stack can leave out part of a context, but not a Dockerfile.
+    return filters.matches([*_selecting(contexts), *images.changes, *_selecting(files), *more_patterns], paths)
+
+
+def _selecting(paths: list[str]) -> list[str]:
+    return [pattern for path in paths for pattern in filters.for_path(path)]

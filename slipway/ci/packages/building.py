@@ -1,0 +1,86 @@
+"""Builds the packages, and adds the wheels that the repo's own commands built."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import InvalidSdistFilename, InvalidWheelFilename, parse_sdist_filename, parse_wheel_filename
+
+from ..job import StepError, temporary
+from ..release_tag import hide_other_tags
+from ..settings import Settings
+from . import dist
+
+_PROJECT_FILES = ("pyproject.toml", "setup.py")
+_ARTIFACT = "artifacts-"
+
+
+def _add(file: Path, name: str, settings: dict[str, Any]) -> dist.Built:
+    details = {key: value for key, value in settings.items() if key not in ("to", "wheel", "package")}
+    folder = Path("pypi", name) if settings["to"] == "pypi" else Path("github")
+    try:
+        project, version, *_ = (parse_wheel_filename if file.suffix == ".whl" else parse_sdist_filename)(file.name)
+    except (InvalidWheelFilename, InvalidSdistFilename) as error:
+        raise StepError(f"pip could not install {file.name}: {error}. Nothing is published.") from None
+    return dist.move(file, dist.Built((folder / file.name).as_posix(), project, str(version), name, **details))
+
+
+def _require_project(name: str, path: str) -> None:
+    if any(Path(path, file).is_file() for file in _PROJECT_FILES):
+        return
+    patterns = [f"{depth}{file}" for depth in ("", "*/", "*/*/") for file in _PROJECT_FILES]
+    found = sorted({str(file.parent) for pattern in patterns for file in Path().glob(pattern)})
+    where = f"release.packages.{name or 'NAME'}.path"
+    hint = f" The repo has one in: {', '.join(found)}." if found else ""
+    raise StepError(
+        f"\"{path}\" has no pyproject.toml or setup.py.{hint} Give the package's folder in the stack's {where}."
+    )
+
+
+def build() -> None:
+    """Build each package's sdist, and its wheel unless the stack says otherwise."""
+    packages = Settings.load().packages
+    for name, package in packages.items():
+        _require_project(name, package.get("path", "."))
+    hide_other_tags()
+    files = []
+    for name, package in packages.items():
+        with tempfile.TemporaryDirectory() as folder:
+            checkout, output = Path.cwd(), Path(folder, "output")
+            if len(packages) > 1:  # What one build leaves behind must not end up in the next.
+                checkout = Path(shutil.copytree(checkout, Path(folder, checkout.name), symlinks=True))
+            print(f"Building {name or 'the package'}", flush=True)
+            only = [] if package.get("wheel", True) else ["--sdist"]
+            source = checkout / package.get("path", ".")
+            command = [sys.executable, "-m", "build", str(source), *only, "--outdir", str(output)]
+            env = os.environ | package.get("env", {})
+            if subprocess.run(command, cwd=folder, env=env).returncode:
+                raise StepError(f"{name or 'The package'} could not be built. Nothing is published.")
+            files += [_add(file, name, package) for file in sorted(output.iterdir())]
+    dist.save(files)
+
+
+def collect() -> None:
+    stack, files = Settings.load(), dist.load()
+    packages, builds = stack.packages, stack.builds
+    for job, settings in builds.items():
+        # A lone artifact is downloaded without a folder of its own.
+        folder = temporary("wheels", "" if len(builds) == 1 else _ARTIFACT + job)
+        # auditwheel reads dist/ and writes wheelhouse/.
+        if not (wheels := sorted(folder.rglob("wheelhouse/*.whl")) or sorted(folder.rglob("*.whl"))):
+            raise StepError(
+                f"{job} left no wheel in wheelhouse/ or dist/ of the package's folder. "
+                "If it did, and its artifact has expired, re-run all jobs."
+            )
+        for wheel in wheels:
+            if twin := next((built for built in files if built.name == wheel.name), None):
+                raise StepError(
+                    f"{twin.build or twin.package} and {job} both built {wheel.name}. Give each wheel a name of its "
+                    "own. With `to: github`, that can be a local version, as in 1.0.0+torch2.8."
+                )
+            files.append(_add(wheel, settings["package"], packages[settings["package"]] | settings | {"build": job}))
+    dist.save(sorted(files, key=lambda built: list(packages).index(built.package)))

@@ -1,0 +1,66 @@
+"""The files of a release, in the folder dist/ under the runner's temporary one.
+
+pypi/PACKAGE/  what goes to the index, and to the GitHub release
+github/        what goes to the GitHub release alone
+release.json   what is known of each file
+"""
+
+import json
+import shutil
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ..job import StepError, temporary
+
+
+@dataclass(frozen=True)
+class Built:
+    file: str
+    """The path in the folder."""
+    project: str
+    """The name of the project on an index."""
+    version: str
+    package: str = ""
+    """The key under `release.packages`, or "" if the stack lists none."""
+    path: str = "."
+    env: dict[str, str] = field(default_factory=dict)
+    build: str = ""
+    """The job that built a wheel with the repo's own command."""
+    tested_by: list[str] | None = None
+    """The names or keys of the legs that test it, or None for all."""
+    max_file_mb: int = 100
+
+    @property
+    def location(self) -> Path:
+        return temporary("dist", self.file)
+
+    @property
+    def name(self) -> str:
+        return Path(self.file).name
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.file.endswith(".whl")
+
+    @property
+    def is_for_index(self) -> bool:
+        return self.file.startswith("pypi/")
+
+
+def load() -> list[Built]:
+    if not (file := temporary("dist", "release.json")).exists():
+        raise StepError(
+            "This job has no files that the pipeline `release` built. If they have expired, re-run all jobs."
+        )
+    return [Built(**entry) for entry in json.loads(file.read_text())]
+
+
+def save(files: list[Built]) -> None:
+    temporary("dist", "release.json").write_text(json.dumps([asdict(built) for built in files], indent=1))
+
+
+def move(file: Path, built: Built) -> Built:
+    """Put the file in its place."""
+    built.location.parent.mkdir(parents=True, exist_ok=True)
+    shutil.move(file, built.location)
+    return built

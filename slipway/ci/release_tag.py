@@ -1,0 +1,26 @@
+"""The tag that started this run. Unlike `versions`, this needs only the standard library."""
+
+import os
+import re
+from pathlib import Path
+
+from .job import read
+
+
+def on_a_tag() -> bool:
+    return os.environ.get("GITHUB_REF", "").startswith("refs/tags/")
+
+
+def other_tags() -> list[str]:
+    """Return the tags that share the commit with this release's."""
+    ours = re.fullmatch(r"refs/tags/(v\d.*)", os.environ.get("GITHUB_REF", ""))
+    if not ours or not Path(".git").exists():
+        return []
+    return [tag for tag in read("git", "tag", "--points-at", "HEAD").split() if tag != ours[1]]
+
+
+def hide_other_tags() -> None:
+    """Delete this checkout's other version tags on the commit, since `git describe` prefers an annotated one."""
+    for tag in other_tags():
+        if re.match(r"v?\d", tag):
+            read("git", "tag", "--delete", tag)
