@@ -4,10 +4,8 @@ from itertools import product
 
 import pytest
 
-from slipway.rehearsal.repo import _matches as environment_matches
-from slipway.rehearsal.workflow import _selected as trigger_matches
-from slipway.sandbox.github.protection import _glob as ruleset_glob
-from slipway.spec import Repo, refs
+from slipway.observe.github import patterns
+from slipway.spec import Repo, filters, refs
 from slipway.workflows import requirements_of
 from tests.doctor.helpers import AWS, stack
 
@@ -20,9 +18,8 @@ def test_every_part_of_github_is_told_the_same_branches(pattern):
     [_, declared] = Repo(protect=[pattern]).protected
     forms = refs.fnmatch_forms(declared)
     assert meant
-    assert [branch for branch in BRANCHES if any(ruleset_glob(form).fullmatch(branch) for form in forms)] == meant
-    assert [branch for branch in BRANCHES if any(environment_matches(form, branch) for form in forms)] == meant
-    assert [branch for branch in BRANCHES if trigger_matches([declared], branch)] == meant
+    assert [branch for branch in BRANCHES if any(patterns.matches(form, branch) for form in forms)] == meant
+    assert [branch for branch in BRANCHES if filters.matches([declared], [branch])] == meant
 
 
 def test_an_environment_admits_every_depth_that_the_rulesets_protect():

@@ -6,7 +6,6 @@ Rules that only ask for a pull request are not refused in a repo that exists: it
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +22,7 @@ from .branches import due_changes
 from .commits import Changes
 from .context import RepoContext
 from .live import RULES_THAT_STOP_A_COMMIT, lets_through
+from .patterns import matches
 
 # GitHub commits for an App under these addresses. The first also holds the App's number and name.
 _ADDRESSES = {
@@ -88,17 +88,9 @@ def _organization_rulesets(api: GitHubApi) -> list[Any]:
 
 def _selects(condition: Any, *spellings: str) -> bool:
     def lists(patterns: Iterable[str]) -> bool:
-        return any(pattern == "~ALL" or _glob(pattern, name) for pattern in patterns for name in spellings)
+        return any(pattern == "~ALL" or matches(pattern, name) for pattern in patterns for name in spellings)
 
     return bool(condition) and lists(condition.get("include", ())) and not lists(condition.get("exclude", ()))
-
-
-def _glob(pattern: str, name: str) -> bool:
-    """In a ruleset, only `**/` crosses a slash."""
-    (wanted, _, patterns), (first, _, rest) = pattern.partition("/"), name.partition("/")
-    if wanted == "**" and patterns:
-        return _glob(patterns, name) or bool(rest and _glob(pattern, rest))
-    return fnmatchcase(first, wanted) and (_glob(patterns, rest) if patterns and rest else patterns == rest)
 
 
 def _refuse(report: Report, ruleset: Any, reason: str, app: int) -> None:
@@ -128,9 +120,9 @@ def _why_rule_refuses(rule: Any, branch: str, changes: Changes, *, is_new: bool)
 def _restricted(kind: str, parameters: Any, paths: list[str]) -> Iterator[str]:
     for path in paths:
         if kind == "file_path_restriction":
-            is_restricted = any(_glob(pattern, path) for pattern in parameters["restricted_file_paths"])
+            is_restricted = any(matches(pattern, path) for pattern in parameters["restricted_file_paths"])
         elif kind == "file_extension_restriction":
-            is_restricted = any(_glob(p, posixpath.basename(path)) for p in parameters["restricted_file_extensions"])
+            is_restricted = any(matches(p, posixpath.basename(path)) for p in parameters["restricted_file_extensions"])
         else:
             is_restricted = kind == "max_file_path_length" and len(path) > parameters[kind]
         if is_restricted:

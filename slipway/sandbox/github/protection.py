@@ -1,16 +1,15 @@
 """What rulesets and classic branch protection say about a change to a ref."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+
+from slipway.observe.github.patterns import matches
 
 from .access import has_role
 from .metadata_rules import METADATA_RULES, metadata_violations
 from .model import Actor, Json, Repo
 
 _REPOSITORY_ROLES = {2: "maintain", 4: "push", 5: "admin"}
-_GLOB = {"**/": "(?:[^/]+/)*", "**": "[^/]*", "*": "[^/]*", "?": "[^/]"}
 
 
 @dataclass(frozen=True)
@@ -31,17 +30,10 @@ class Merged:
     approvals: int
 
 
-@lru_cache(maxsize=256)
-def _glob(pattern: str) -> re.Pattern[str]:
-    """GitHub uses Ruby's fnmatch with FNM_PATHNAME: only `**/` crosses a slash, so `a/**` is just `a/*`."""
-    pieces = re.findall(r"\*\*/|\*\*|\[[^]]+]|.", pattern)
-    return re.compile("".join(_GLOB.get(p) or (p if len(p) > 2 else re.escape(p)) for p in pieces))
-
-
 def _names(repo: Repo, pattern: str, ref: str) -> bool:
     if pattern == "~DEFAULT_BRANCH":
         return ref == f"refs/heads/{repo.default_branch}"
-    return pattern == "~ALL" or bool(_glob(pattern).fullmatch(ref))
+    return pattern == "~ALL" or matches(pattern, ref)
 
 
 def targets_repo(ruleset: Json, repo: Repo) -> bool:
