@@ -1,4 +1,4 @@
-"""Runs the workflows of a sandbox repo on this machine."""
+"""Runs on a person's machine, as `slipway rehearse`: plays the workflows of a sandbox repo."""
 
 from .job import StandIn, Step, StepError
 from .rehearsal import Rehearsal

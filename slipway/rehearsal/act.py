@@ -14,15 +14,15 @@ import psutil
 from slipway.errors import UserError
 
 from .act_log import END_OF_STEP, ActLog
-from .expressions import evaluate, substitute, text
-from .job import Running
+from .composite import action_of
+from .expressions import evaluate, literal, substitute, text
+from .job import Composite, Running
 from .machine import STAND_IN
 from .workflow import Node
 
 WITH = "SLIPWAY_WITH_"
 """A stand-in finds its inputs in variables that start so. act would take INPUT_ variables for the workflow's own."""
 
-_CONTEXTS = "SLIPWAY_CONTEXTS"
 _DEFAULT_MINUTES = 360
 _SHELLS = {
     None: "bash -e {0}",
@@ -39,21 +39,22 @@ def run(job: Running, env: Mapping[str, str]) -> tuple[ActLog, str | None]:
         "workflow.yaml": _workflow(job),
         "event.json": github["event"],
         "secrets.yaml": dict(job.secrets),
-        "vars.yaml": {_CONTEXTS: json.dumps(job.task.contexts)},
         "env.yaml": {f"GITHUB_{name.upper()}": text(value) for name, value in github.items() if name != "event"}
         | {"SHA_REF": github["sha"]},
     }
-    folder.mkdir()
+    files |= {f"{each.alias}/action.yml": _action(job, each) for each in job.composites.values()}
     for name, content in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(_to_sandbox(job, json.dumps(content, ensure_ascii=False)), encoding="utf-8")
     # ActLog does the masking, because act does it otherwise than GitHub's runner.
     argv = [
         *(_program(), github["event_name"], "--json", "--insecure-secrets", "--actor", github["actor"]),
         *("--workflows", "workflow.yaml", "--eventpath", "event.json"),
-        *("--secret-file", "secrets.yaml", "--var-file", "vars.yaml", "--env-file", "env.yaml"),
+        *("--secret-file", "secrets.yaml", "--env-file", "env.yaml"),
         *("--platform", "rehearsal=-self-hosted", "--container-daemon-socket", "-"),
         *("--action-offline-mode", "--action-cache-path", str(job.folder / "work"), "--no-cache-server"),
         *("--artifact-server-addr", "127.0.0.1", "--cache-server-addr", "127.0.0.1"),
+        *(f"--local-repository={_reference(each)}={folder / each.alias}" for each in job.composites.values()),
     ]
     minutes = float(evaluate(job.task.job.get("timeout-minutes", _DEFAULT_MINUTES), job.task.contexts))
     status = _wait(argv, folder, {**env, "ACT_DISABLE_VERSION_CHECK": "1"}, minutes)
@@ -80,23 +81,46 @@ def _program() -> str:
 
 
 def _workflow(job: Running) -> Node:
-    """Return a workflow of this job alone. It reads from a variable the contexts that act cannot supply."""
+    """Return a workflow of this job alone."""
     workflow, original = job.task.workflow, job.task.job
-    steps = [_with_stand_in(step) for step in original["steps"]]
+    steps = list(original["steps"])
     if outputs := original.get("outputs"):
         steps.append({"name": "Outputs", "if": "always()", **_calling("outputs", outputs, {})})
-    steps = [step | {"shell": _shell(job, step)} if "run" in step else step for step in steps]
     alone = {
         **_settings(workflow),
-        "jobs": {job.task.key: {**_settings(original), "runs-on": "rehearsal", "steps": steps}},
+        "jobs": {job.task.key: {**_settings(original), "runs-on": "rehearsal", "steps": _steps(job, steps)}},
     }
-    github = [f"github.{name}" for name in job.task.contexts["github"] if name != "event"]
-    ours = ("needs", "inputs", "matrix", "strategy", "vars", *github)
-    names = {name: f"fromJSON(vars.{_CONTEXTS}).{name}" for name in ours}
     # act cannot apply `.*` to a map that came from JSON.
-    results = json.dumps([need["result"] for need in job.task.contexts["needs"].values()])
-    names = {"needs.*.result": f"fromJSON('{results}')", **names}
+    results = [need["result"] for need in job.task.contexts["needs"].values()]
+    names = {"needs.*.result": literal(results), **_our_contexts(job, "needs", "inputs", "vars")}
     return {"name": job.task.contexts["github"]["workflow"], "on": job.run.event.name, **substitute(alone, names)}
+
+
+def _action(job: Running, composite: Composite) -> Node:
+    """Here `inputs` are the action's own. act copies an action at each use, so it is given only this one file."""
+    place = {"GITHUB_ACTION_PATH": str(composite.folder)}
+    steps = [step | {"env": place | step.get("env", {})} for step in _steps(job, composite.action["runs"]["steps"])]
+    # Without a last step that writes nothing, act takes the last one's summary and outputs for the caller's as well.
+    steps.append({"name": END_OF_STEP, "if": "always()", "run": "true", "shell": "true {0}"})
+    names = {"github.action_path": literal(str(composite.folder)), **_our_contexts(job)}
+    return dict(substitute(composite.action | {"runs": {"using": "composite", "steps": steps}}, names))
+
+
+def _reference(composite: Composite) -> str:
+    return f"rehearsal/{composite.alias}@local"
+
+
+def _our_contexts(job: Running, *more: str) -> dict[str, str]:
+    """Return, for each context that act cannot supply, an expression with its value."""
+    contexts = job.task.contexts
+    github = {f"github.{name}": value for name, value in contexts["github"].items() if name != "event"}
+    values = github | {name: contexts[name] for name in ("matrix", "strategy", *more)}
+    return {name: literal(value) for name, value in values.items()}
+
+
+def _steps(job: Running, steps: list[Node]) -> list[Node]:
+    replaced = [_without_download(job, step) for step in steps]
+    return [step | {"shell": _shell(job, step)} if "run" in step else step for step in replaced]
 
 
 def _shell(job: Running, step: Node) -> str:
@@ -111,15 +135,12 @@ def _settings(node: Node) -> Node:
     return {key: node[key] for key in ("env", "defaults") if key in node}
 
 
-def action_of(step: Node) -> str | None:
-    """Return the third-party action that the step uses, if any."""
-    uses = str(step.get("uses", "./"))
-    return None if uses.startswith("./") else uses.partition("@")[0].lower()
-
-
-def _with_stand_in(step: Node) -> Node:
+def _without_download(job: Running, step: Node) -> Node:
+    """Return the step with its action replaced by the job's copy of it, or by a stand-in."""
     if not (action := action_of(step)):
         return step
+    if composite := job.composites.get(step["uses"]):
+        return {"name": action, **step, "uses": _reference(composite)}
     rest = {key: value for key, value in step.items() if key not in ("uses", "with")}
     return {"name": action, **rest, **_calling(action, step.get("with") or {}, step.get("env") or {})}
 

@@ -11,7 +11,7 @@ from .results import Annotation
 END_OF_STEP = "slipway-end-of-step-"
 """step.sh prints this, and it is no part of the job's own log."""
 
-_STARTS = "\N{WHITE MEDIUM STAR} Run "
+_STARTS = "\N{WHITE MEDIUM STAR} Run Main "
 _ANNOTATIONS = ("error", "warning", "notice")
 _COMMAND = re.compile(r"::([\w-]+)(?: (.*?))??::([^\r\n]*)")
 _LONGEST_CAUSE = 200
@@ -51,12 +51,12 @@ class ActLog:
         """The first step that failed, with its last two errors. What it printed last stands in for a missing one."""
         failed = next((entry for entry in self._entries if entry.get("stepResult") == "failure"), None)
         if not failed:
-            return ""
+            return self.masker.mask(next((entry["msg"] for entry in self._entries if entry["level"] == "error"), ""))
         own = [entry for entry in self._entries if entry.get("stepID") == failed.get("stepID")]
         errors = [entry["arg"] for entry in own if entry.get("command") == "error"]
         printed = [entry["msg"].partition(END_OF_STEP)[0] for entry in own if entry.get("raw_output")]
         said = [*[line for line in printed if line.strip()][-1:], *errors][-2:]
-        step = f'at "{self.masker.mask(failed.get("step", ""))}"'
+        step = f'at "{self.masker.mask(next(filter(None, map(_title, own)), failed.get("step", "")))}"'
         quoted = " | ".join(" ".join(self.masker.mask(words).split())[:_LONGEST_CAUSE] for words in said)
         return f"{step}: {quoted}" if quoted else step
 
@@ -69,8 +69,14 @@ class ActLog:
                 yield f"{entry['command'].capitalize()}: {entry['arg']}"
             elif entry.get("raw_output") or entry["level"] in ("error", "fatal"):
                 yield entry["msg"].rstrip("\r\n")
-            elif entry["msg"].startswith(_STARTS) and entry.get("stage"):
-                yield f"== {entry['msg'].removeprefix(_STARTS).removeprefix('Main ')}"
+            elif title := _title(entry):
+                yield f"== {title}"
+
+
+def _title(entry: Entry) -> str:
+    """Return the name of the step that this entry starts, if it starts one."""
+    starts = entry["msg"].startswith(_STARTS) and END_OF_STEP not in entry["msg"]
+    return str(entry["msg"].removeprefix(_STARTS)) if starts else ""
 
 
 def _entry(line: str) -> Entry:

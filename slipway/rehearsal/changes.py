@@ -66,8 +66,8 @@ def label(repo: SandboxRepo, number: int, name: str, present: bool) -> list[Even
     """An admin adds the label, or removes it."""
     others = [each["name"] for each in repo.get(f"/pulls/{number}")["labels"] if each["name"] != name]
     _set_labels(repo, number, [*others, name] if present else others)
-    events = _pull_request_events(repo, number, "labeled" if present else "unlabeled")
-    return [replace(event, actor=ADMIN, payload={**event.payload, "label": {"name": name}}) for event in events]
+    events = _pull_request_events(repo, number, "labeled" if present else "unlabeled", label={"name": name})
+    return [replace(event, actor=ADMIN) for event in events]
 
 
 def set_draft(repo: SandboxRepo, number: int, draft: bool) -> list[Event]:
@@ -75,11 +75,29 @@ def set_draft(repo: SandboxRepo, number: int, draft: bool) -> list[Event]:
     return _pull_request_events(repo, number, "converted_to_draft" if draft else "ready_for_review")
 
 
+def retitle(repo: SandboxRepo, number: int, title: str) -> list[Event]:
+    before = repo.get(f"/pulls/{number}")["title"]
+    _ask(repo, ADMIN, "PATCH", f"{repo.name}/pulls/{number}", title=title)
+    return _pull_request_events(repo, number, "edited", changes={"title": {"from": before}})
+
+
+def retarget(repo: SandboxRepo, number: int, base: str) -> list[Event]:
+    before = repo.get(f"/pulls/{number}")["base"]
+    _ask(repo, ADMIN, "PATCH", f"{repo.name}/pulls/{number}", base=base)
+    changes = {"base": {key: {"from": before[key]} for key in ("ref", "sha")}}
+    return _pull_request_events(repo, number, "edited", changes=changes)
+
+
+def close(repo: SandboxRepo, number: int) -> list[Event]:
+    _ask(repo, ADMIN, "PATCH", f"{repo.name}/pulls/{number}", state="closed")
+    return _pull_request_events(repo, number, "closed")
+
+
 def _set_labels(repo: SandboxRepo, number: int, labels: Sequence[str]) -> None:
     _ask(repo, ADMIN, "PATCH", f"{repo.name}/issues/{number}", labels=list(labels))
 
 
-def _pull_request_events(repo: SandboxRepo, number: int, action: str) -> list[Event]:
+def _pull_request_events(repo: SandboxRepo, number: int, action: str, **more: object) -> list[Event]:
     pull = repo.get(f"/pulls/{number}")
     source = pull["head"]["repo"]["full_name"]
     event = Event(
@@ -87,7 +105,7 @@ def _pull_request_events(repo: SandboxRepo, number: int, action: str) -> list[Ev
         f"refs/pull/{number}/merge",
         pull["merge_commit_sha"],
         pull["user"]["login"],
-        {"action": action, "number": number, "pull_request": pull},
+        {"action": action, "number": number, "pull_request": pull, **more},
         base=pull["base"]["ref"],
         changed=tuple(each["filename"] for each in repo.every(f"/pulls/{number}/files")),
         fork=source if source != repo.name else None,

@@ -65,6 +65,12 @@ def substitute(value: Any, names: Mapping[str, str], condition: bool = False) ->
     return _EMBEDDED.sub(lambda found: replace(found[0]), value)
 
 
+def literal(value: object) -> str:
+    """Return an expression that has this value, and in which no character of the value can be taken for syntax."""
+    escaped = re.sub(r"['{}$]", lambda found: f"\\u{ord(found[0]):04x}", json.dumps(json.dumps(value)))
+    return f"fromJSON(fromJSON('{escaped}'))"
+
+
 def text(value: object) -> str:
     if value is None or isinstance(value, str):
         return value or ""

@@ -18,6 +18,7 @@ from .results import Job, Run, worst
 from .workflow import Node, Permissions, Workflows, listed, permissions_of
 
 _TYPES: dict[str, Any] = {"boolean": False, "number": 0}
+_LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Task:
     scope: Scope
     contexts: Contexts
     permissions: Permissions
+    name: str = ""
+    """As the jobs API lists it."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Walk:
             self.workflows.check(self.run.file)
             trigger = self.workflows[self.run.file]["on"][self.run.event.name]
             inputs = _inputs(trigger, self.run.event.inputs) if self.run.event.name == "workflow_dispatch" else {}
+            self.run.title = self._title(inputs)
             self._workflow(Scope(self.run.file, inputs, secrets))
         except InvalidWorkflowError as error:
             self._record("startup", Job("failure", str(error)))
@@ -77,6 +81,10 @@ class Walk:
             **self.contexts,
             "github": self.contexts["github"] | {"workflow": self.workflows.name_of(self.run.file)},
         }
+
+    def _title(self, inputs: Node) -> str:
+        own = text(evaluate(self.workflows[self.run.file].get("run-name"), {**self._shared, "inputs": inputs})).strip()
+        return own or self.run.event.payload.get("pull_request", {}).get("title") or self._shared["github"]["workflow"]
 
     def _workflow(self, scope: Scope) -> dict[str, Job]:
         needs = {key: listed(job.get("needs")) for key, job in self.workflows[scope.file]["jobs"].items()}
@@ -96,13 +104,17 @@ class Walk:
                 {need: done[need] for need in needs[key]},
                 [done[ancestor] for ancestor in ancestors[key]],
             )
-            if any(job != self.before.get(name) for name, job in list(self.run.jobs.items())[known:]):
+            if not all(self._is_as_before(name) for name in list(self.run.jobs)[known:]):
                 repeated.add(key)
         return done
 
+    def _is_as_before(self, name: str) -> bool:
+        now, earlier = self.run.jobs[name], self.before.get(name)
+        return now is earlier or (now == earlier and now.result == "skipped")
+
     def _job(self, scope: Scope, key: str, needs: dict[str, Job], ancestors: list[Job]) -> Job:
         job = self.workflows[scope.file]["jobs"][key]
-        name = scope.prefix + (key if "${{" in text(job.get("name")) else job.get("name", key))
+        name = scope.prefix + text(job.get("name", key))  # A job that does not start shows its expressions as written.
         results = {ancestor.result for ancestor in ancestors}
         if held := results & {"waiting", "not run"}:
             return self._record(name, Job(worst(held), "a job that it needs has not run"))
@@ -133,7 +145,7 @@ class Walk:
         name = scope.prefix + text(evaluate(job.get("name", key), contexts))
         if title and "${{" not in text(job.get("name")):
             name += f" ({title})"
-        task = Task(key, workflow, job, scope, contexts, permissions_of(workflow, job, scope.permissions))
+        task = Task(key, workflow, job, scope, contexts, permissions_of(workflow, job, scope.permissions), _cut(name))
         if "uses" in job:
             return self._call(task, name)
         earlier = self.before.get(self._unused(name))
@@ -165,7 +177,7 @@ class Walk:
 
     def _unused(self, name: str) -> str:
         """GitHub lets two jobs share a name, and a report must show both."""
-        names = itertools.chain([name], (f"{name} #{count}" for count in itertools.count(2)))
+        names = itertools.chain([_cut(name)], (f"{_cut(name)} #{count}" for count in itertools.count(2)))
         return next(name for name in names if name not in self.run.jobs)
 
     def _record(self, name: str, job: Job) -> Job:
@@ -173,6 +185,10 @@ class Walk:
         self.run.jobs[name] = job
         self.report(f"{self.run.workflow}: {name}", job)
         return job
+
+
+def _cut(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
 
 
 def _as_context(jobs: Mapping[str, Job]) -> Node:

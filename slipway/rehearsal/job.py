@@ -8,6 +8,7 @@ from .graph import Task
 from .iam import Role
 from .repo import SandboxRepo
 from .results import Run
+from .workflow import Node
 
 
 class StepError(Exception):
@@ -16,6 +17,15 @@ class StepError(Exception):
 
 class CannotRehearseError(Exception):
     """The job may well be right, but this machine cannot run it."""
+
+
+@dataclass(frozen=True)
+class Composite:
+    folder: Path
+    """The action's folder, in the job's own copy of all the files of its commit."""
+    action: Node
+    alias: str
+    """The name under which act gets it."""
 
 
 @dataclass
@@ -27,6 +37,8 @@ class Running:
     environment: str | None
     secrets: Mapping[str, str]
     online: bool
+    composites: dict[str, Composite] = field(default_factory=dict)
+    """The actions that run as they are, by what `uses` says."""
     role: Role | None = None
     logins: dict[str, Callable[[str, bool], bool]] = field(default_factory=dict)
     """For each registry host, whether the login may read, or also write, a repository there."""
@@ -43,7 +55,7 @@ class Running:
 
     @property
     def artifacts(self) -> Path:
-        return self.repo.folder / str(self.run.id) / "artifacts"
+        return self.repo.artifacts(self.run.id)
 
     @property
     def pip_settings(self) -> dict[str, str]:

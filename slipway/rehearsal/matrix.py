@@ -17,10 +17,16 @@ class Combination:
 
     @classmethod
     def of(cls, values: Node) -> "Combination":
-        return cls(values, ", ".join(map(text, values.values())))
+        return cls(values, ", ".join(_scalars(values)))
 
     def contexts(self, index: int, total: int) -> Node:
         return {"matrix": self.values, "strategy": {"job-index": index, "job-total": total}}
+
+
+def _scalars(value: object) -> list[str]:
+    if isinstance(value, dict | list):
+        return [each for item in (value.values() if isinstance(value, dict) else value) for each in _scalars(item)]
+    return [text(value)] if text(value) else []
 
 
 def combinations(matrix: object) -> list[Combination]:

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 from slipway.errors import UserError
 from slipway.sandbox.environment import ADMIN
 
-from . import changes, published
+from . import changes, listing, published
 from .actions import STAND_INS
 from .changes import Files
 from .engine import Engine
 from .event import Event
 from .expressions import InvalidWorkflowError, text
-from .graph import Walk
+from .graph import Task, Walk
 from .job import StandIn
 from .repo import SandboxRepo
 from .results import Job, Outcome, Run
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from slipway.sandbox.sandbox import Sandbox
 
 _FIRST_RUN = 1001
+
+Attempt = tuple[Run, Mapping[str, Job]]
+"""A run, with the jobs of its attempt before that it may keep."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Rehearsal:
     """More variables for every job."""
     cancel_at: str | None = None
     """Cancel a run when a job whose name holds this regular expression is about to start."""
+    latest: dict[int, Run] = field(default_factory=dict, repr=False)
+    """The latest attempt of each run so far, which a later job may ask to run again."""
 
     def pull_request(
         self,
@@ -79,6 +84,18 @@ class Rehearsal:
     def mark_ready(self, number: int, *, approve: bool = True, only: str | None = None) -> Outcome:
         repo = self._read()
         return self._start(repo, changes.set_draft(repo, number, draft=False), only, approve)
+
+    def edit(self, number: int, title: str, *, approve: bool = True, only: str | None = None) -> Outcome:
+        repo = self._read()
+        return self._start(repo, changes.retitle(repo, number, title), only, approve)
+
+    def retarget(self, number: int, base: str, *, approve: bool = True, only: str | None = None) -> Outcome:
+        repo = self._read()
+        return self._start(repo, changes.retarget(repo, number, base), only, approve)
+
+    def close(self, number: int) -> Outcome:
+        repo = self._read()
+        return self._start(repo, changes.close(repo, number), None)
 
     def comment(self, number: int, body: str, *, actor: str = ADMIN) -> Outcome:
         """Comments on an issue or a pull request."""
@@ -124,14 +141,15 @@ class Rehearsal:
     def rerun(self, outcome: Outcome, *, everything: bool = False, approve: bool = True) -> Outcome:
         """Run again the jobs that did not pass and those that need them, or with `everything`, every job."""
         repo = self._read()
-        attempts = []
-        for run in outcome.runs:
-            if everything:
-                shutil.rmtree(repo.folder / str(run.id) / "artifacts", ignore_errors=True)
-            event = replace(run.event, approved=approve)
-            again = replace(run, event=event, attempt=run.attempt + 1, jobs={}, cancelled=False)
-            attempts.append((again, {} if everything else run.jobs))
-        return self._run(repo, attempts)
+        return self._run(repo, [self._again(repo, run.id, everything, approve) for run in outcome.runs])
+
+    def _again(self, repo: SandboxRepo, number: int, everything: bool, approve: bool) -> Attempt:
+        run = self.latest[number]
+        if everything:
+            shutil.rmtree(repo.artifacts(number), ignore_errors=True)
+        event = replace(run.event, approved=approve)
+        again = replace(run, event=event, attempt=run.attempt + 1, jobs={}, cancelled=False)
+        return again, {} if everything else run.jobs
 
     def _read(self) -> SandboxRepo:
         return SandboxRepo(self.box, self.repo)
@@ -143,16 +161,34 @@ class Rehearsal:
             raise UserError(f"That event does not start a workflow named {only} in {repo.name}.")
         return self._run(repo, [(Run(_new_id(repo), file, event), {}) for file, event in started])
 
-    def _run(self, repo: SandboxRepo, attempts: list[tuple[Run, dict[str, Job]]]) -> Outcome:
-        runner = Runner(repo, self.engine, {**STAND_INS, **self.stand_ins}, self.env, self.online)
+    def _run(self, repo: SandboxRepo, attempts: list[Attempt]) -> Outcome:
+        """Run these attempts, and then those that their jobs ask for."""
         there = published.read_all(repo)
-        for run, before in attempts:
-            run.cancel_at = self.cancel_at
-            workflows, trusted = _workflows(repo, run.event), not run.event.untrusted
-            contexts = {"github": _github(repo, run), "vars": repo.variables() if trusted else {}}
-            walk = Walk(run, workflows, contexts, partial(runner.execute, run), partial(self._ended, repo, run), before)
-            walk.start(repo.secrets() if trusted else {}, is_allowed=repo.allows(run.file, run.event.name))
-        return Outcome([run for run, _ in attempts], sorted(published.read_all(repo) - there))
+        runs = []
+        while attempts:
+            for run, before in attempts:
+                self._walk(repo, run, before)
+                runs.append(run)
+            attempts = [
+                self._again(repo, number, everything, self.latest[number].event.approved)
+                for number, everything in listing.requested_reruns(repo).items()
+                if number in self.latest
+            ]
+        return Outcome(runs, sorted(published.read_all(repo) - there))
+
+    def _walk(self, repo: SandboxRepo, run: Run, before: Mapping[str, Job]) -> None:
+        runner = Runner(repo, self.engine, {**STAND_INS, **self.stand_ins}, self.env, self.online)
+
+        def execute(task: Task) -> Job:
+            listing.update(repo, run, before, starting=task.name)
+            return runner.execute(run, task)
+
+        run.cancel_at, self.latest[run.id] = self.cancel_at, run
+        workflows, trusted = _workflows(repo, run.event), not run.event.untrusted
+        contexts = {"github": _github(repo, run), "vars": repo.variables() if trusted else {}}
+        walk = Walk(run, workflows, contexts, execute, partial(self._ended, repo, run), before)
+        walk.start(repo.secrets() if trusted else {}, is_allowed=repo.allows(run.file, run.event.name))
+        listing.update(repo, run, before, ended=True)
 
     def _ended(self, repo: SandboxRepo, run: Run, name: str, job: Job) -> None:
         if commit := run.event.checked_commit:

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import httpx
 
 from slipway.errors import UserError
+from slipway.observe.github.patterns import matches
 from slipway.workflows import files_of, requirements_of
 from slipway.workflows.requirements import Setting
 
@@ -56,6 +58,9 @@ class SandboxRepo:
             raise UserError(f'{self.name} has no branch "{name}".')
         return sha
 
+    def artifacts(self, run: int) -> Path:
+        return self.folder / str(run) / "artifacts"
+
     def managed_files(self) -> Collection[str]:
         return files_of(self.stack, self._key) if self._key else ()
 
@@ -83,7 +88,7 @@ class SandboxRepo:
         if policy["protected_branches"]:
             return kind == "branch" and bool((self.get(f"/branches/{name}") or {}).get("protected"))
         rules = self.every(f"/environments/{quote(environment, safe='')}/deployment-branch-policies", "branch_policies")
-        return any(rule.get("type", "branch") == kind and _matches(rule["name"], name) for rule in rules)
+        return any(rule.get("type", "branch") == kind and matches(rule["name"], name) for rule in rules)
 
     def allows(self, file: str, event: str) -> bool:
         """Return whether the repo's Actions policies, or else GitHub's default, let the workflow start on the event."""
@@ -136,11 +141,3 @@ class SandboxRepo:
     def _secrets(self) -> dict[str | None, dict[str, str]]:
         places = {None: None} | {key: each["name"] for key, each in self._environments.items()}
         return {key: self.box.github.secrets(self.name, name) for key, name in places.items()}
-
-
-def _matches(pattern: str, name: str) -> bool:
-    """Match as GitHub does, by Ruby's File.fnmatch with FNM_PATHNAME: only `**/` crosses a slash."""
-    special = {"**/": "(?:[^/]+/)*", "*": "[^/]*", "?": "[^/]"}
-    return bool(
-        re.fullmatch("".join(special.get(part, re.escape(part)) for part in re.findall(r"\*\*/|.", pattern)), name)
-    )

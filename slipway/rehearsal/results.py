@@ -53,6 +53,8 @@ class Run:
     file: str
     event: Event
     attempt: int = 1
+    title: str = ""
+    """Its `run-name`, or what GitHub shows in place of one."""
     jobs: dict[str, Job] = field(default_factory=dict)
     """The jobs by check name, which is `caller / called` inside a reusable workflow."""
     approved: set[str] = field(default_factory=set)

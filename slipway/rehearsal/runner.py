@@ -15,7 +15,7 @@ from typing import Any
 from slipway.controller import label
 from slipway.names import AwsNames
 
-from . import act, actions, docker, machine, registries
+from . import act, actions, composite, docker, machine, registries
 from .engine import NO_ENGINE, Engine
 from .expressions import evaluate, text
 from .graph import Task
@@ -45,15 +45,17 @@ class Runner:
         with tempfile.TemporaryDirectory(prefix="slipway-job-", ignore_cleanup_errors=True) as folder:
             job = Running(self.repo, run, task, Path(folder), environment, secrets | token, self.online)
             try:
+                composite.fetch(job, task.job["steps"], self.stand_ins)
                 note = self._take_machine(job)
+            except CannotRehearseError as error:
+                return Job("not run", str(error))
             except StepError as error:
                 return Job("failure", str(error))
             done = self._run(job, note)
         return replace(done, secrets=self.repo.secrets_within(secrets.values()), seconds=time.monotonic() - started)
 
     def _unsupported(self, task: Task) -> Job | None:
-        missing = [name for step in task.job["steps"] if (name := act.action_of(step)) and name not in self.stand_ins]
-        missing += [key for key in ("container", "services") if key in task.job]
+        missing = [key for key in ("container", "services") if key in task.job]
         return Job("not run", f"no stand-in for {missing[0]}") if missing else None
 
     def _held_by(self, environment: str, run: Run) -> Job | None:

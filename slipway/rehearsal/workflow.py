@@ -7,6 +7,8 @@ from typing import Any
 
 import yaml
 
+from slipway.spec.filters import matches
+
 from .event import Event
 from .expressions import InvalidWorkflowError
 
@@ -114,27 +116,20 @@ def crons(workflow: Node) -> list[str]:
 
 def _passes(filters: Node, key: str, names: Iterable[str]) -> bool:
     if key in filters:
-        return any(_selected(filters[key], name) for name in names)
-    return f"{key}-ignore" not in filters or not all(_selected(filters[f"{key}-ignore"], name) for name in names)
+        return matches(listed(filters[key]), names)
+    ignored = listed(filters.get(f"{key}-ignore"))
+    return not ignored or not all(matches(ignored, [name]) for name in names)
 
 
-def _selected(patterns: Any, name: str) -> bool:
-    """The last pattern that matches decides."""
-    matching = [pattern for pattern in listed(patterns) if re.fullmatch(_regex(pattern.removeprefix("!")), name)]
-    return bool(matching) and not matching[-1].startswith("!")
-
-
-def _regex(pattern: str) -> str:
-    special = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "+": "+", "?": "?"}
-    parts = re.findall(r"\*\*/?|\[[^]]+\]|\\?.", pattern)
-    return "".join(special.get(part) or (part if len(part) > 2 else re.escape(part[-1])) for part in parts)
+def parse_yaml(file: str, text: bytes) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise InvalidWorkflowError(f"{file} is not YAML: {error}") from error
 
 
 def _parse(file: str, text: bytes) -> Node:
-    try:
-        workflow = yaml.load(text, _Loader)
-    except yaml.YAMLError as error:
-        raise InvalidWorkflowError(f"{file} is not YAML: {error}") from error
+    workflow = parse_yaml(file, text)
     jobs = workflow.get("jobs") if isinstance(workflow, dict) and "on" in workflow else None
     if not isinstance(jobs, dict) or not all(isinstance(job, dict) for job in jobs.values()):
         raise InvalidWorkflowError(f'{file} needs "on" and a map of "jobs"')

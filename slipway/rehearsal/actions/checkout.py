@@ -34,13 +34,22 @@ def _checkout(step: Step) -> str:
     elif ref == event.sha and event.ref.startswith("refs/tags/"):
         more.append(f"+{event.ref}:{event.ref}")
     git("fetch", "--quiet", "--no-tags", repo.git_dir.as_uri(), f"+{ref}:refs/remotes/checkout", *more)
-    git("checkout", "--quiet", "--detach", "refs/remotes/checkout")
+    branch = _branch(step)
+    git("checkout", "--quiet", *(["-B", branch] if branch else ["--detach"]), "refs/remotes/checkout")
     if step.flag("persist-credentials", True):
         basic = base64.b64encode(f"x-access-token:{step.job.secrets['GITHUB_TOKEN']}".encode()).decode()
         git("config", f"http.{repo.box.urls.github}/.extraheader", f"Authorization: Basic {basic}")
     commit = git("rev-parse", "HEAD")
     step.write("GITHUB_OUTPUT", {"ref": step.inputs.get("ref") or event.ref, "commit": commit})
     return f"Checked out {commit}"
+
+
+def _branch(step: Step) -> str | None:
+    """Return the branch that the checkout is left on. A commit, a tag and a pull request leave it on none."""
+    ref = step.inputs.get("ref") or step.job.run.event.ref
+    if ref.startswith("refs/"):
+        return ref.removeprefix("refs/heads/") if ref.startswith("refs/heads/") else None
+    return ref if step.job.repo.head(f"refs/heads/{ref}") else None
 
 
 def _refuse_fork_code(step: Step, name: str, ref: str) -> None:

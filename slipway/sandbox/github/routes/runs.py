@@ -1,6 +1,7 @@
-"""Workflow runs, their jobs and their approvals. Nothing runs them: they are moved along through /_control."""
+"""Workflow runs, their jobs and their approvals. A test or a rehearsal moves them along through /_control."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from flask import Blueprint, Response, g, request
 
@@ -11,11 +12,13 @@ from ..web import NO_CONTENT, Empty, R, body, current_repo, lookup, paginate, wo
 
 blueprint = Blueprint("runs", __name__)
 
+_MOST_ATTEMPTS = 51
+
 
 @dataclass
 class Run:
     id: int
-    name: str
+    file: str
     event: str
     sha: str
     head: Repo | None
@@ -26,10 +29,28 @@ class Run:
     attempt: int = 1
     labels: dict[str, list[str]] = field(default_factory=dict)
     """Each job's labels, with "{run}" and "{attempt}" still in them."""
+    title: str = ""
+    earlier: list[Json] = field(default_factory=list)
+    """The jobs of its earlier attempts."""
+    artifacts: Path | None = None
+    """Where a rehearsal keeps them. Only a rehearsed run has this."""
+    ended: bool = True
+    """Whether all of this attempt's jobs are known."""
+    rerun_all: bool | None = None
+    """Whether all of its jobs are to run again or only the failed ones, until a rehearsal starts on that."""
+
+    @property
+    def name(self) -> str:
+        return Path(self.file).stem
+
+    def next_attempt(self) -> None:
+        self.attempt, self.earlier, self.jobs = self.attempt + 1, self.earlier + self.jobs, []
 
     @property
     def status(self) -> str:
-        statuses = {job["status"] for job in self.jobs}
+        statuses = {job["status"] for job in self.jobs} | (set() if self.ended else {"in_progress"})
+        if self.rerun_all is not None:
+            return "queued"
         if "waiting" in statuses:
             return "waiting"
         return statuses.pop() if len(statuses) == 1 else "in_progress"
@@ -56,17 +77,18 @@ def finish(job: Json, conclusion: str) -> None:
 
 def _view(repo: Repo, run: Run) -> Json:
     url = views.repo_url(repo, f"/actions/runs/{run.id}")
-    conclusions = {job["conclusion"] for job in run.jobs} - {"success"}
+    conclusions = {job["conclusion"] for job in run.jobs} - {"success", "skipped"}
     return {
         **views.identity(run.id, url, views.html_url(repo, f"/actions/runs/{run.id}")),
         **views.links(url, "jobs logs check_suite artifacts cancel rerun workflow"),
         **dict.fromkeys(("created_at", "updated_at"), run.created_at),
         **dict.fromkeys(("run_number", "workflow_id"), 1),
         "run_attempt": run.attempt,
-        **dict.fromkeys(("name", "display_title"), run.name),
+        "name": run.name,
+        "display_title": run.title or run.name,
         "head_branch": run.branch,
         "head_commit": None,
-        "path": f".github/workflows/{run.name}.yaml",
+        "path": f".github/workflows/{run.file}",
         "head_sha": run.sha,
         "event": run.event,
         "status": run.status,
@@ -78,12 +100,14 @@ def _view(repo: Repo, run: Run) -> Json:
 
 
 @blueprint.get(f"{R}/actions/runs")
-def list_runs() -> Response:
-    repo, wanted = current_repo("actions"), request.args
+@blueprint.get(f"{R}/actions/workflows/<file>/runs")
+def list_runs(file: str | None = None) -> Response:
+    repo = current_repo("actions")
+    wanted = {**request.args, "file": file, "sha": request.args.get("head_sha")}
     runs = (
         run
         for run in reversed(repo.part(Runs).by_id.values())
-        if all(wanted.get(key) in (None, getattr(run, key)) for key in ("status", "branch", "event"))
+        if all(wanted.get(key) in (None, getattr(run, key)) for key in ("status", "branch", "event", "file", "sha"))
     )
     return paginate((_view(repo, run) for run in runs), "workflow_runs")
 
@@ -96,7 +120,8 @@ def get_run(number: int) -> Json:
 
 @blueprint.get(f"{R}/actions/runs/<int:number>/jobs")
 def list_jobs(number: int) -> Response:
-    return paginate(lookup(current_repo("actions").part(Runs).by_id, number).jobs, "jobs")
+    run = lookup(current_repo("actions").part(Runs).by_id, number)
+    return paginate(run.earlier + run.jobs if request.args.get("filter") == "all" else run.jobs, "jobs")
 
 
 @blueprint.get(f"{R}/actions/runs/<int:number>/approvals")
@@ -116,15 +141,48 @@ def cancel(number: int) -> tuple[Json, int]:
     return {}, 202
 
 
-@blueprint.post(f"{R}/actions/runs/<int:number>/rerun-failed-jobs")
-def rerun_failed_jobs(number: int) -> tuple[Json, int]:
+@blueprint.post(f"{R}/actions/runs/<int:number>/rerun", defaults={"everything": True})
+@blueprint.post(f"{R}/actions/runs/<int:number>/rerun-failed-jobs", defaults={"everything": False})
+def rerun(number: int, everything: bool) -> tuple[Json, int]:
     repo = current_repo("actions", "write")
     run = lookup(repo.part(Runs).by_id, number)
     if run.status != "completed":
         raise Refusal(403, "This workflow is already running")
-    run.attempt += 1
-    run.jobs = [job if job["conclusion"] == "success" else _new_job(repo, run, job["name"]) for job in run.jobs]
+    if run.attempt == _MOST_ATTEMPTS or not (everything or _view(repo, run)["conclusion"] != "success"):
+        raise Refusal(403, "This workflow run cannot be retried")
+    jobs = run.jobs
+    run.next_attempt()
+    if run.artifacts:
+        run.rerun_all = everything
+    else:
+        kept = () if everything else ("success",)
+        run.jobs = [job if job["conclusion"] in kept else _new_job(repo, run, job["name"]) for job in jobs]
     return {}, 201
+
+
+@blueprint.get(f"/_control{R}/reruns")
+def requested_reruns() -> Json:
+    runs = controlled_repo().part(Runs).by_id.values()
+    return {str(run.id): run.rerun_all for run in runs if run.rerun_all is not None}
+
+
+@blueprint.put(f"/_control{R}/runs/<int:number>")
+def update_rehearsed_run(number: int) -> Empty:
+    """Takes all that has happened in the run's latest attempt. A job that is `kept` has the time of its last run."""
+    repo, given = controlled_repo(), body()
+    new = Run(number, given["file"], given["event"], given["sha"], world().find_repo(given["head"]))
+    run = repo.part(Runs).by_id.setdefault(number, new)
+    if given["attempt"] > run.attempt:
+        run.next_attempt()
+    run.title, run.branch, run.artifacts = given["title"], given["branch"], Path(given["artifacts"])
+    run.ended, run.rerun_all = given["ended"], None
+    run.jobs += [_new_job(repo, run, job["name"]) for job in given["jobs"][len(run.jobs) :]]
+    times = {job["name"]: job["completed_at"] for job in run.earlier}
+    for job, now in zip(run.jobs, given["jobs"], strict=True):
+        job |= {key: now[key] for key in ("name", "status", "conclusion")}
+        if job["conclusion"] and not job["completed_at"]:
+            job["completed_at"] = times[job["name"]] if now["kept"] else timestamp()
+    return NO_CONTENT
 
 
 @blueprint.post(f"/_control{R}/runs")
@@ -139,7 +197,7 @@ def create_run() -> Json:
         fork = world().find_repo(f"outsider/{repo.name}")
         head = fork or world().add_repo(world().account("outsider"), repo.name, repo.visibility, parent=repo)
     sha = given.get("sha") or repo.git.branches[repo.default_branch]
-    run = Run(world().next_id(), given.get("name", "pr-gpu"), given.get("event", "pull_request"), sha, head)
+    run = Run(world().next_id(), f"{given.get('name', 'pr-gpu')}.yaml", given.get("event", "pull_request"), sha, head)
     run.branch, run.labels = given.get("branch", f"branch-{run.id}"), given["jobs"]
     run.jobs = [_new_job(repo, run, name) for name in run.labels]
     repo.part(Runs).by_id[run.id] = run
@@ -148,8 +206,9 @@ def create_run() -> Json:
 
 def _new_job(repo: Repo, run: Run, name: str) -> Json:
     number = world().next_id()
+    page = views.html_url(repo, f"/actions/runs/{run.id}/job/{number}")
     return {
-        **views.identity(number, views.repo_url(repo, f"/actions/jobs/{number}"), views.html_url(repo, "/actions")),
+        **views.identity(number, views.repo_url(repo, f"/actions/jobs/{number}"), page),
         **dict.fromkeys(("conclusion", "completed_at", "head_branch")),
         **dict.fromkeys(("runner_id", "runner_name", "runner_group_id", "runner_group_name")),
         **dict.fromkeys(("created_at", "started_at"), run.created_at),
@@ -162,7 +221,8 @@ def _new_job(repo: Repo, run: Run, name: str) -> Json:
         "name": name,
         "status": "queued",
         "labels": [
-            text.replace("{run}", str(run.id)).replace("{attempt}", str(run.attempt)) for text in run.labels[name]
+            text.replace("{run}", str(run.id)).replace("{attempt}", str(run.attempt))
+            for text in run.labels.get(name, ())
         ],
     }
 
