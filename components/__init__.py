@@ -1,4 +1,4 @@
-"""The Pulumi components, and the only code that declares resources.
+"""Runs in the Pulumi program: the components, which are the only code that declares resources.
 
 `declare_platform` declares a whole stack file. Each component named here also works alone, in any program.
 """

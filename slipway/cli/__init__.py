@@ -1,4 +1,4 @@
-"""The `slipway` command."""
+"""Runs on a person's machine: the `slipway` command."""
 
 
 def main() -> None:

@@ -1,1 +1,1 @@
-"""Read-only checks of what would otherwise fail halfway through `pulumi up`."""
+"""Runs on a person's machine, as `slipway doctor`: read-only checks of what would fail halfway through an update."""

@@ -1,1 +1,1 @@
-"""Previews on the infrastructure repo's pull requests, and the scheduled drift report."""
+"""Runs in the infrastructure repo's jobs: previews and the drift report. `slipway diff` shows the same locally."""

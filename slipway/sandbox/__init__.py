@@ -1,1 +1,1 @@
-"""The sandbox: the real Pulumi engine and providers, aimed at stand-ins on loopback."""
+"""Runs on a person's machine: the sandbox, which aims the real Pulumi engine and providers at local stand-ins."""

@@ -1,5 +1,6 @@
 """The formats of a stack and of a library's own file: models, loading and cross-checks.
 
+It runs wherever one of those is read: in the Pulumi program, in the `slipway` command, and in a library's jobs.
 A new key is a field of its section's model. A refusal that needs only those files is a rule in a `*_checks` module.
 Nothing is imported until it is asked for, so a job that has installed nothing can use `filters` and `refs`.
 """
