@@ -7,10 +7,11 @@ from urllib.parse import quote
 
 from slipway.observe.github import pre_commit
 from slipway.observe.github.handwritten import checks_ended_by, is_handwritten, rename_advice
-from slipway.observe.github.image_config import image_config
 from slipway.observe.github.live import LiveRepo
 from slipway.observe.github.workflow_file import WorkflowFile, handwritten_workflows
 from slipway.spec import Stack
+from slipway.spec.image_config.entries import parse_images
+from slipway.spec.problems import SpecError
 from slipway.spec.stack import Aws
 from slipway.workflows import files_of
 from slipway.workflows.emit import Tree
@@ -43,8 +44,8 @@ def _find_config(entry: Entry, live: LiveRepo, paths: list[str]) -> str | None:
     for path in sorted(likely, key=lambda path: path.count("/"))[:_MOST_FILES_TO_READ]:
         data = live.content(live.default_branch, path) or b""
         try:
-            image_config.parse(data, path)
-        except image_config.ConfigError as error:
+            parse_images(data, path, {})
+        except SpecError as error:
             if re.search(rb"(?m)^[- {]+IMAGE_NAME:", data) and re.search(rb"\bTAGS:", data):
                 entry.explain(f"There is no images key, since the image config is not valid: {error}")
         else:
@@ -68,7 +69,7 @@ def _steps_first(stack: Stack, key: str, live: LiveRepo) -> Iterator[str]:
         yield "give the stack an aws section, or staging.registry: dockerhub"
         stack = stack.model_copy(update={"aws": Aws(region="us-east-1", account="0" * 12)})  # For the files' names.
     repo = stack.repos[key]
-    paths = [path for path in files_of(stack, key) if not path.endswith("CODEOWNERS")]
+    paths = list(files_of(stack, key))
     required = {name: check.app for name, check in repo.outside_checks.items()}
     for branch in repo.branches:
         workflows = handwritten_workflows(live, branch)

@@ -9,8 +9,8 @@ import jwt
 
 from slipway.errors import UserError
 from slipway.observe.github.api import GitHubApi
-from slipway.observe.github.image_config import image_config
 from slipway.spec import Stack
+from slipway.spec.image_names import repository_of
 from slipway.workflows import config_keys
 from slipway.workflows.registries import dockerhub
 from slipway.workflows.requirements import Setting
@@ -117,5 +117,5 @@ def _check_rights(
 
 def _released_to(stack: Stack, key: str, api: GitHubApi | None) -> set[str]:
     """Return the Docker Hub repositories in the TAGS of the repo's image config, if that can be read."""
-    repositories = {image_config.repository_of(tag) for image in live_images(stack, key, api) for tag in image.tags}
+    repositories = {repository_of(tag) for image in live_images(stack, key, api) for tag in image.tags}
     return {name.removeprefix("docker.io/") for name in repositories if name.startswith("docker.io/")}

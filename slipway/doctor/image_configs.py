@@ -7,23 +7,27 @@ from botocore.exceptions import BotoCoreError, ClientError
 from slipway.errors import UserError
 from slipway.observe.aws import Account
 from slipway.observe.github.api import GitHubApi
-from slipway.observe.github.image_config import image_config, read_image_config
+from slipway.observe.github.image_config import read_image_config
 from slipway.observe.github.live import LiveRepo
 from slipway.spec import Stack
+from slipway.spec.image_config.image import Image
+from slipway.spec.image_config.tags import is_allowed, why_registry_refuses
+from slipway.spec.image_names import repository_of
+from slipway.spec.problems import SpecError
 from slipway.workflows import registries
 from slipway.workflows.renderer import Renderer
 
 from .finding import Finding, failure, ok, warning
 
 
-def live_images(stack: Stack, key: str, api: GitHubApi | None) -> list[image_config.Image]:
+def live_images(stack: Stack, key: str, api: GitHubApi | None) -> list[Image]:
     """Return the images on the repo's default branch, or none if its image config cannot be read."""
     section = stack.repos[key].images
     if not (api and section and (live := LiveRepo.find(api, stack.repo_name(key)))):
         return []
     try:
         return list((read_image_config(live, live.default_branch, section.matrix) or {}).values())
-    except image_config.ConfigError:
+    except SpecError:
         return []
 
 
@@ -34,7 +38,7 @@ def check_images(stack: Stack, api: GitHubApi | None) -> Iterator[Finding]:
             yield from _check_tags(Renderer(stack, key), images)
 
 
-def _check_builds(key: str, images: list[image_config.Image], secrets: tuple[str, ...]) -> Iterator[Finding]:
+def _check_builds(key: str, images: list[Image], secrets: tuple[str, ...]) -> Iterator[Finding]:
     for image in images:
         for text in image.warnings():
             yield warning(f"{key}: {text.removesuffix('.')}", "If the Dockerfile has that ARG, nothing is wrong")
@@ -44,20 +48,20 @@ def _check_builds(key: str, images: list[image_config.Image], secrets: tuple[str
                 yield failure(text, f"Add it to repos.{key}.images.secrets")
 
 
-def _check_tags(renderer: Renderer, images: list[image_config.Image]) -> Iterator[Finding]:
+def _check_tags(renderer: Renderer, images: list[Image]) -> Iterator[Finding]:
     if not (allowed := registries.allowed_addresses(renderer)):
         return
     fit = set()
     for image in images:
         for tag in image.tags:
             subject = f"{renderer.key}: {image.place}: {image.name} cannot be published as {tag}"
-            if reason := image_config.why_registry_refuses(tag):
+            if reason := why_registry_refuses(tag):
                 yield (failure if renderer.stack.production else warning)(f"{subject}: {reason}", "Correct its TAGS")
-            elif not image_config.is_allowed(tag, allowed):
+            elif not is_allowed(tag, allowed):
                 fix = f"Correct its TAGS, or repos.{renderer.key}.images.registries"
                 yield failure(f"{subject}: the stack allows only {', '.join(allowed)}", fix)
             else:
-                fit.add(image_config.repository_of(tag))
+                fit.add(repository_of(tag))
     if not renderer.stack.production:
         return
     if registries.Ghcr(renderer).is_open_to_every_workflow and any(each.startswith("ghcr.io/") for each in fit):

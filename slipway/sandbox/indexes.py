@@ -3,17 +3,12 @@
 import hashlib
 import json
 import re
-import runpy
 import tempfile
-from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from wsgiref.types import WSGIApplication
 
+from packaging.utils import canonicalize_name
 from werkzeug import Request, Response
-
-import slipway.workflows
-from slipway.spec.packages import normalized
 
 TOKENS = {"pypi": "pypi-sandbox-production", "testpypi": "pypi-sandbox-test"}
 
@@ -21,19 +16,13 @@ _JSON = "application/vnd.pypi.simple.v1+json"
 
 
 def project_of(file: str) -> str:
-    return normalized(file.partition("-")[0] if file.endswith(".whl") else file.rpartition("-")[0])
-
-
-@cache
-def _refusals() -> Callable[[Path], list[str]]:
-    """Return the rules that a release checks at its build, so that the two cannot differ."""
-    script = Path(slipway.workflows.__file__).with_name("github-bin") / "pypi_rules.py"
-    rules: Callable[[Path], list[str]] = runpy.run_path(str(script))["refusals"]
-    return rules
+    return canonicalize_name(file.partition("-")[0] if file.endswith(".whl") else file.rpartition("-")[0])
 
 
 def _upload(request: Request, folder: Path, token: str) -> Response:
     """The form's `max_file_mb` stands for a limit that PyPI's admins have raised."""
+    from slipway.ci.packages.pypi_rules import refusals  # A release checks the same at its build. It is slow to import.
+
     upload = request.files["content"]
     name, data = Path(upload.filename or "").name, upload.read()
     if not (login := request.authorization) or (login.username, login.password) != ("__token__", token):
@@ -46,7 +35,7 @@ def _upload(request: Request, folder: Path, token: str) -> Response:
         return Response("Local versions are not allowed.", 400)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         (file := Path(scratch, name)).write_bytes(data)
-        if reasons := _refusals()(file):
+        if reasons := refusals(file):
             return Response("; ".join(reasons), 400)
         file.rename(folder / name)
     return Response()
@@ -86,7 +75,7 @@ def application(folder: Path, token: str) -> WSGIApplication:
         if request.method == "POST" and request.path in ("/", "/legacy/"):
             return _upload(request, folder, token)
         if (page := re.fullmatch(r"/simple/([^/]+)/", request.path)) and _JSON in request.headers.get("Accept", ""):
-            return _page(normalized(page[1]), folder)
+            return _page(canonicalize_name(page[1]), folder)
         return downloads
 
     return serve

@@ -30,57 +30,60 @@ try:
 except ImportError:
     sys.exit("This needs PyYAML, which GitHub's Ubuntu runners have. Elsewhere: python3 -m pip install pyyaml")
 '''
-_TAIL = '\n\nif __name__ == "__main__":\n    main()\n'
 
 
 @cache
 def script() -> str:
     """Return the modules' own lines, without their docstrings and without what `main` does not reach."""
-    source = "\n\n".join(files("slipway").joinpath(f"{name}.py").read_text("utf-8") for name in _MODULES)
-    tree = ast.parse(source)
+    source = "\n".join(files("slipway").joinpath(f"{name}.py").read_text("utf-8") for name in _MODULES)
+    tree, lines = ast.parse(source), source.splitlines(keepends=True)
     used = _reached(tree)
-    dropped = {line for node in _unwanted(tree, used) for line in range(node.lineno, (node.end_lineno or 0) + 1)}
-    body = "".join(line for number, line in enumerate(source.splitlines(True), 1) if number not in dropped)
-    body = re.sub(r"(?m)^(class .*:\n)\n+(?=\S)", r"\1    pass\n\n", body)
-    return _HEAD.format(imports="\n".join(_imports(tree, used))) + _spaced(body) + _TAIL
+    text, before = _HEAD.format(imports="\n".join(_imports(tree, used))), None
+    for node in (node for node in tree.body if _name(node) in used):
+        dropped = {number for part in _unwanted(node, used) for number in _span(part)}
+        kept = "".join(lines[number] for number in _span(node) if number not in dropped)
+        gap = "" if isinstance(node, ast.Assign) and isinstance(before, ast.Assign) else "\n\n"
+        text += gap + re.sub(r"(?m)^(class .*:\n|\n)\n+", r"\1", kept).rstrip() + "\n"
+        before = node
+    return f'{text}\n\nif __name__ == "__main__":\n    main()\n'
 
 
-def _defined(node: ast.AST) -> str:
-    if isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name):
-        return node.targets[0].id
-    return node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.name.startswith("__") else ""
+def _name(node: ast.AST) -> str:
+    if isinstance(node, ast.Assign):
+        return ast.unparse(node.targets[0])
+    return node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else ""
+
+
+def _methods(node: ast.AST) -> dict[str, ast.stmt]:
+    """Return a class's ordinary methods by `.name`, which any attribute of that name reaches."""
+    members = node.body if isinstance(node, ast.ClassDef) else []
+    return {f".{each.name}": each for each in members if isinstance(each, ast.FunctionDef) and each.name[:2] != "__"}
 
 
 def _reached(tree: ast.Module) -> set[str]:
-    """Return the names that `main` leads to. A method counts as reached if any attribute has its name."""
-    definitions = defaultdict(list)
-    for node in tree.body:
-        for part in node.body if isinstance(node, ast.ClassDef) else []:
-            definitions[_defined(part)].append(part)
-        definitions[_defined(node)].append(node)
+    definitions = [pair for node in tree.body for pair in [(_name(node), node), *_methods(node).items()]]
     used: set[str] = set()
-
-    def visit(node: ast.AST) -> None:
-        name = node.id if isinstance(node, ast.Name) else node.attr if isinstance(node, ast.Attribute) else ""
+    waiting: list[ast.AST] = [ast.Name("main")]
+    while waiting:
+        node = waiting.pop()
+        name = node.id if isinstance(node, ast.Name) else f".{node.attr}" if isinstance(node, ast.Attribute) else ""
         if name and name not in used:
             used.add(name)
-            for definition in definitions[name]:
-                visit(definition)
-        for child in ast.iter_child_nodes(node):
-            if not (isinstance(node, ast.ClassDef) and _defined(child)):
-                visit(child)
-
-    visit(ast.Name("main"))
+            waiting += [definition for defined, definition in definitions if defined == name]
+        waiting += [child for child in ast.iter_child_nodes(node) if child not in _methods(node).values()]
     return used
 
 
-def _unwanted(parent: ast.Module | ast.ClassDef | ast.FunctionDef, used: set[str]) -> Iterator[ast.stmt]:
-    for node in parent.body:
-        is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-        if is_docstring or isinstance(node, ast.Import | ast.ImportFrom) or _defined(node) not in ("", *used):
-            yield node
-        elif isinstance(node, ast.ClassDef | ast.FunctionDef):
-            yield from _unwanted(node, used)
+def _unwanted(node: ast.stmt, used: set[str]) -> Iterator[ast.stmt]:
+    yield from (method for name, method in _methods(node).items() if name not in used)
+    for parent in ast.walk(node):
+        if isinstance(parent, ast.ClassDef | ast.FunctionDef) and len(parent.body) > 1:
+            yield from (e for e in parent.body if isinstance(e, ast.Expr) and isinstance(e.value, ast.Constant))
+
+
+def _span(node: ast.stmt) -> range:
+    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    return range(first - 1, node.end_lineno or first)
 
 
 def _imports(tree: ast.Module, used: set[str]) -> list[str]:
@@ -93,9 +96,3 @@ def _imports(tree: ast.Module, used: set[str]) -> list[str]:
             names[str(node.module)] |= {alias.name for alias in node.names} & used
     lines = [f"from {module} import {', '.join(sorted(names[module]))}" for module in sorted(names) if names[module]]
     return [*(f"import {module}" for module in sorted(modules)), *lines]
-
-
-def _spaced(body: str) -> str:
-    """Close the gaps that the dropped lines leave."""
-    body = re.sub(r"(?m)^(class .*:\n)\n+", r"\1", f"\n\n{body.strip()}\n")
-    return re.sub(r"\n{3,}(?= )", "\n\n", re.sub(r"\n{4,}", "\n\n\n", body))

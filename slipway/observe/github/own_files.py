@@ -1,10 +1,13 @@
 """Holds the stack against the files that it names and the repo keeps: its image config and its own workflows."""
 
+from slipway.errors import UserError
 from slipway.spec import Repo
+from slipway.spec.image_config.image import find
+from slipway.spec.problems import SpecError
 
 from ..report import Report
 from .context import RepoContext
-from .image_config import image_config, read_image_config
+from .image_config import read_image_config
 from .workflow_file import FOLDER, WorkflowFile
 
 _MERGE_IT_FIRST = "Deploy without this job, merge that file, and then add the job"
@@ -33,7 +36,7 @@ def _check_images(repo: RepoContext, branch: str, *, is_default: bool) -> None:
         return
     try:
         images = read_image_config(repo.live, branch, config.matrix)
-    except image_config.ConfigError as error:
+    except SpecError as error:
         repo.report.warn(f"no image can be built on {branch}: {str(error).splitlines()[0]}")
         return
     if images is None:
@@ -42,8 +45,8 @@ def _check_images(repo: RepoContext, branch: str, *, is_default: bool) -> None:
         return
     for key, name in dict.fromkeys((leg.key, leg.image) for leg in legs):
         try:
-            image_config.find(images, name, f"the leg {key}", f"{config.matrix} on {branch}")
-        except image_config.ConfigError as error:
+            find(images, name, f"the leg {key}", f"{config.matrix} on {branch}")
+        except UserError as error:
             if is_default:
                 repo.report.refuse(f"{error} If it is a new image, merge it there first", "tests", key, "image")
             else:
