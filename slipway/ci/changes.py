@@ -1,27 +1,13 @@
-"""The files that a pull request or a push changes, and GitHub's path filters."""
+"""What git says of a pull request or a push."""
 
+import base64
 import os
-import re
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*"}
+from slipway.spec.filters import matches
 
-
-def matches(patterns: Sequence[str], paths: Iterable[str]) -> bool:
-    """Return whether the filter selects any of the paths. For each path, the last pattern that matches it decides."""
-    rules = [(_regex(pattern.removeprefix("!")), not pattern.startswith("!")) for pattern in reversed(patterns)]
-    return any(next((wanted for regex, wanted in rules if regex.fullmatch(path)), False) for path in paths)
-
-
-def _regex(pattern: str) -> re.Pattern[str]:
-    def translate(part: str) -> str:
-        if part in _WILDCARDS:
-            return _WILDCARDS[part]
-        return part if part[0] in "[?+" else re.escape(part[-1])
-
-    parts = re.findall(r"(?<![^/])\*\*/|\*\*|\[[^]]+\]|\\?.", pattern)
-    return re.compile("".join(map(translate, parts)), re.DOTALL)
+from .job import read, setting
 
 
 def differing(commits: str) -> list[str] | None:
@@ -35,22 +21,34 @@ def differing(commits: str) -> list[str] | None:
     return None if done.returncode else os.fsdecode(done.stdout).split("\0")[:-1]
 
 
-def fetch(commit: str) -> None:
-    """Get a commit without checking it out. In a private repo this fails, and `differing` then has no answer."""
-    subprocess.run(["git", "fetch", "--quiet", "--no-tags", "origin", commit])
-
-
-def brought(head: str, base: str, protected: Sequence[str]) -> list[str] | None:
-    """Return what a pull request would bring to its base if that is protected, or else to the default branch.
-
-    It can be pointed at another base, and take its gates along. Until its next push, GitHub may also go on merging it
-    into the old base. The default branch is the first of `protected`.
-    """
-    return differing(f"origin/{base if matches(protected, [base]) else protected[0]}...{head}")
-
-
 def in_pull_request(base: str) -> list[str] | None:
     if os.environ.get("GITHUB_REF", "").startswith("refs/pull/"):
         # The event's base can lag the one that was merged, and others' changes would then count as this one's.
         base = "HEAD^1"
     return differing(f"{base}...HEAD")
+
+
+def brought(head: str, base: str, protected: Sequence[str]) -> list[str] | None:
+    """Return what a pull request would bring to its base if that is protected, or else to the default branch.
+
+    It takes its gates along to another base, and until its next push GitHub may go on merging it into the old one.
+    The default branch is the first of `protected`.
+    """
+    return differing(f"origin/{base if matches(protected, [base]) else protected[0]}...{head}")
+
+
+def fetch(commit: str) -> None:
+    """Get a commit without checking it out. The token goes by environment, so that no file keeps it."""
+    login = base64.b64encode(f"x-access-token:{setting('GITHUB_TOKEN')}".encode()).decode()
+    env = os.environ | {"SLIPWAY_HEADER": f"Authorization: Basic {login}"}
+    argv = ["git", "--config-env=http.extraheader=SLIPWAY_HEADER", "fetch", "--quiet", "--no-tags", "origin", commit]
+    subprocess.run(argv, env=env)
+
+
+def fork_point(head: str, base: str) -> str:
+    return read("git", "merge-base", head, f"origin/{base}").strip()
+
+
+def file_at(commit: str, path: str) -> bytes | None:
+    done = subprocess.run(["git", "show", f"{commit}:./{path}"], capture_output=True)
+    return None if done.returncode else done.stdout

@@ -66,6 +66,11 @@ def output(name: str, value: str) -> None:
     _append("GITHUB_OUTPUT", f"{name}={value}" if is_one_line else f"{name}<<{end}\n{value}\n{end}", is_one_line)
 
 
+def mask_proof(text: str) -> str:
+    """Return ASCII text as a JSON string of escapes. GitHub drops a job's output that holds any line of a secret."""
+    return '"' + "".join(f"\\u{ord(character):04x}" for character in text) + '"'
+
+
 def summary(markdown: str, *, logged: bool = True) -> None:
     """Text from outside must not be `logged`: the runner would obey any workflow command in it."""
     _append("GITHUB_STEP_SUMMARY", markdown, logged)

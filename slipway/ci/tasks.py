@@ -73,6 +73,8 @@ class Task:
     """The job of a stage that runs it."""
     route: dict[str, Any] = field(default_factory=dict)
     """Its row in that job's matrix."""
+    track: str = "legs"
+    """The call of the pipeline that runs it, if it is required."""
     required: bool = True
     why_not: str = ""
     """Why it is not due, whatever becomes of the pull request."""
@@ -92,7 +94,7 @@ class RunPlan:
     tasks: list[Task] = field(default_factory=list)
     """Each comes after those that it waits for."""
     stages: dict[str, list[str]] = field(default_factory=dict)
-    """The ids of the tasks that this run starts, by the name of their stage."""
+    """The ids of the tasks that this run starts, by TRACK/STAGE."""
     problems: list[str] = field(default_factory=list)
     """What fails the gate, whatever passes."""
     is_draft: bool = False
@@ -104,6 +106,10 @@ class RunPlan:
     @property
     def id(self) -> str:
         return f"{self.pipeline}-{self.attempt}-{digest(asdict(self), 32)}"
+
+    @property
+    def started(self) -> set[str]:
+        return {id for ids in self.stages.values() for id in ids}
 
     def definition(self, kind: Kind, name: str = "") -> dict[str, Any]:
         return next(task.definition for task in self.tasks if task.kind == kind and name in ("", task.name))

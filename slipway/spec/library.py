@@ -1,16 +1,16 @@
 """A library's own file: what the stack says about it, and how a job or a developer's machine reads it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from . import grant_checks, leg_checks, package_checks
 from .problems import LocatedProblem, Place, Problem, SpecError
-from .reader import Node, parse
+from .reader import Node, document
 from .repo import LibraryFile, Repo
 from .salvage import explain_nulls, salvage
 from .stack import Stack, StackFile
 
-__all__ = ["PATH", "LibraryFile", "read_library", "terms", "written"]
+__all__ = ["PATH", "LibraryFile", "locate", "read_library", "terms", "written"]
 
 PATH = ".github/slipway.yaml"
 
@@ -26,7 +26,7 @@ _MISSING = (
 
 def written(repo: Repo) -> dict[str, Any]:
     """Return the library's keys that the stack gives, as plain data, with each matrix as it was written."""
-    return repo.model_dump(mode="json", include={*LibraryFile.model_fields}, exclude_unset=True)
+    return repo.model_dump(mode="json", include={*LibraryFile.model_fields}, exclude_unset=True, exclude_none=True)
 
 
 def terms(stack: Stack, key: str) -> dict[str, Any]:
@@ -43,10 +43,11 @@ def read_library(data: bytes | None, terms: Mapping[str, Any]) -> Repo:
         raise SpecError([Place(PATH, 1).say(_MISSING)])
     located: list[LocatedProblem] = []
     try:
-        tree = parse(data, PATH, located)
+        tree = document(data, PATH, located)
     except SpecError as error:
         raise SpecError([*located, *error.problems]) from None
-    assert isinstance(tree.value, dict)
+    if not isinstance(tree.value, dict):
+        raise SpecError([tree.place.say(f"expected keys at the top level. {_OWN_KEYS}")])
     # Keys that start with x- only hold anchors.
     own = Node(
         {key: node for key, node in tree.value.items() if key not in _STACK_KEYS and key[:2] != "x-"}, tree.place
@@ -54,7 +55,7 @@ def read_library(data: bytes | None, terms: Mapping[str, Any]) -> Repo:
     plain = own.plain()
     assert isinstance(plain, dict)
     salvaged = salvage(LibraryFile, plain)
-    repo = Repo.model_validate({key: terms[key] for key in _TERMS & {*terms}}).model_copy(update=dict(salvaged.rest))
+    repo = Repo.model_validate({key: terms[key] for key in _TERMS & {*terms}}).model_copy(update=salvaged.given)
     repo._stages = terms["stages"]
     problems = [
         *(
@@ -68,6 +69,12 @@ def read_library(data: bytes | None, terms: Mapping[str, Any]) -> Repo:
     if located:
         raise SpecError(located)
     return repo
+
+
+def locate(data: bytes | None, problems: Iterable[Problem]) -> list[LocatedProblem]:
+    """Trace problems that were found later to their lines in a file that `read_library` has accepted."""
+    tree = document(data or b"", PATH, [])
+    return [tree.locate(problem.path).say(problem.message, problem.path) for problem in problems]
 
 
 def _cross_checks(repo: Repo) -> Iterator[Problem]:

@@ -1,0 +1,49 @@
+"""Reads the library's file for a run."""
+
+import re
+from pathlib import Path
+
+from slipway.spec import Repo
+from slipway.spec.library import PATH, locate, read_library
+from slipway.spec.problems import Problem, SpecError
+
+from .. import changes
+from ..settings import Settings
+from .pipelines import legs_of
+from .pulls import Pull
+
+_CHANGED_BY_A_FORK = (
+    "a fork cannot add or change a leg that has secrets, since its run takes those from the base branch. "
+    "Leave it out of this pull request, or ask a maintainer to push the branch to the repo"
+)
+
+
+def in_checkout(checkout: Path = Path()) -> bytes | None:
+    return (checkout / PATH).read_bytes() if (checkout / PATH).is_file() else None
+
+
+def of_the_base(pull: Pull) -> bytes | None:
+    """A branch that was cut before it had the file is tested with that of the default branch, which is checked out."""
+    data = changes.file_at(f"origin/{pull.base}", PATH)
+    return in_checkout() if data is None else data
+
+
+def place_of(problem: str) -> dict[str, str]:
+    """Return the file and line that a message starts with, for an annotation."""
+    found = re.match(r"(?P<file>[^\s:]+):(?P<line>\d+): ", problem)
+    return found.groupdict() if found else {}
+
+
+def refuse_a_forks_changes(pull: Pull, base: Repo, settings: Settings) -> None:
+    """The gate would pass on the base's definition, and the merge would then bring one that never ran."""
+    theirs = changes.file_at(pull.head, PATH)
+    before = changes.file_at(changes.fork_point(pull.head, pull.base), PATH)
+    if theirs == before:
+        return
+    try:
+        known = [base.tests, read_library(before, settings.terms).tests]
+    except SpecError:
+        known = [base.tests]
+    legs = legs_of("pr-gpu-secrets", read_library(theirs, settings.terms))
+    if keys := {leg.key for name, leg in legs.items() if all(leg != each.get(name) for each in known)}:
+        raise SpecError(locate(theirs, [Problem(("tests", key), _CHANGED_BY_A_FORK) for key in keys]))

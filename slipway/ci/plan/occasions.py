@@ -1,0 +1,64 @@
+"""Reads what decides a run's tasks from its event, from git and from GitHub."""
+
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+from slipway.spec import Repo
+from slipway.spec.filters import matches
+
+from .. import changes, web
+from ..job import StepError, setting
+from ..settings import Settings
+from .pipelines import Occasion, legs_of
+from .pulls import payload
+
+DEPENDABOT = "dependabot[bot]"
+
+
+def read(pipeline: str, repo: Repo, settings: Settings) -> Occasion:
+    event, details = setting("GITHUB_EVENT_NAME"), payload()
+    is_ours = setting("GITHUB_REPOSITORY").partition("/")[0].lower() == settings.owner.lower()
+    if pull := details.get("pull_request"):
+        is_a_fork = (pull["head"]["repo"] or {}).get("full_name") != setting("GITHUB_REPOSITORY")
+        has_secrets = not is_a_fork and pull["user"]["login"] != DEPENDABOT
+        return Occasion(
+            "pull_request",
+            _changed_by_pull(pull, settings.protected),
+            stands_for_the_queue=_stands_for_the_queue(pull["base"]["ref"], repo, settings),
+            has_secrets=has_secrets,
+            can_stage=has_secrets and is_ours,
+        )
+    if group := details.get("merge_group"):
+        return Occasion(event, changes.differing(f"{group['base_sha']}...HEAD"), can_stage=is_ours)
+    if pipeline == "push":
+        return Occasion(event, changes.differing(f"{details['before']}..HEAD"))
+    if pipeline == "daily" and event == "workflow_dispatch":
+        return Occasion(event, chosen=_chosen((details.get("inputs") or {}).get("legs") or "", repo))
+    return Occasion(event, schedule=details.get("schedule") or repo.daily.default if pipeline == "daily" else "")
+
+
+def _changed_by_pull(pull: dict[str, Any], protected: Sequence[str]) -> list[str] | None:
+    if setting("GITHUB_EVENT_NAME") == "pull_request_target":
+        head = pull["head"]["sha"]
+        own = changes.differing(f"{pull['base']['sha']}...{head}")
+    else:
+        head, own = "HEAD", changes.in_pull_request(pull["base"]["sha"])
+    brought = changes.brought(head, pull["base"]["ref"], protected)
+    return None if own is None or brought is None else own + brought
+
+
+def _stands_for_the_queue(base: str, repo: Repo, settings: Settings) -> bool:
+    """Only GitHub knows whether a branch has a queue. The stack may want one that the branch cannot have yet."""
+    if not any("merge-queue" in leg.when for leg in repo.tests.values()):
+        return False
+    rules = [rule["type"] for rule in web.github_list(f"/rules/branches/{quote(base)}")]
+    return "merge_queue" not in rules and (matches(settings.protected, [base]) or "required_status_checks" in rules)
+
+
+def _chosen(typed: str, repo: Repo) -> frozenset[str]:
+    chosen = frozenset(typed.lower().replace(",", " ").split())
+    names = list(dict.fromkeys(each for name, leg in legs_of("daily", repo).items() for each in (leg.key, name)))
+    if unknown := sorted(chosen - {name.lower() for name in names}):
+        raise StepError(f"There is no daily leg {', '.join(unknown)}. Choose from: {', '.join(names) or 'none'}.")
+    return chosen

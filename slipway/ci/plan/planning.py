@@ -1,0 +1,135 @@
+"""The Plan job: reads the library's file, works out what is due and not yet done, and routes it to the stages."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+
+from slipway.spec.library import read_library
+from slipway.spec.problems import SpecError
+
+from .. import changes
+from ..job import StepError, mask_proof, output, setting, tell
+from ..settings import Settings
+from ..tasks import RunPlan, Task
+from . import digests, library_file, limits, occasions
+from .due import Due, ancestors, due
+from .earlier import Earlier
+from .pipelines import Pipeline, is_whole_run
+from .pulls import Pull
+from .run_images import RunImages
+from .runs import Run
+from .stages import IN_STAGES, as_output, routing, schedule
+
+
+def main() -> None:
+    plan, failed = RunPlan(setting("PIPELINE"), Run.this().attempt), list[str]()
+    try:
+        plan, failed = _plan(plan)
+    except (SpecError, StepError) as error:
+        plan = replace(plan, problems=str(error).splitlines())
+    if too_large := list(limits.problems(plan)):
+        plan = replace(plan, tasks=[], stages={}, problems=[*plan.problems, *too_large])
+    plan.save()
+    output("artifact", f"plan-{plan.id}")
+    output("id", mask_proof(plan.id))
+    for track in dict.fromkeys(name.partition("/")[0] for name in plan.stages):
+        output(track, as_output(routing(plan, track)))
+    # With the plan among the failed jobs, "Re-run failed jobs" tries again what failed in another run.
+    for problem in (*plan.problems, *failed):
+        tell("error", problem, **library_file.place_of(problem))
+    if plan.problems or failed:
+        raise SystemExit(1)
+
+
+def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
+    """Return the plan, and a sentence for each required task that has failed in another run."""
+    settings, pull = Settings.load(), Pull.of_this_run()
+    now = pull and Pull.now(pull.number)
+    if now and now.is_merged:
+        return blank, []
+    runs_a_forks_code = pull and setting("GITHUB_EVENT_NAME") == "pull_request_target"
+    data, commit = library_file.in_checkout(), None
+    if pull and runs_a_forks_code:
+        changes.fetch(commit := pull.head)
+        data = library_file.of_the_base(pull)
+    repo = read_library(data, settings.terms)
+    pipeline = Pipeline(blank.pipeline, repo, settings, occasions.read(blank.pipeline, repo, settings))
+    if pull and runs_a_forks_code and not pipeline.occasion.has_secrets:
+        library_file.refuse_a_forks_changes(pull, repo, settings)
+
+    images = RunImages(pipeline, commit)
+    pipeline = replace(pipeline, occasion=replace(pipeline.occasion, changes_images=images.are_changed))
+    tasks, labels = pipeline.tasks(images.to_build), now.labels if now else frozenset()
+    found = due(tasks, labels, is_draft=bool(now and now.is_draft))
+    is_draft = len(found.tasks) < len(due(tasks, labels).tasks)
+    tasks += pipeline.coverage(found.tasks)
+    found = due(tasks, labels, is_draft=is_draft)
+    problems, stuck = images.problems(found.tasks, data)
+    plan = replace(blank, tasks=tasks, problems=problems, is_draft=is_draft, images=images.as_data())
+    words = ["draft"] if is_draft else []
+    if pull and now and (reason := pull.why_nothing_starts(now)):
+        print(f"Nothing starts, because {reason}.")
+        _output_words(words)
+        return plan, []
+
+    earlier = Earlier(pull, blank.pipeline)
+    starting = _starting(tasks, found, earlier, stuck)
+    _output_words([*words, *_other_jobs(pipeline, tasks, starting)])
+    _say(tasks, found, starting, earlier)
+    if settings.pins is None:
+        plan = replace(plan, tasks=_with_digests(tasks, starting))
+    failed = [
+        f"{task.name} has failed already: {result.url} . To try it again, re-run this run's failed jobs."
+        for task in found.tasks
+        if (result := earlier.failed.get(task.id)) and task.id in found.required and task not in starting
+    ]
+    return replace(plan, stages=schedule(tasks, starting, found.required), idle_runs=earlier.idle_runs), failed
+
+
+def _starting(tasks: Sequence[Task], found: Due, earlier: Earlier, stuck: set[str]) -> list[Task]:
+    """Return the due tasks that have no result yet, and can get one."""
+    # Coverage is cheap, and one of the repo's own jobs may depend on what was edited.
+    stuck = stuck | {task.id for task in found.tasks if task.id in earlier.failed and task.kind in IN_STAGES}
+    before = ancestors(tasks)
+    able = [task for task in found.tasks if task.id not in stuck and not before[task.id] & stuck]
+    for coverage in (task for task in able if task.kind == "coverage" and task.id not in earlier.passed):
+        earlier.fetch_results(task for task in able if task.id in coverage.after)
+    ids, builds = {task.id for task in able} - earlier.passed.keys(), {task.id for task in able if task.kind == "build"}
+    # A leg or a build takes an image's digest from its own run.
+    for task in reversed(able):
+        if task.id in ids:
+            ids |= builds.intersection(task.wants)
+    return [task for task in able if task.id in ids]
+
+
+def _other_jobs(pipeline: Pipeline, tasks: Sequence[Task], starting: Sequence[Task]) -> Iterator[str]:
+    for number, task in enumerate((task for task in tasks if task.kind == "job"), 1):
+        if task in starting:
+            yield f"job-{number}"
+    if is_whole_run(pipeline.repo, pipeline.occasion):
+        yield "whole"
+
+
+def _output_words(words: Sequence[str]) -> None:
+    output("due", "".join(f":{word}:" for word in words))
+
+
+def _with_digests(tasks: Sequence[Task], starting: Sequence[Task]) -> list[Task]:
+    resolve, ids = cache(digests.pinned), {task.id for task in starting}
+
+    def pinned(task: Task) -> Task:
+        image = task.definition.get("image", "")
+        is_outside = any(mark in image for mark in "/:@")
+        return replace(task, definition=task.definition | {"image": resolve(image)}) if is_outside else task
+
+    return [pinned(task) if task.id in ids else task for task in tasks]
+
+
+def _say(tasks: Sequence[Task], found: Due, starting: Sequence[Task], earlier: Earlier) -> None:
+    for task in tasks:
+        if task in starting:
+            print(f"{task.name} is due.")
+        elif task.id in found.reasons:
+            print(f"{task.name} is not due, because {found.reasons[task.id]}.")
+        elif task.id in earlier.passed:
+            print(f"{task.name} has passed already: {earlier.passed[task.id].url}")

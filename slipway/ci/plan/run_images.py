@@ -1,0 +1,87 @@
+"""The repo's own images, as one run's plan sees them."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from slipway.spec.library import locate
+
+from .. import changes
+from ..images import config as image_config
+from ..images.config import Config
+from ..job import StepError, setting, tell
+from ..tasks import Task
+from . import waves
+from .pipelines import ImageToBuild, Pipeline, helpers_of, legs_of, stages_images
+
+DOCKER_WORKFLOWS = ".github/workflows/*docker*.yaml"
+
+
+class RunImages:
+    """A config that cannot be read fails only the runs that need it, and they still start their other tasks."""
+
+    def __init__(self, pipeline: Pipeline, commit: str | None = None) -> None:
+        """`commit` is the one that the legs test, if it is not checked out."""
+        self._pipeline, self._error = pipeline, ""
+        self._config: Config | None = None
+        self.to_build: list[ImageToBuild] = []
+        self.are_changed = False
+        name, repo, images = pipeline.name, pipeline.repo, pipeline.settings.images
+        self._legs = legs_of(name, repo) | helpers_of(name, repo)
+        if name == "release":
+            # These are checked now, so that no package is published before they fail.
+            self._legs |= legs_of("release-docker", repo) | (repo.release.build_legs if repo.release else {})
+        self._stages, self._checks = stages_images(name, repo), name == "release" and self._releases_images
+        if not (images and repo.images) or not (self._stages or self._checks or self._users):
+            return
+        try:
+            self._config = self._read(images.config, commit)
+            if self._stages or self._checks:
+                self._order(self._config, repo.images.after)
+        except StepError as error:
+            self._error = str(error)
+        if pipeline.occasion.event in ("pull_request", "merge_group"):
+            changed, more = pipeline.occasion.changed, [DOCKER_WORKFLOWS] if name == "pr-docker" else []
+            self.are_changed = changed is None or image_config.changed_by(changed, images, self._config, *more)
+
+    @property
+    def _users(self) -> list[str]:
+        return [name for name, leg in self._legs.items() if leg.on_own_image]
+
+    @property
+    def _releases_images(self) -> bool:
+        release = self._pipeline.repo.release
+        return bool(release and release.images) and os.environ.get("GITHUB_EVENT_NAME") == "push"
+
+    def _read(self, file: str, commit: str | None) -> Config:
+        settings = self._pipeline.settings
+        if self._pipeline.name == "release-docker":
+            return image_config.load(file, image_config.release_args(settings))
+        arguments = image_config.commit_args(settings, commit or setting("GITHUB_SHA"))
+        if not commit:
+            return image_config.load(file, arguments)
+        return image_config.parse(changes.file_at(commit, file) or b"", file, arguments)
+
+    def _order(self, config: Config, after: dict[str, str]) -> None:
+        for target in waves.unknown_targets(config, after):
+            tell("warning", f'The stack\'s images.after names the target "{target}", which no image has.')
+        ordered = waves.in_waves(config, after)
+        self.to_build = ordered if self._stages else []
+
+    def as_data(self) -> list[dict[str, Any]] | None:
+        settings = self._pipeline.settings
+        return None if self._config is None else image_config.as_data(self._config, settings, self.are_changed)
+
+    def problems(self, due: Sequence[Task], library_file: bytes | None) -> tuple[list[str], set[str]]:
+        """Return what is wrong with the images that these tasks need, and the ids of the legs that cannot run."""
+        users = [task for task in due if task.kind == "leg" and task.name in self._users]
+        builds = self._checks or (self._stages and (self._pipeline.name != "pr-docker" or self.are_changed))
+        if self._error and (users or builds):
+            return self._error.splitlines(), {task.id for task in users}
+        if self._config is None or not (images := self._pipeline.settings.images):
+            return [], set()
+        # A change to the config must not take away an image that a leg needs, even if that leg is not due.
+        legs = self._legs if builds else {task.name: self._legs[task.name] for task in users}
+        unknown = locate(library_file, waves.unknown_images(legs, self._config, images.config))
+        stuck = {task.id for task in users if self._legs[task.name].image not in self._config}
+        return [str(problem) for problem in sorted(set(unknown))], stuck
