@@ -12,7 +12,7 @@ from .repo import LibraryFile, Repo
 
 def legs_have_one_owner(repo: Repo) -> Iterator[Problem]:
     for key in LibraryFile.model_fields if repo.grants else ():
-        if key in repo.model_fields_set:
+        if key in repo.model_fields_set and getattr(repo, key) is not None:
             message = (
                 f"the repo has `grants`, so `{key}` belongs in the library's own .github/slipway.yaml. "
                 "Remove it here, or remove `grants` to set the tests in the stack"

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from .repo import LibraryFile
 from .stack import StackFile
 
 Schema = dict[str, Any]
@@ -14,12 +15,19 @@ _INTRO = """\
 <!-- Generated from slipway/spec by `make generated`. -->
 
 Every key of a stack file. [Stack files](stacks.md) covers `extends`, secrets and the YAML that is accepted.
+
+Four keys of a repo are the library's: `quality`, `tests`, `skip_drafts` and `coverage`. If the repo has `grants`,
+they stand at the top level of its own `.github/slipway.yaml`, and the stack has none of them.
 """
 _TYPES = {"string": "text", "integer": "whole number", "number": "number", "boolean": "true or false"}
 
 
 def reference_page() -> str:
     schema = StackFile.model_json_schema()
+    keys = schema["$defs"]["Repo"]["properties"]
+    for key in LibraryFile.model_fields:
+        keys[key] = keys.pop(key)  # They come last.
+        keys[key]["description"] += " The library's, under `grants`."
     return _INTRO + "".join(_sections("", schema, schema["$defs"]))
 
 

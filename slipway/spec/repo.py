@@ -73,7 +73,7 @@ class Repo(LibraryFile):
     setup: Steps[Command] = ()
     """Shell commands to run on the runner after each checkout, before the quality check, a leg or a build."""
     grants: Grants | None = None
-    """Leave the legs and the linting to the library's own file, which may use these. `{}` is hosted runners alone."""
+    """Leave the tests to the library's `.github/slipway.yaml`, which may use these. `{}` is hosted runners alone."""
     images: Images | None = None
     """Docker images."""
     jobs: Named[LegName, OwnJob] = {}

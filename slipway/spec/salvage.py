@@ -44,6 +44,11 @@ class Salvaged(Generic[S]):
     invalid: list[Problem]
     removed: list[KeyPath]
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """The value of each valid key at the top of the file."""
+        return {key: getattr(self.rest, key) for key in self.rest.model_fields_set}
+
     def problems_with(self, found: Iterable[Problem]) -> list[Problem]:
         """Return the invalid keys' problems, and those of `found` that do not come from leaving those keys out."""
         return self.invalid + [

@@ -1,8 +1,10 @@
-"""The JSON Schema of one stack file, for editors."""
+"""The JSON Schemas of a stack file and of a library's file, for editors."""
 
 from typing import Any
 
+from .fields import Section
 from .matrix import MatrixSection
+from .repo import LibraryFile
 from .stack import StackFile
 
 _PLACEHOLDER = {"type": "string", "pattern": r"\{[\w-]+\}"}
@@ -10,21 +12,32 @@ _PLACEHOLDER = {"type": "string", "pattern": r"\{[\w-]+\}"}
 
 
 def json_schema() -> dict[str, Any]:
-    """One file may be part of a stack, so no key is required, and null, which removes a key, is allowed anywhere."""
-    schema = StackFile.model_json_schema()
+    """Return the schema of a stack file. One file may be part of a stack, so no key is required."""
+    schema = _for_editors(StackFile, "Slipway stack file")
     for section in (schema, *schema["$defs"].values()):
         section.pop("required", None)
+    extends = {"type": "string", "description": "The file in stacks/ that this one builds on."}
+    return schema | {"properties": {"extends": extends, **schema["properties"]}}
+
+
+def library_schema() -> dict[str, Any]:
+    """Return the schema of a library's .github/slipway.yaml, which may be empty."""
+    return _for_editors(LibraryFile, "Slipway library file") | {"type": ["object", "null"]}
+
+
+def _for_editors(root: type[Section], title: str) -> dict[str, Any]:
+    """Null, which removes a key, is allowed anywhere."""
+    schema = root.model_json_schema()
+    for section in (schema, *schema["$defs"].values()):
         section["properties"] = {key: _lenient(value) for key, value in section["properties"].items()}
-    for section in MatrixSection.__subclasses__():
-        for value in schema["$defs"][section.__name__]["properties"].values():
+    for name in {section.__name__ for section in MatrixSection.__subclasses__()} & schema["$defs"].keys():
+        for value in schema["$defs"][name]["properties"].values():
             if not any("string" in choice.get("type", ()) and "enum" not in choice for choice in value["anyOf"]):
                 value["anyOf"].append(_PLACEHOLDER)
-    extends = {"type": "string", "description": "The file in stacks/ that this one builds on."}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **schema,
-        "title": "Slipway stack file",
-        "properties": {"extends": extends, **schema["properties"]},
+        "title": title,
         "patternProperties": {"^x-": {"description": "Ignored. A place for YAML anchors."}},
     }
 

@@ -38,8 +38,7 @@ def validate(name: str, data: dict[str, Any]) -> tuple[Stack, list[Problem]]:
     A repo that fails one is left out too: the remainder is asked what it needs, and workflows assume that all hold.
     """
     salvaged = salvage(StackFile, data, github={"owner": UNKNOWN_OWNER, "deploy_app": 1})
-    file = salvaged.rest
-    stack = Stack(name=name, **{key: getattr(file, key) for key in file.model_fields_set})
+    stack = Stack(name=name, **salvaged.given)
     found = [problem for rule in RULES for problem in rule(stack)]
     unsound = {problem.path[:2] for problem in found}
     sound = {key: repo for key, repo in stack.repos.items() if ("repos", key) not in unsound}

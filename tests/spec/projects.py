@@ -8,6 +8,13 @@ from slipway.spec import load_stack
 from slipway.spec.problems import SpecError
 
 HEAD = "github: {owner: acme, deploy_app: 1}\n"
+TOP = f"""{HEAD}\
+aws: {{region: us-west-2, account: "123456789012"}}
+runners: {{monthly_budget_usd: 100, pools: {{gpu: {{instance_types: g6.xlarge, max_nodes: 2, hourly_usd: 10}}}}}}
+repos:
+  lib:
+"""
+"""A stack with a pool, up to where the keys of its repo start."""
 
 
 def write(project, **files):

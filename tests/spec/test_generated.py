@@ -8,11 +8,12 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from slipway.spec.reference import reference_page
-from slipway.spec.schema import json_schema
+from slipway.spec.schema import json_schema, library_schema
 
 ROOT = Path(__file__).parents[2]
 GENERATED = {
     "stacks/schema.json": lambda: json.dumps(json_schema(), indent=2) + "\n",
+    "slipway/workflows/tools_repo/schema.json": lambda: json.dumps(library_schema(), indent=2) + "\n",
     "docs/reference.md": reference_page,
 }
 STACK_FILES = [file for file in sorted(ROOT.glob("stacks/*.yaml")) if not file.name.startswith("Pulumi.")]
@@ -41,6 +42,22 @@ def test_an_editor_accepts_what_slipway_accepts():
 @pytest.mark.parametrize("text", ["repo: {}", "repos: {a: {protcet: [x]}}", "repos: {a: {teams: {x: write}}}"])
 def test_an_editor_flags_a_wrong_key_or_choice(text):
     assert complaints(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "valid"),
+    [
+        ((ROOT / "examples/trainer/.github/slipway.yaml").read_text(), True),
+        ("", True),
+        ("x-a: 1\nquality:\ntests: {b: {matrix: {n: [1, 2]}, nodes: '{n}', python: 3.10, run: x}}", True),
+        ("tests: {b: {python: 3.10}}", False),
+        ("tests: {b: {run: x, when: weekly}}", False),
+        ("setup: [x]", False),
+    ],
+    ids=["example", "empty", "matrix", "no run", "wrong choice", "the stack's key"],
+)
+def test_an_editor_checks_a_librarys_file(text, valid):
+    assert Draft202012Validator(library_schema()).is_valid(yaml.safe_load(text)) is valid
 
 
 def test_every_key_is_described():
