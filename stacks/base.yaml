@@ -16,8 +16,9 @@ repos:
     images:
       matrix: docker/build_matrix.yaml
       after: {trainer_stage: pytorch_stage}
+      registries: dockerhub
     tests:
       cpu: {image: torch-cpu, run: "coverage run -m pytest -m 'not gpu'"}
       gpu: {image: torch-cuda, pool: gpu, run: pytest -m gpu}
       efa: {image: torch-cuda-aws, pool: efa, nodes: 2, when: [pr-docker, daily], run: ./tests/allreduce.sh}
-    release: {pypi: token, dockerhub: true}
+    release: {pypi: token, images: true}

@@ -18,6 +18,7 @@ repos:
     images:
       matrix: docker/build_matrix.yaml
       context: docker
+      registries: dockerhub
       after: {forge_stage: pytorch_stage}
       commit_args: {FORGE_INSTALL: "forge[all] @ git+https://github.com/{repo}@{commit}"}
       release_args: {FORGE_INSTALL: "forge[all]=={version}"}
@@ -45,4 +46,4 @@ repos:
       efa: {image: torch-2-6-aws, pool: efa, nodes: 2, run: torchrun ci/allreduce.py, when: [pr-docker, daily]}
     coverage: {floor: 80}
     daily: {cron: "30 2 * * *", on_push: true}
-    release: {pypi: trusted, dockerhub: true}
+    release: {pypi: trusted, images: true}

@@ -18,7 +18,7 @@ from slipway.workflows import config_keys, derive_repo, files_of
 
 from .entry import Entry, fits
 from .images_key import add_images
-from .protection import add_code_owners, add_protection
+from .protection import add_protection
 from .teams import add_teams
 
 _REPO = re.compile(r"(?a)(?:(?:https://|git@)[\w.-]+[/:])?(?:(?P<owner>[\w-]+)/)?(?P<name>[\w.-]+?)(?:\.git)?/?")
@@ -44,7 +44,6 @@ def import_repo(stack: Stack, repo: str) -> Imported:
         entry.set("description", live.settings["description"])
     add_protection(entry, live)
     add_teams(entry, live)
-    add_code_owners(entry, live)
     add_images(entry, live)
     _add_old_files(entry, live)
     return _checked(entry, live.api)
@@ -80,7 +79,8 @@ def _add_old_files(entry: Entry, live: LiveRepo) -> None:
     if staying:
         listed = ", ".join(workflow.name for workflow in staying)
         entry.explain(f"These workflows are not replaced, and go on running: {listed}.")
-        entry.explain("To move their work here, add quality, tests, release or jobs.")
+        entry.explain("To move their work to Slipway, add `grants: {}`, and list the tests in .github/slipway.yaml.")
+        entry.explain("See also release and jobs. To set the tests here in place of that, add quality and tests.")
     exposed = [workflow.name for workflow in staying if workflow.relies_on_the_default_token]
     if exposed and live.workflow_token().get("default_workflow_permissions") == "write":
         fix = "If one of them writes to the repo, give it a permissions key first"

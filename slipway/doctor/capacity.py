@@ -45,6 +45,8 @@ def check_pools(stack: Stack, account: Account) -> Iterator[Result]:
 
 def _pulls_from_docker_hub(stack: Stack, pool: str) -> bool:
     """Of the legs on a repo's own images, those of pull requests run on what was published."""
+    if any(repo.grants and pool in repo.grants.pools for repo in stack.repos.values()):
+        return True  # A library's own legs may name any image.
     return any(
         locate(leg.image)[0].startswith(f"{DOCKER_HUB}/")
         if leg.outside
@@ -75,8 +77,8 @@ def _check_quotas(stack: Stack, quotas: Any, vcpus: Mapping[str, int]) -> Iterat
         full_size += largest
         if pool.spot:
             on_spot += largest
-        legs = (leg for repo in stack.repos.values() for leg in repo.all_legs.values() if leg.pool == name)
-        nodes = max((leg.nodes for leg in legs), default=1)
+        limits = (repo.pool_limits.get(name) for repo in stack.repos.values())
+        nodes = max((most.nodes for most in limits if most), default=1)
         if not unknown and all(vcpus[t] * nodes > limit(code) for t, (code, _) in quota_of.items()):
             stuck.update(quota_of.values())
     for (code, family), wanted in full_size.items():

@@ -35,7 +35,7 @@ def sign_in(state: State, urls: Urls, stack: Stack) -> None:
 def seed_images(urls: Urls, stack: Stack) -> None:
     """One image is real. The others are placeholders, which have a digest but no program to run a leg with."""
     references = set(stack.outside_images)
-    if any(repo.images for repo in stack.repos.values()):
+    if any(repo.images or repo.grants for repo in stack.repos.values()):
         references.add(base_image.REFERENCE)
     for reference in references:
         if registry.exists(urls.registry, reference):

@@ -29,6 +29,14 @@ def example_project(folder):
     return folder
 
 
+def base_with_tests():
+    """The data of stacks/base.yaml, with the example library's own legs in place of its `grants`."""
+    base = yaml.safe_load((CHECKOUT / "stacks/base.yaml").read_text())
+    base["repos"]["trainer"].pop("grants", None)
+    base["repos"]["trainer"] |= yaml.safe_load((CHECKOUT / "examples/trainer/.github/slipway.yaml").read_text())
+    return base
+
+
 def write_stack(box, stack, name=None):
     """Write a stack file from its text or its data."""
     text = stack if isinstance(stack, str) else yaml.safe_dump(stack, sort_keys=False)

@@ -35,7 +35,7 @@ def test_a_large_library_fits_in_60_lines():
     assert len(repo.quality.python) == 3
     assert sorted(bool(leg.pool) for leg in repo.tests.values()) == [False] * 10 + [True] * 4
     assert repo.release.pypi
-    assert repo.release.dockerhub
+    assert repo.release.images
 
 
 @pytest.mark.slow
