@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from slipway.errors import UserError
+from slipway.marks import CODE_OWNERS
+from slipway.observe.github import code_owners
 from slipway.sandbox.environment import ADMIN
 
 from .event import Event
@@ -129,16 +131,21 @@ def merge_group(repo: SandboxRepo, files: Files, base: str) -> Event:
     return Event("merge_group", ref, sha, ADMIN, {"action": "checks_requested", "merge_group": group}, base=base)
 
 
-def from_checkout(repo: SandboxRepo, folder: Path, branch: str) -> dict[str, Path | None]:
-    """Return the change that makes a branch hold a work tree's files, committed or not. Slipway's own files stay."""
+def from_checkout(repo: SandboxRepo, folder: Path, branch: str) -> Files:
+    """Return the change that makes a branch hold a work tree's files, committed or not.
+
+    Slipway's own files stay, and so do its lines of CODEOWNERS.
+    """
     argv = ["git", "-C", str(folder), "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     listing = subprocess.run(argv, capture_output=True)
     if listing.returncode:
         raise UserError(f"{folder} is not a git checkout: {listing.stderr.decode(errors='replace').strip()}")
-    names = [name for name in os.fsdecode(listing.stdout).split("\0") if (folder / name).is_file()]
-    change = dict.fromkeys(repo.box.github.files(repo.name, repo.branch(branch))) | {n: folder / n for n in names}
-    managed = repo.managed_files()
-    return {name: path for name, path in change.items() if name not in managed}
+    own = {name: folder / name for name in os.fsdecode(listing.stdout).split("\0") if (folder / name).is_file()}
+    present, managed = repo.box.github.files(repo.name, repo.branch(branch)), {*repo.managed_files()} - {CODE_OWNERS}
+    ours = code_owners.lines_in_force({path: present[path] for path in code_owners.PLACES if path in present})
+    theirs = {path: own[path].read_bytes() for path in code_owners.PLACES if path in own}
+    change: Files = {**dict.fromkeys(present), **own, **code_owners.with_lines(theirs, ours or b"")}
+    return {name: content for name, content in change.items() if name not in managed}
 
 
 def _commit(repo: SandboxRepo, name: str, branch: str, files: Files) -> str:

@@ -31,9 +31,9 @@ def update(repo: SandboxRepo, run: Run, before: Mapping[str, Job], starting: str
     repo.box.github.call("PUT", f"/repos/{repo.name}/runs/{run.id}", json=state)
 
 
-def requested_reruns(repo: SandboxRepo) -> dict[int, bool]:
-    """Return the runs that somebody has asked to run again, and for each whether with all of its jobs."""
-    return {int(run): every for run, every in repo.box.github.call("GET", f"/repos/{repo.name}/reruns").items()}
+def requested_reruns(repo: SandboxRepo) -> list[tuple[int, bool, str]]:
+    """Return each run that is to run again, whether with all of its jobs, and who asked."""
+    return [tuple(each) for each in repo.box.github.call("GET", f"/repos/{repo.name}/reruns")]
 
 
 def _job(name: str, job: Job) -> Node:

@@ -141,14 +141,14 @@ class Rehearsal:
     def rerun(self, outcome: Outcome, *, everything: bool = False, approve: bool = True) -> Outcome:
         """Run again the jobs that did not pass and those that need them, or with `everything`, every job."""
         repo = self._read()
-        return self._run(repo, [self._again(repo, run.id, everything, approve) for run in outcome.runs])
+        return self._run(repo, [self._again(repo, run.id, everything, approve, ADMIN) for run in outcome.runs])
 
-    def _again(self, repo: SandboxRepo, number: int, everything: bool, approve: bool) -> Attempt:
+    def _again(self, repo: SandboxRepo, number: int, everything: bool, approve: bool, actor: str) -> Attempt:
         run = self.latest[number]
         if everything:
             shutil.rmtree(repo.artifacts(number), ignore_errors=True)
         event = replace(run.event, approved=approve)
-        again = replace(run, event=event, attempt=run.attempt + 1, jobs={}, cancelled=False)
+        again = replace(run, event=event, attempt=run.attempt + 1, rerun_by=actor, jobs={}, cancelled=False)
         return again, {} if everything else run.jobs
 
     def _read(self) -> SandboxRepo:
@@ -170,8 +170,8 @@ class Rehearsal:
                 self._walk(repo, run, before)
                 runs.append(run)
             attempts = [
-                self._again(repo, number, everything, self.latest[number].event.approved)
-                for number, everything in listing.requested_reruns(repo).items()
+                self._again(repo, number, everything, self.latest[number].event.approved, actor)
+                for number, everything, actor in listing.requested_reruns(repo)
                 if number in self.latest
             ]
         return Outcome(runs, sorted(published.read_all(repo) - there))
@@ -233,4 +233,5 @@ def _github(repo: SandboxRepo, run: Run) -> dict[str, Any]:
         "run_id": str(run.id),
         "run_number": str(run.id - _FIRST_RUN + 1),
         "run_attempt": str(run.attempt),
+        "triggering_actor": run.rerun_by or run.event.actor,
     }

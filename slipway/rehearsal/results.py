@@ -53,6 +53,8 @@ class Run:
     file: str
     event: Event
     attempt: int = 1
+    rerun_by: str = ""
+    """Who asked for this attempt, if it is not the first."""
     title: str = ""
     """Its `run-name`, or what GitHub shows in place of one."""
     jobs: dict[str, Job] = field(default_factory=dict)

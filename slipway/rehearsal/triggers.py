@@ -44,7 +44,7 @@ def perform(
     own = changes.from_checkout(repo, checkout, repo.default_branch) if checkout else {}
     files = {**repo.box.github.files(repo.name, repo.default_branch), **own}
     contents = {path: each.read_bytes() if isinstance(each, Path) else each for path, each in files.items()}
-    present = {path: each for path, each in contents.items() if each is not None}
+    present = {path: each for path, each in contents.items() if isinstance(each, bytes)}
     if trigger == "manual":
         only = only or "release"
     file = _workflow_file(only, present) if only else None

@@ -65,6 +65,7 @@ def test_a_rerun_that_a_job_asks_for_is_performed_and_keeps_what_passed(rehearsa
         assert outcome.ok, outcome.report()
         [artifact] = get(rehearsal, f"{path}/artifacts")["artifacts"]
         data = rehearsal.box.api.get(artifact["archive_download_url"], follow_redirects=True).content
+        assert outcome.runs[1].rerun_by == "github-actions[bot]"
         return outcome.runs[1].attempt, zipfile.ZipFile(io.BytesIO(data)).read("number")
 
     assert ask("rerun-failed-jobs") == (2, b"1\n")

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from flask import Blueprint, Response, g, request
+from flask import Blueprint, Response, g, jsonify, request
 
 from .. import views
 from ..errors import Refusal, not_found
 from ..model import Json, Repo, timestamp
-from ..web import NO_CONTENT, Empty, R, body, current_repo, lookup, paginate, world
+from ..web import NO_CONTENT, Empty, R, actor, body, current_repo, lookup, paginate, world
 
 blueprint = Blueprint("runs", __name__)
 
@@ -36,8 +36,8 @@ class Run:
     """Where a rehearsal keeps them. Only a rehearsed run has this."""
     ended: bool = True
     """Whether all of this attempt's jobs are known."""
-    rerun_all: bool | None = None
-    """Whether all of its jobs are to run again or only the failed ones, until a rehearsal starts on that."""
+    rerun: tuple[bool, str] | None = None
+    """Whether all of its jobs are to run again, and who asked, until a rehearsal starts on that."""
 
     @property
     def name(self) -> str:
@@ -49,7 +49,7 @@ class Run:
     @property
     def status(self) -> str:
         statuses = {job["status"] for job in self.jobs} | (set() if self.ended else {"in_progress"})
-        if self.rerun_all is not None:
+        if self.rerun:
             return "queued"
         if "waiting" in statuses:
             return "waiting"
@@ -153,7 +153,7 @@ def rerun(number: int, everything: bool) -> tuple[Json, int]:
     jobs = run.jobs
     run.next_attempt()
     if run.artifacts:
-        run.rerun_all = everything
+        run.rerun = everything, actor().login
     else:
         kept = () if everything else ("success",)
         run.jobs = [job if job["conclusion"] in kept else _new_job(repo, run, job["name"]) for job in jobs]
@@ -161,9 +161,9 @@ def rerun(number: int, everything: bool) -> tuple[Json, int]:
 
 
 @blueprint.get(f"/_control{R}/reruns")
-def requested_reruns() -> Json:
+def requested_reruns() -> Response:
     runs = controlled_repo().part(Runs).by_id.values()
-    return {str(run.id): run.rerun_all for run in runs if run.rerun_all is not None}
+    return jsonify([(run.id, *run.rerun) for run in runs if run.rerun])
 
 
 @blueprint.put(f"/_control{R}/runs/<int:number>")
@@ -175,7 +175,7 @@ def update_rehearsed_run(number: int) -> Empty:
     if given["attempt"] > run.attempt:
         run.next_attempt()
     run.title, run.branch, run.artifacts = given["title"], given["branch"], Path(given["artifacts"])
-    run.ended, run.rerun_all = given["ended"], None
+    run.ended, run.rerun = given["ended"], None
     run.jobs += [_new_job(repo, run, job["name"]) for job in given["jobs"][len(run.jobs) :]]
     times = {job["name"]: job["completed_at"] for job in run.earlier}
     for job, now in zip(run.jobs, given["jobs"], strict=True):
