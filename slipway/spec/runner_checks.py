@@ -4,8 +4,6 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from slipway.controller.model.state import BOOT, GRACE, MINUTE
-
 from . import walk
 from .image_registries import ecr_names
 from .problems import KeyPath, Problem, suggest
@@ -13,7 +11,7 @@ from .runners import Pool
 from .stack import Aws, Stack
 
 POOLS = ("runners", "pools")
-_EXTRA_MINUTES = (BOOT + GRACE) // MINUTE
+EXTRA_MINUTES = 30
 """What the controller reserves beyond a leg's time-out."""
 _ROOM_IN_NODE_ROLE = 10_240 - 2_200
 _ARN_CHARACTERS = len('"arn:aws:ecr:ap-southeast-1:123456789012:repository//*",')
@@ -71,10 +69,10 @@ def jobs_fit_the_budget(stack: Stack) -> Iterator[Problem]:
     """Only a pool's own price is known offline. The controller refuses the rest, with the same reason."""
     for claim in _claims(stack):
         if stack.runners and (pool := stack.pools.get(claim.pool)) and pool.hourly_usd:
-            worst = pool.hourly_usd * claim.nodes * (claim.minutes + _EXTRA_MINUTES) / 60
+            worst = pool.hourly_usd * claim.nodes * (claim.minutes + EXTRA_MINUTES) / 60
             if worst > stack.runners.monthly_budget_usd:
                 message = (
-                    f"could cost ${worst:,.2f} in its {claim.minutes} minutes and {_EXTRA_MINUTES} more to start "
+                    f"could cost ${worst:,.2f} in its {claim.minutes} minutes and {EXTRA_MINUTES} more to start "
                     "and stop. That is more than the whole monthly budget, so it would never launch. "
                     f"Lower its {claim.minutes_at[-1]}, or raise the budget."
                 )
