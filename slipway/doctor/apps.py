@@ -6,6 +6,7 @@ from slipway.errors import UserError
 from slipway.observe.github import access
 from slipway.observe.github.api import APP_VARIABLES, GRANT, GitHubApi, GitHubApp, GitHubError
 from slipway.spec import Stack
+from slipway.workflows import derive
 from slipway.workflows.config_keys import APP_SETTINGS
 
 from .finding import Result, failure, ok, warning
@@ -40,7 +41,8 @@ def check_other_apps(stack: Stack, api: GitHubApi, config: Mapping[str, str]) ->
     if stack.pools:
         yield from _check_app(stack, api, config, "runner", RUNNER, map(stack.repo_name, pooled))
     if stack.previews:
-        names = dict.fromkeys([stack.previews.repo, *map(stack.repo_name, stack.repos)])
+        tools = [stack.tools_repo] if derive(stack).needs_tools else []
+        names = dict.fromkeys([stack.previews.repo, *map(stack.repo_name, stack.repos), *tools])
         yield from _check_app(stack, api, config, "preview", READ_ONLY, names)
 
 

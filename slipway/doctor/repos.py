@@ -1,32 +1,40 @@
 """The repos as they are now: what adoption would meet, and whether the deploy App can still commit."""
 
+import json
 from collections.abc import Container, Iterator
 from pathlib import Path
 
 from slipway import names
+from slipway.ci import settings
 from slipway.observe.backend import Backend
 from slipway.observe.github.access import deploy_permissions
 from slipway.observe.github.api import GitHubApi
 from slipway.observe.github.infrastructure import observe_infrastructure
 from slipway.observe.github.live import LiveRepo
 from slipway.observe.github.repo import observe_repo
+from slipway.observe.github.tools import observe_tools
 from slipway.observe.github.workflow_file import FOLDER, WorkflowFile
 from slipway.observe.report import Report
-from slipway.observe.state import StackState
+from slipway.observe.state import RepoState, StackState
 from slipway.spec import Stack
 from slipway.spec.problems import quoted
 from slipway.workflows import derive_repo, previews
 
+from .allowed_actions import check_allowed_actions, outside_actions
 from .finding import Finding, Result, failure, ok, warning
 from .policies import check_policies
 
 
 def check_repo(stack: Stack, key: str, api: GitHubApi, state: StackState) -> Iterator[Result]:
-    name, repo, derived, report = stack.repo_name(key), stack.repos[key], derive_repo(stack, key), Report()
+    name, repo, report = stack.repo_name(key), stack.repos[key], Report()
+    derived = derive_repo(stack, key, _deployed_pins(state.repo(repo.renamed_from, key), repo.default_branch))
     observed = observe_repo(stack, key, derived, state, api, report, thorough=True)
     found = _results(report)
     live = LiveRepo.find(api, observed.name) if observed.name else None
+    actions = outside_actions(api.owner, derived.files.values())
     if live is None:
+        # A repo that exists shows the organization's limits among its own.
+        found += check_allowed_actions(api, f"/orgs/{api.owner}", api.owner, actions) if actions else ()
         yield from found or [ok(f"{name} will be created")]
         return
     gates = derived.requirements.gates
@@ -37,12 +45,22 @@ def check_repo(stack: Stack, key: str, api: GitHubApi, state: StackState) -> Ite
         found += _old_checks(stack, live, branch, expected)
         if gates and branch not in reported:
             found += _bypass(stack, live, branch)
-    found += _actions(live)
+    found += check_allowed_actions(api, live.path, live.name, actions)
     workflows = [WorkflowFile(path, text) for path, text in derived.files.items() if path.startswith(FOLDER)]
     # A called workflow runs as a part of its caller's run.
     events = {each.path: sorted(each.events.keys() - {"workflow_call"}) for each in workflows}
     found += check_policies(live, stack.name, events)
     yield from found or [ok(f"{name}: nothing stands in the deploy App's way")]
+
+
+def check_tools(stack: Stack, api: GitHubApi, state: StackState) -> Iterator[Result]:
+    report = Report()
+    fate = (
+        "is the stack's tools repo"
+        if observe_tools(stack, state, api, report)
+        else "will be created, as the tools repo"
+    )
+    yield from _results(report) or [ok(f"{stack.tools_repo} {fate}")]
 
 
 def check_previews(project: Path, stack: Stack, api: GitHubApi, state: StackState) -> Iterator[Result]:
@@ -53,6 +71,15 @@ def check_previews(project: Path, stack: Stack, api: GitHubApi, state: StackStat
         if live:
             found += check_policies(live, stack.name, {previews.WORKFLOW: previews.EVENTS})
         yield from found or [ok(f"{stack.previews.repo} is ready for previews")]
+
+
+def _deployed_pins(state: RepoState, branch: str) -> dict[str, str]:
+    """Only `pulumi up` asks the registries. Without its digests, the managed files would seem to be out of date."""
+    lock = state.files_on(branch)["files"].get(settings.PATH) or ""
+    try:
+        return dict(json.loads(lock[lock.index("{") :])["pins"])
+    except (ValueError, LookupError, TypeError):  # There is no such file yet, it has no pins, or it was edited.
+        return {}
 
 
 def _results(report: Report) -> list[Result]:
@@ -87,15 +114,3 @@ def _old_checks(stack: Stack, live: LiveRepo, branch: str, expected: Container[s
     if old := sorted(check for check in required if check not in expected):
         text = f"{live.name}: a ruleset that is not the stack's requires {quoted(old)} on {branch}"
         yield warning(text, "List each under outside_checks, or remove it from that ruleset once the gates work")
-
-
-def _actions(live: LiveRepo) -> Iterator[Result]:
-    settings = live.api.get(f"{live.path}/actions/permissions")
-    fix = "Allow actions in the repo's or the organization's settings, under Actions, General"
-    if not settings["enabled"] or settings.get("allowed_actions") == "local_only":
-        yield failure(
-            f"{live.name}: its Actions settings would not let the workflows run, so no gate would report", fix
-        )
-    elif settings.get("allowed_actions") == "selected":
-        text = f"{live.name} allows only selected actions"
-        yield warning(text, "Make sure that the list covers each `uses:` in what `slipway render` writes")

@@ -11,6 +11,7 @@ from slipway.spec import Stack
 from slipway.spec.folder import Folder
 from slipway.spec.load import Source, read_stack
 from slipway.spec.problems import Problem, SpecError
+from slipway.workflows import derive
 
 from .apps import check_deploy_app, check_other_apps
 from .aws import check_aws
@@ -18,7 +19,7 @@ from .dockerhub import check_dockerhub
 from .finding import Finding, Result, failure, warning
 from .image_configs import check_images
 from .organization import check_admin_guard, check_plan, check_teams
-from .repos import check_previews, check_repo
+from .repos import check_previews, check_repo, check_tools
 from .runner_setting import check_runner_setting
 from .state import State, check_state
 
@@ -61,6 +62,8 @@ def _github_checks(project: Path, stack: Stack, api: GitHubApi, state: State) ->
     if state.resources is None:
         yield [warning("the repos were not checked, since the stack's state could not be read", "See under Pulumi")]
     else:
+        if derive(stack).needs_tools:
+            yield check_tools(stack, api, state.resources)
         yield from (check_repo(stack, key, api, state.resources) for key in stack.repos)
         yield check_previews(project, stack, api, state.resources)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from slipway.cli import main
+from slipway.workflows.tools import tools_files
 from tests.spec.projects import HEAD, write
 
 ROOT = Path(__file__).parents[2]
@@ -143,6 +144,35 @@ def test_render_writes_under_the_repos_name_and_drops_what_has_gone(slipway, tmp
     write(tmp_path, dev=head + "repos: {lib: {quality: {}}}\n")
     assert slipway(*arguments)[0] == 0
     assert sorted(file.name for file in workflows.iterdir()) == ["code-quality.yaml", "own.yaml", "pr-cpu.yaml"]
+
+
+def test_render_writes_the_tools_repo_again_but_not_over_another_repo(slipway, tmp_path):
+    project = write(tmp_path, prod=HEAD + "repos: {lib: {quality: {}, teams: {infra: admin}}}")
+    arguments, tools = ("render", "--stack", "prod", "--out", tmp_path, "-C", project), tmp_path / "slipway-prod"
+    assert slipway(*arguments)[0] == 0
+    (tools / "slipway/ci/older.py").touch()
+    assert slipway(*arguments)[0] == 0
+    assert {
+        str(file.relative_to(tools)): file.read_text() for file in tools.rglob("*") if file.is_file()
+    } == tools_files()
+    (tools / "README.md").write_text("Mine")
+    assert (slipway(*arguments)[0], (tools / "README.md").read_text()) == (1, "Mine")
+
+
+@pytest.mark.parametrize(
+    ("stacks", "problem"),
+    [
+        ({"prod": HEAD + "repos: {Slipway-prod: {}}"}, 'repos.Slipway-prod: "Slipway-prod" is also the name of'),
+        ({"prod": HEAD + "previews: {repo: slipway-prod}"}, 'previews.repo: "slipway-prod" is also the name of'),
+        ({"prod": HEAD, "dev": HEAD + "repos: {slipway-prod: {}}"}, "the stack dev manages acme/slipway-prod too"),
+        ({"prod": HEAD, "dev": "github: {owner: acme, deploy_app: 1, tools_repo: slipway-prod}"}, "prod manages"),
+    ],
+)
+def test_the_tools_repo_needs_a_name_of_its_own(slipway, tmp_path, stacks, problem):
+    code, _, err = slipway("check", "-C", write(tmp_path, **stacks))
+    assert code == 1
+    assert problem in err
+    assert "Give github.tools_repo another" in err
 
 
 def test_render_leaves_a_hand_written_file_alone(slipway, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from slipway.doctor.repos import check_previews, check_repo
+from slipway.doctor.repos import check_previews, check_repo, check_tools
 from slipway.observe.github.api import GitHubApi
 from slipway.observe.state import Kind, StackState
 from slipway.previews import workflow
@@ -8,7 +8,7 @@ from slipway.sandbox.github import DEPLOY
 from slipway.workflows import files_of
 from tests.doctor.helpers import CPU, said, stack
 from tests.github.helpers import CLASSIC, REVIEWS, checks, ok
-from tests.observe.states import held, held_files
+from tests.observe.states import held, held_files, held_tools
 
 pytestmark = pytest.mark.slow  # each check renders the workflows
 JENKINS = {"required_status_checks": {"strict": False, "contexts": ["jenkins"]}}
@@ -97,17 +97,62 @@ def test_it_only_warns_if_the_app_can_open_a_pull_request_in_place_of_a_push(org
     assert "so each change comes as a pull request" in found
 
 
+@pytest.mark.parametrize("settings", [{"enabled": False}, {"allowed_actions": "local_only"}])
+def test_actions_must_be_allowed_to_run(api, repo, settings):
+    ok(repo("PUT", "/actions/permissions", {"enabled": True, **settings}))
+    assert report(api, repo).startswith("FAIL")
+
+
 @pytest.mark.parametrize(
-    ("settings", "level"),
+    ("selected", "level"),
     [
-        ({"enabled": False}, "FAIL"),
-        ({"allowed_actions": "local_only"}, "FAIL"),
-        ({"allowed_actions": "selected"}, "warn"),
+        ({"github_owned_allowed": True}, None),
+        ({"patterns_allowed": ["Actions/*"]}, None),
+        ({"patterns_allowed": ["actions/checkout@*"]}, "FAIL"),
+        ({"patterns_allowed": ["*", "!actions/upload-artifact@*"]}, "FAIL"),
+        ({"verified_allowed": True}, "warn"),
     ],
 )
-def test_actions_must_be_allowed_to_run(api, repo, settings, level):
-    ok(repo("PUT", "/actions/permissions", {"enabled": True, **settings}))
-    assert report(api, repo).startswith(level)
+def test_selected_actions_must_cover_those_inside_the_tools_repos(api, repo, selected, level):
+    ok(repo("PUT", "/actions/permissions", {"enabled": True, "allowed_actions": "selected"}))
+    ok(repo("PUT", "/actions/permissions/selected-actions", {"github_owned_allowed": False} | selected))
+    found = report(api, repo)
+    assert (found.startswith(level) and "actions/upload-artifact@*" in found) if level else found == ""
+
+
+def test_a_new_repo_is_held_against_the_organizations_allowed_actions(org):
+    owner, path = org.clients["owner"], "/orgs/thrifty/actions/permissions"
+    declared = stack({"owner": "thrifty"}, repos={"new": CPU})
+    ok(owner.put(path, json={"enabled_repositories": "all", "allowed_actions": "selected"}))
+    ok(owner.put(f"{path}/selected-actions", json={"patterns_allowed": ["actions/checkout@*"]}))
+    found = said(check_repo(declared, "new", GitHubApi("thrifty", org.tokens["owner"]), StackState()))
+    ok(owner.put(path, json={"enabled_repositories": "all", "allowed_actions": "all"}))
+    assert found.startswith("FAIL thrifty allows only selected actions, and does not allow actions/")
+    assert "checkout" not in found
+
+
+def test_the_digests_that_were_deployed_are_no_change_to_the_files(api, repo):
+    key = repo.name.partition("/")[2]
+    declared = stack(repos={key: CPU})
+    files = files_of(declared, key, {"python:3.12": f"python:3.12@sha256:{'0' * 64}"})
+    repo.hub.commit(repo.name, "main", files)
+    repo.protect({"type": "file_path_restriction", "parameters": {"restricted_file_paths": [".github/*.lock"]}})
+    state = StackState([held(Kind.REPOSITORY, key, name=key, fullName=repo.name), held_files(key, files)])
+    assert said(check_repo(declared, key, api, state)) == ""
+
+
+def test_the_tools_repo_is_the_stacks_or_yet_to_be_made(api, repo):
+    name, number = repo.name.partition("/")[2], ok(repo("GET"))["id"]
+
+    def found(tools_repo, *state):
+        return said(check_tools(stack({"tools_repo": tools_repo}), api, StackState(state)))
+
+    assert found("free") == ""
+    assert found(name).startswith(f"FAIL {repo.name} exists already, and is not this stack's tools repo")
+    assert found(name, held_tools(repositoryId=number)) == ""
+    assert found("gone", held_tools(repository="gone")).startswith("warn the tools repo gone was deleted")
+    ok(repo("PATCH", "", {"archived": True}))
+    assert "is archived" in found(name, held_tools(repositoryId=number))
 
 
 def test_previews_need_a_reviewed_repo_and_the_right_backend(api, repo, tmp_path):

@@ -1,12 +1,13 @@
-"""A repo's Actions settings."""
+"""The Actions settings of a repo, and which actions an organization allows."""
 
 from dataclasses import dataclass, field
 
-from flask import Blueprint
+from flask import Blueprint, request
 
+from .. import access
 from ..errors import Refusal, invalid, not_found
 from ..model import Json, Repo
-from ..web import NO_CONTENT, Empty, R, body, current_repo
+from ..web import NO_CONTENT, Empty, R, actor, body, current_org, current_repo
 
 blueprint = Blueprint("actions", __name__)
 
@@ -64,4 +65,23 @@ def set_settings(page: str = "") -> Empty:
         if given[key] not in _CHOICES[key]:
             raise invalid(f"{given[key]} is not a possible value", key)
     settings |= given
+    return NO_CONTENT
+
+
+@dataclass
+class AllowedActions:
+    policy: Json = field(default_factory=lambda: {"enabled_repositories": "all", "allowed_actions": "all"})
+    selected: Json = field(default_factory=dict)
+
+
+@blueprint.route("/orgs/<login>/actions/permissions", methods=["GET", "PUT"])
+@blueprint.route("/orgs/<login>/actions/permissions/selected-actions", methods=["GET", "PUT"])
+def allowed_actions(login: str) -> Json | Empty:
+    org, is_read = current_org(login), request.method == "GET"
+    access.require_in_org(actor(), org, "organization_administration", "read" if is_read else "write")
+    allowed = org.part(AllowedActions)
+    settings = allowed.selected if request.path.endswith("/selected-actions") else allowed.policy
+    if is_read:
+        return settings
+    settings |= body()
     return NO_CONTENT
