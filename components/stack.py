@@ -124,6 +124,7 @@ def _runners_args(
         key: RunnerRepoArgs(
             name=stack.repo_name(key),
             pools={pool: JobLimit(nodes=most.nodes, minutes=most.minutes) for pool, most in repo.pool_limits.items()},
+            has_grants=repo.grants is not None,
             has_reviewers=stack.has_reviewers(key),
             trusted_branch=repo.default_branch,
             staged_in=_trusted_staging(libraries[key]),
