@@ -11,8 +11,9 @@ import pulumi
 
 from slipway import names
 from slipway.names import Types, pull_request_branch
-from slipway.observe.observed import FormerFiles, ObservedRepo, Organization
-from slipway.spec import Repo
+from slipway.observe.observed import ObservedRepo, Organization
+from slipway.observe.older_state import FormerFiles
+from slipway.spec import Repo, library
 from slipway.spec.stack import Staging
 from slipway.workflows.derived import DerivedRepo
 from slipway.workflows.policies import policies_for
@@ -22,7 +23,7 @@ from .component import Component
 from .config import StackConfig
 from .github.actions_policy import ActionsPolicy, ActionsPolicyArgs
 from .github.branches import Branches, BranchesArgs
-from .github.files import ManagedFilesArgs
+from .github.files import LibraryFilesArgs
 from .github.protection import Protection, ProtectionArgs, RequiredChecks, RequiredChecksArgs
 from .github.repository import Repository, RepositoryArgs, TeamArgs
 from .github.secrets import EnvironmentArgs, SecretArgs, Secrets, SecretsArgs
@@ -177,15 +178,16 @@ class Library(Component):
             files_to_retain={name: former.to_retain for name, former in args.observed.former_files.items()},
         )
 
-    def _files_args(self, branch: str) -> ManagedFilesArgs:
+    def _files_args(self, branch: str) -> LibraryFilesArgs:
         args, observed = self._args, self._args.observed
-        return ManagedFilesArgs(
+        return LibraryFilesArgs(
             owner=args.organization.login,
             repository=self.repository.repository.name,
             branch=branch,
             files=args.derived.files,
             remove_last=[gate.path for gate in args.derived.requirements.gates],
             pull_request_branch=pull_request_branch(branch) if branch in observed.pull_request_branches else None,
+            hand_over=[library.PATH] if args.spec.grants else [],
             replaces=observed.former_files.get(branch, FormerFiles()).texts,
             overwrites=observed.overwritten.get(branch, {}),
         )

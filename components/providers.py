@@ -31,7 +31,7 @@ def github_provider(owner: str) -> github.Provider:
 def dynamic_provider() -> pulumi.ProviderResource:
     """Return the provider that runs `slipway.dynamic`. Pulumi makes none where default providers are disabled.
 
-    A program has only one, so that the process which removes a resource's files knows those that others declare.
+    A program has only one, whose process takes turns at GitHub.
     """
     return _dynamic_provider_of(pulumi.runtime.get_root_resource())
 

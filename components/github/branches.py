@@ -9,7 +9,7 @@ import pulumi_github as github
 from slipway.names import RepoResources, Types
 
 from ..component import Component
-from .files import ManagedFiles, ManagedFilesArgs
+from .files import LibraryFilesArgs, ManagedFiles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,7 @@ class BranchesArgs:
     default_branch: str
     source_branch: pulumi.Input[str]
     """A branch that does not exist yet is cut from this one."""
-    files: Mapping[str, ManagedFilesArgs]
+    files: Mapping[str, LibraryFilesArgs]
     """The files of each branch that gets any."""
     files_to_retain: Mapping[str, Collection[str]]
     """The paths on each branch that the state holds as `RepositoryFile` resources, which would delete them."""

@@ -1,7 +1,8 @@
 """Files on a branch, written in one commit."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import Any
 
 import pulumi
 
@@ -27,10 +28,33 @@ class ManagedFilesArgs(Args):
     removes files in a second commit, after it has deleted whatever depended on this component."""
     pull_request_branch: str | None = None
     """Push to this branch in place of `branch`, and keep one pull request open from it."""
-    replaces: Mapping[str, str] = field(default_factory=dict)
-    """The text of each file that other resources wrote until now. The first commit removes those not in `files`."""
-    overwrites: Mapping[str, str] = field(default_factory=dict)
-    """Internal: `declare_platform` gives the live text of hand-written files here, for previews to compare with."""
+
+    def _inputs(self) -> dict[str, Any]:
+        return {
+            "files": dict(self.files),
+            "removeLast": sorted(self.remove_last),
+            "pullRequestBranch": self.pull_request_branch,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class LibraryFilesArgs(ManagedFilesArgs):
+    """The platform's own files on a library's branch. Their CODEOWNERS is only marked lines, which join the repo's."""
+
+    hand_over: Collection[str]
+    """The paths that stay when they are dropped, as the library's own and without our header."""
+    replaces: Mapping[str, str]
+    """The text of each file that 0.1.0 wrote. The first commit removes those not in `files`."""
+    overwrites: Mapping[str, str]
+    """The text of each hand-written file that is replaced, for previews to compare with."""
+
+    def _inputs(self) -> dict[str, Any]:
+        return super()._inputs() | {
+            "joinsOwners": True,
+            "handOver": sorted(self.hand_over) or None,
+            "replaces": dict(self.replaces) or None,
+            "overwrites": dict(self.overwrites) or None,
+        }
 
 
 class _Files(pulumi.dynamic.Resource, module="slipway", name="Files"):
@@ -45,7 +69,8 @@ class ManagedFiles(Component):
     """Keeps files on a branch. Each update writes all that differs in one commit, which GitHub signs for an App.
 
     Its credentials are the GITHUB_APP_* variables or GITHUB_TOKEN, and its address is GITHUB_BASE_URL: a dynamic
-    provider cannot use those given to a GitHub provider. Deleting it removes its files, and no others.
+    provider cannot use those given to a GitHub provider. Deleting it removes its files, and no others. So give it an
+    alias when you rename it, or Pulumi ends by deleting it under its old name.
     """
 
     resource: pulumi.CustomResource
@@ -61,14 +86,8 @@ class ManagedFiles(Component):
             # This comes first, so that the state knows of each file before it is written.
             late_name, paths = names.late_removal(name, args.remove_last), {"paths": sorted(args.files)}
             before = [_LateRemoval(providers.LateRemoval(), late_name, place | paths, self._child(provider=provider))]
-        inputs = {
-            "files": dict(args.files),
-            "removeLast": sorted(args.remove_last),
-            "pullRequestBranch": args.pull_request_branch,
-            "replaces": dict(args.replaces) or None,
-            "overwrites": dict(args.overwrites) or None,
-        }
-        self.resource = _Files(providers.Files(), name, place | inputs, self._child(*before, provider=provider))
+        inputs = place | args._inputs()
+        self.resource = _Files(providers.Files(), name, inputs, self._child(*before, provider=provider))
         self.register_outputs({})
 
 

@@ -1,6 +1,5 @@
-"""The keys that carry a repo's branch protection over: its branches, reviews, checks and owner rules."""
+"""The keys that carry a repo's branch protection over: its branches, reviews and checks."""
 
-from slipway.observe.github.code_owners import CodeOwners
 from slipway.observe.github.live import LiveRepo
 from slipway.observe.github.protection import Protection
 from slipway.spec.problems import quoted
@@ -15,6 +14,7 @@ def add_protection(entry: Entry, live: LiveRepo) -> None:
     _add_branches(entry, live, default)
     if default.reviews is None:
         entry.explain(f"Guessed. {live.default_branch} takes direct pushes today, and will need pull requests.")
+    entry.explain("Where CODEOWNERS names owners, a pull request needs their approval too.")
     entry.set("reviews", default.reviews or 0)
     if default.has_merge_queue:
         entry.set("merge_queue", True)
@@ -30,7 +30,7 @@ def _add_branches(entry: Entry, live: LiveRepo, default: Protection) -> None:
         for name, other in others.items()
         if (other.checks, other.reviews) == (default.checks, default.reviews) and (other.checks or other.reviews)
     }
-    named = [name for name in sorted(alike) if "/" not in name and fits("protect", name) and _same_owners(live, name)]
+    named = [name for name in sorted(alike) if "/" not in name and fits("protect", name)]
     folders = [
         folder
         for folder in sorted({name.partition("/")[0] for name in alike if "/" in name})
@@ -41,19 +41,13 @@ def _add_branches(entry: Entry, live: LiveRepo, default: Protection) -> None:
     if named or folders:
         entry.set("protect", [*named, *(f"{folder}/**" for folder in folders)])
     if left := [name for name in others if name not in named and name.partition("/")[0] not in folders]:
-        reason = f"their checks, reviews or owner rules differ from those of {live.default_branch}"
+        reason = f"their checks or reviews differ from those of {live.default_branch}"
         entry.explain(f"These branches keep the protection that they have, since {reason}: {', '.join(left)}.")
     for name, protection in {live.default_branch: default, **{name: others[name] for name in named}}.items():
         if protection.classic_only:
             needs = ", ".join(protection.classic_only)
             fix = "Before you delete that rule, put this in a ruleset that the deploy App may always bypass"
             entry.explain(f"The classic protection of {name} also requires what no key here can: {needs}. {fix}.")
-
-
-def _same_owners(live: LiveRepo, branch: str) -> bool:
-    """Return whether the default branch's owner rules, which this branch would be given, hold all of its own."""
-    own, default = (CodeOwners.read(live, name) for name in (branch, live.default_branch))
-    return own is None or own.rules.items() <= (default.rules if default else {}).items()
 
 
 def _add_checks(entry: Entry, default: Protection) -> None:
@@ -64,13 +58,3 @@ def _add_checks(entry: Entry, default: Protection) -> None:
     if usable:
         entry.explain("What is required today. Drop each check once one of Slipway's gates does its work.")
         entry.set("outside_checks", usable)
-
-
-def add_code_owners(entry: Entry, live: LiveRepo) -> None:
-    own = CodeOwners.read(live, live.default_branch)
-    if own is None or not own.rules:
-        return
-    # GitHub reads a tab as a space, and a block of YAML cannot hold one neatly.
-    lines = [line.expandtabs().rstrip() for line in own.text.strip().splitlines()]
-    entry.explain(f"All of {own.path}. From now on, change owners here. A pull request needs its owners' approval.")
-    entry.set("code_owners", "\n".join(lines) + "\n")

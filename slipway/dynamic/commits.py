@@ -1,14 +1,16 @@
 """Writes any number of files to a branch in one commit."""
 
+import base64
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import quote
 
 from slipway.errors import UserError
 from slipway.observe.github.api import GRANT, GitHubError
-from slipway.observe.github.commits import Changes, Head, LiveBranch, Wanted, patiently
+from slipway.observe.github.commits import Changes, Head, LiveBranch, patiently
+from slipway.observe.github.edits import Edit
 
 _FILE, _EXECUTABLE = "100644", "100755"
 # GitHub answers 422 both to these, which pass, and to a broken rule.
@@ -27,18 +29,18 @@ class RulesError(UserError):
         )
 
 
-def push(branch: LiveBranch, wanted: Wanted, last_commit: str | None = None) -> str | None:
+def push(branch: LiveBranch, edit: Edit, last_commit: str | None = None) -> str | None:
     """Make the branch hold what is wanted, and return the commit that did so, or None if it held that already.
 
     The branch is never forced. If a push lands meanwhile, the commit is made again on top of it. `last_commit` is the
     one that was pushed before, by which a read that lags is known.
     """
     for _ in patiently():
-        head = existing_head(branch, wanted, last_commit)
-        if not (changes := head.changes_for(wanted)):
+        head = existing_head(branch, edit.paths, last_commit)
+        if not (changes := edit.changes(branch, head)):
             return None
         try:
-            commit = create_commit(branch, head, wanted, changes)
+            commit = create_commit(branch, head, changes)
             move(branch, commit)
         except GitHubError as error:
             if not _LOST_A_RACE.search(error.reason):
@@ -48,16 +50,16 @@ def push(branch: LiveBranch, wanted: Wanted, last_commit: str | None = None) -> 
     raise UserError(f"{branch} moved each time that the commit was ready. Run `pulumi up` again")
 
 
-def existing_head(branch: LiveBranch, wanted: Wanted, last_commit: str | None) -> Head:
-    if head := branch.head_since(last_commit, wanted):
+def existing_head(branch: LiveBranch, paths: Collection[str], last_commit: str | None) -> Head:
+    if head := branch.head_since(last_commit, paths):
         return head
     raise UserError(f"there is no branch {branch}. If it was deleted or renamed by hand, run `pulumi up --refresh`")
 
 
-def create_commit(branch: LiveBranch, head: Head, wanted: Wanted, changes: Changes) -> str:
+def create_commit(branch: LiveBranch, head: Head, changes: Changes) -> str:
     """Make a commit on top of `head`, and move no branch. GitHub signs it, because the request names no author."""
-    entries = [_entry(head, path, wanted[path]) for path in changes.paths]
     try:
+        entries = [_entry(branch, head, path, changes.contents[path]) for path in changes.paths]
         tree = branch.api.call("POST", f"{branch.repo_path}/git/trees", json={"base_tree": head.tree, "tree": entries})
     except GitHubError as error:
         if error.status == 404 or "not accessible" in error.reason:
@@ -97,7 +99,11 @@ def _explaining_rules(branch: LiveBranch) -> Iterator[None]:
         raise
 
 
-def _entry(head: Head, path: str, text: str | None) -> dict[str, Any]:
+def _entry(branch: LiveBranch, head: Head, path: str, data: bytes | None) -> dict[str, Any]:
     is_executable = path in head.blobs and head.blobs[path].mode == _EXECUTABLE
     entry = {"path": path, "type": "blob", "mode": _EXECUTABLE if is_executable else _FILE}
-    return entry | ({"sha": None} if text is None else {"content": text})
+    try:
+        return entry | ({"sha": None} if data is None else {"content": data.decode()})
+    except UnicodeDecodeError as error:  # The repo's own part of a file may be in another encoding.
+        blob = {"content": base64.b64encode(error.object).decode(), "encoding": "base64"}
+        return entry | {"sha": branch.api.call("POST", f"{branch.repo_path}/git/blobs", json=blob)["sha"]}

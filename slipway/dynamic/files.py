@@ -2,33 +2,30 @@
 
 `Files` writes a branch's changes in one commit. But Pulumi deletes last, so a file that something depends on, such as
 the workflow of a required check, must outlive that commit. A `LateRemoval` stands for such files. When one of them is
-dropped, `Files` removes nothing, and Pulumi deletes the `LateRemoval` after its dependants, which removes all that is
-no longer wanted.
+dropped, `Files` removes nothing, and lists all that it has dropped in the file `LEAVING` on the branch. Pulumi deletes
+the `LateRemoval` after its dependants, and that removes what is listed there.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from pulumi.dynamic import CheckResult, CreateResult, DiffResult, ReadResult, UpdateResult
+from pulumi.dynamic import CreateResult, DiffResult, ReadResult, UpdateResult
 from pulumi.runtime.rpc import UNKNOWN
 
 from slipway import names
 from slipway.errors import UserError
+from slipway.marks import CODE_OWNERS, blob_sha
 from slipway.observe.github.api import GitHubApi
-from slipway.observe.github.commits import Head, LiveBranch, Wanted, patiently
+from slipway.observe.github.commits import Head, LiveBranch, patiently
+from slipway.observe.github.edits import LEAVING, Edit, leaving, with_only_our_lines
+from slipway.observe.older_state import files_outputs
 
 from .commits import RulesError, existing_head, push
 from .provider import GitHubProvider, Properties
 from .pulls import Proposal
 
-_INPUTS = ("owner", "repository", "branch", "files", "removeLast", "pullRequestBranch")
-
-# Pulumi tells `delete` only what a resource was, but shows this process every declared resource before it deletes
-# any. So these are the `Files` that the program declares now, by their id, which names the repo and the branch.
-_declared: dict[str, list[Properties]] = defaultdict(list)
-# A refresh asks for a diff too, against the old inputs. Only what the program declares is checked first.
-_checked: set[tuple[str, str]] = set()
+_PLACE = ("owner", "repository", "branch")
+_SETTINGS = (*_PLACE, "removeLast", "pullRequestBranch", "joinsOwners", "handOver")
 
 
 class _OnABranch(GitHubProvider):
@@ -40,10 +37,10 @@ class _OnABranch(GitHubProvider):
                     return f"{repo['id']}:{props['branch']}"
             raise UserError(f"there is no {props['owner']}/{props['repository']} that these credentials can see")
 
-    def _diff(self, id_: str, olds: Properties, news: Properties, inputs: Iterable[str]) -> DiffResult:
-        changed = [key for key in inputs if olds.get(key) != news.get(key)]
+    def _diff(self, id_: str, olds: Properties, news: Properties, keys: Iterable[str]) -> DiffResult:
+        changed = [key for key in keys if olds.get(key) != news.get(key)]
         moved = [key for key in changed if key == "branch"]
-        if {"owner", "repository"} & {*changed} and UNKNOWN not in (news["owner"], news["repository"]):
+        if {"owner", "repository"} & {*changed} and _is_known(news["owner"]) and _is_known(news["repository"]):
             with self.github(news["owner"]) as api:
                 repo = _repo(api, news)
             # In a preview, the new name of a repo that is about to be renamed leads nowhere, or is only a redirect.
@@ -56,99 +53,93 @@ class _OnABranch(GitHubProvider):
 
 
 class Files(_OnABranch):
-    """Beside its inputs it keeps `commit`, the last that it pushed, and what it knows of its pull request.
+    """The files' texts are only in its inputs, from which Pulumi shows a change. Its outputs are:
 
-    `removing` holds the blob of each file that the pull request removes. Another blob at that path is someone else's,
-    who may have written it after the merge. `proposed` lists what it has written only in a pull request, so that a
-    file there may be someone else's too.
+    - the other inputs, and `blobs`, the SHA of each file by its path;
+    - `commit`, the last that it pushed;
+    - `removing`, the blob of each file that its pull request removes or hands over. Another blob at that path is
+      someone else's, who may have written it after the merge;
+    - `proposed`, the paths that it has written only in a pull request, so that a file there may be someone else's too;
+    - `changedFiles`, how many files its pull request changes.
     """
 
-    def check(self, _olds: Properties, news: Properties) -> CheckResult:
-        _checked.add((news["repository"], news["branch"]))
-        return CheckResult(news, [])
-
     def diff(self, id_: str, olds: Properties, news: Properties) -> DiffResult:
-        result = self._diff(id_, olds, news, _INPUTS)
-        if not result.replaces and (news["repository"], news["branch"]) in _checked:
-            _declared[id_].append(news | {key: olds[key] for key in ("commit", "proposed") if key in olds})
-        return result
+        return self._diff(id_, files_outputs(olds), news | {"blobs": _shas(news["files"])}, (*_SETTINGS, "blobs"))
 
     def create(self, props: Properties) -> CreateResult:
-        id_ = self._id(props)
-        return CreateResult(id_, self._write(id_, {"files": props.get("replaces", {})}, props))
+        # The branch may have been cut from one whose files were not handed over yet.
+        id_, found = self._id(props), [*props.get("replaces", ()), *props.get("handOver", ())]
+        return CreateResult(id_, self._write(id_, {"blobs": dict.fromkeys(found)}, props))
 
     def update(self, id_: str, olds: Properties, news: Properties) -> UpdateResult:
-        return UpdateResult(self._write(id_, olds, news))
+        return UpdateResult(self._write(id_, files_outputs(olds), news))
 
     def read(self, id_: str, props: Properties) -> ReadResult:
+        props = files_outputs(props)
         with self.github(props["owner"]) as api:
             branch, commit = _branch(api, props), props.get("commit")
-            head = branch.head(_paths(props))
-            if head and head.changes_for(props["files"]) and branch.is_behind(head, commit):
-                head = branch.head_since(commit, _paths(props))
+            head = _ours(branch, branch.head(_paths(props)), props)
+            if head and _differing(head, props) and branch.is_behind(head, commit):
+                head = _ours(branch, branch.head_since(commit, _paths(props)), props)
             if head is None:
                 return ReadResult("", {})
-            wanted = dict.fromkeys(_unremoved(head, props)) | props["files"]
-            source, changes = props.get("pullRequestBranch"), head.changes_for(wanted)
             if props.get("proposed"):
-                props = props | {"proposed": _unmerged(head, props)}
-            if not changes:
-                return ReadResult(id_, props | {"removing": {}} if source else props)
-            if source and Proposal(branch, source).is_current(wanted, changes):
+                props["proposed"] = _unmerged(head, props)
+            if not (differing := _differing(head, props)):
+                return ReadResult(id_, props | {"removing": {}} if props.get("removing") else props)
+            if _is_proposed(branch, props, props.get("changedFiles", len(differing))):
                 return ReadResult(id_, props)
-            ours = {p: blob for p, blob in head.blobs.items() if p in wanted and p not in props.get("proposed", ())}
-            live = {path: branch.text(blob) if path in changes.paths else wanted[path] for path, blob in ours.items()}
+            held = ({*props["blobs"], *differing} - {*props.get("proposed", ())}) & head.blobs.keys()
+            live = {path: branch.text(head.blobs[path]) for path in sorted(held)}
         # A preview shows the difference between the old inputs and the new, so the old must be what is live.
-        inputs = {key: props[key] for key in _INPUTS if key in props} | {"files": live}
-        return ReadResult(id_, props | inputs, inputs)
+        blobs = {path: head.blobs[path].sha for path in live}
+        return ReadResult(id_, props | {"blobs": blobs}, _settings(props) | {"files": live})
 
     def delete(self, id_: str, props: Properties) -> None:
+        props = files_outputs(props)
         with self.github(props["owner"]) as api:
-            repo, branch = _repo(api, props), _branch(api, props)
-            if not repo or repo["id"] != _repo_id(id_) or repo["archived"] or not (head := branch.head(_paths(props))):
+            if not (branch := _writable(api, id_, props)) or not (head := branch.head(_paths(props))):
                 return
-            unwanted = _undeclared(id_, [*props["files"], *_unremoved(head, props)], _unmerged(head, props))
-            source = props.get("pullRequestBranch")
+            edit, source = _edit(props, {}, _written(head, props)), props.get("pullRequestBranch")
             try:
-                push(branch, unwanted, props.get("commit"))
+                push(branch, edit, props.get("commit"))
             except RulesError:
-                Proposal(branch, source or names.pull_request_branch(branch.name)).keep_current(unwanted)
+                Proposal(branch, source or names.pull_request_branch(branch.name)).keep_current(edit)
             else:
-                if source and not _declared[id_]:
+                if source:
                     Proposal(branch, source).withdraw()
 
     def _write(self, id_: str, olds: Properties, news: Properties) -> Properties:
         source, former_source = news.get("pullRequestBranch"), olds.get("pullRequestBranch")
-        is_too_early_to_remove = not source and any(path not in news["files"] for path in olds.get("removeLast", ()))
-        dropped, unmerged = [] if is_too_early_to_remove else [*olds["files"]], []
-        outs = {key: news[key] for key in _INPUTS if key in news} | {"repositoryId": _repo_id(id_)}
+        outs = _settings(news) | {"repositoryId": _repo_id(id_), "blobs": _shas(news["files"])}
         with self.github(news["owner"]) as api:
-            branch = _branch(api, news)
+            branch, written = _branch(api, news), {*olds["blobs"]}
             if olds.get("proposed") or olds.get("removing"):
-                head = existing_head(branch, dict.fromkeys(_paths(olds)), None)
-                dropped, unmerged = [*dropped, *_unremoved(head, olds)], _unmerged(head, olds)
-            wanted = {**_undeclared(id_, dropped, unmerged), **news["files"]}
+                written = _written(existing_head(branch, _paths(olds), None), olds)
+            edit = _edit(news, news["files"], written)
             if source:
-                head = Proposal(branch, source).keep_current(wanted)
-                changes = head.changes_for(wanted)
-                outs["removing"] = {path: head.blobs[path].sha for path in changes.removed}
-                outs["proposed"] = sorted({*unmerged, *({*changes.paths} - {*dropped})})
+                head, changes = Proposal(branch, source).keep_current(edit)
+                touched = {*changes.paths} & {*edit.files, *edit.handed_over}
+                outs["removing"] = {path: head.blobs[path].sha for path in sorted(touched - {*news["files"]})}
+                outs["proposed"] = sorted(touched - written)
+                outs["changedFiles"] = len(changes.paths)
             else:
-                if commit := push(branch, wanted, olds.get("commit")) or olds.get("commit"):
+                if any(path not in news["files"] for path in olds.get("removeLast", ())):
+                    edit = edit.postponing_removals()
+                if commit := push(branch, edit, olds.get("commit")) or olds.get("commit"):
                     outs["commit"] = commit
-                if never_written := [path for path in unmerged if path not in wanted]:
-                    outs["proposed"] = never_written
+                if edit.postponed:
+                    branch.head_since(commit, ())  # The `LateRemoval` must not read the branch as it was before.
             if former_source and former_source != source:
                 Proposal(branch, former_source).withdraw()
-        _declared[id_].append(outs)
         return outs
 
 
 class LateRemoval(_OnABranch):
-    """Its `paths` are those of all the branch's files. It writes nothing until it is deleted."""
+    """Its `paths` are those of all its branch's files. It writes nothing until it is deleted."""
 
     def diff(self, id_: str, olds: Properties, news: Properties) -> DiffResult:
-        return self._diff(id_, olds, news, ("owner", "repository", "branch", "paths"))
+        return self._diff(id_, olds, news, (*_PLACE, "paths"))
 
     def create(self, props: Properties) -> CreateResult:
         return CreateResult(self._id(props), props)
@@ -157,34 +148,70 @@ class LateRemoval(_OnABranch):
         return UpdateResult(news)
 
     def delete(self, id_: str, props: Properties) -> None:
-        if not _declared[id_]:
-            return  # The `Files` have been deleted too, and have removed everything.
-        files = _declared[id_][-1]
-        unwanted = _undeclared(id_, props["paths"], files.get("proposed", ()))
-        if unwanted and not files.get("pullRequestBranch"):
-            with self.github(files["owner"]) as api:
-                push(_branch(api, files), unwanted, files.get("commit"))
+        with self.github(props["owner"]) as api:
+            if not (branch := _writable(api, id_, props)) or not (head := branch.head([LEAVING])):
+                return
+            if listed := leaving(branch, head) & {*props["paths"]}:
+                edit = Edit(dict.fromkeys(listed))
+                try:
+                    push(branch, edit, head.commit)
+                except RulesError:
+                    Proposal(branch, f"{names.pull_request_branch(branch.name)}-removal").keep_current(edit)
 
 
-def _undeclared(id_: str, paths: Iterable[str], never_written: Iterable[str]) -> Wanted:
-    """Return the removal of these files, but for those that a resource still declares, or that were never ours."""
-    kept = {*never_written, *(path for each in _declared[id_] for path in each["files"])}
-    return dict.fromkeys(path for path in paths if path not in kept)
+def _edit(settings: Properties, files: Mapping[str, str], held: Iterable[str]) -> Edit:
+    return Edit.of(files, held, joins_owners=settings.get("joinsOwners", False), hand_over=settings.get("handOver", ()))
 
 
-def _paths(props: Properties) -> list[str]:
-    return [*props["files"], *props.get("removing", ())]
+def _paths(props: Properties) -> frozenset[str]:
+    return _edit(props, {}, [*props["blobs"], *props.get("removing", ())]).paths
 
 
-def _unremoved(head: Head, props: Properties) -> list[str]:
-    """Return the paths that the pull request removes, and that the branch still holds as they were."""
-    return head.unchanged(props.get("removing", {}))
+def _ours(branch: LiveBranch, head: Head | None, props: Properties) -> Head | None:
+    """Leave the repo's own lines of CODEOWNERS out of a head."""
+    if head and props.get("joinsOwners"):
+        return with_only_our_lines(branch, head, props["blobs"].get(CODE_OWNERS))
+    return head
+
+
+def _differing(head: Head, props: Properties) -> set[str]:
+    """Return the paths at which the head lacks what was written, or still holds what was dropped."""
+    stray_lines = {CODE_OWNERS} & head.blobs.keys() if props.get("joinsOwners") else set()
+    not_as_written = {*props["blobs"], *stray_lines} - {*head.unchanged(props["blobs"])}
+    return not_as_written | {*head.unchanged(props.get("removing", {}))}
+
+
+def _is_proposed(branch: LiveBranch, props: Properties, changed_files: int) -> bool:
+    """Return whether an open pull request brings all that the branch lacks, and no more."""
+    if not props.get("pullRequestBranch"):
+        return False
+    proposal = Proposal(branch, props["pullRequestBranch"])
+    head = _ours(proposal.source_branch, proposal.source_branch.head(_paths(props)), props)
+    return head is not None and not _differing(head, props) and proposal.is_open_and_intact(changed_files)
+
+
+def _written(head: Head, props: Properties) -> set[str]:
+    """Return the paths on the branch that are ours to remove."""
+    return {*props["blobs"], *head.unchanged(props.get("removing", {}))} - {*_unmerged(head, props)}
 
 
 def _unmerged(head: Head, props: Properties) -> list[str]:
     """Return the paths that were proposed, and that the branch is not seen to hold as they were proposed."""
-    merged = props["files"].keys() - head.changes_for(props["files"]).paths
+    merged = head.unchanged(props["blobs"])
     return [path for path in props.get("proposed", ()) if path not in merged]
+
+
+def _settings(props: Properties) -> Properties:
+    return {key: props[key] for key in _SETTINGS if key in props}
+
+
+def _shas(files: Mapping[str, Any]) -> dict[str, str]:
+    return {path: blob_sha(text.encode()) if _is_known(text) else UNKNOWN for path, text in files.items()}
+
+
+def _is_known(value: Any) -> bool:
+    """In a preview, an input may wait for another resource."""
+    return isinstance(value, str) and value != UNKNOWN
 
 
 def _repo(api: GitHubApi, props: Properties) -> Any:
@@ -197,3 +224,10 @@ def _repo_id(id_: str) -> int:
 
 def _branch(api: GitHubApi, props: Properties) -> LiveBranch:
     return LiveBranch(api, props["repository"], props["branch"])
+
+
+def _writable(api: GitHubApi, id_: str, props: Properties) -> LiveBranch | None:
+    """Return the branch under its repo's present name, unless that repo is gone or archived."""
+    repo = _repo(api, props)
+    is_there = repo and repo["id"] == _repo_id(id_) and not repo["archived"]
+    return LiveBranch(api, repo["name"], props["branch"]) if is_there else None

@@ -6,7 +6,8 @@ from urllib.parse import quote
 
 from slipway.errors import UserError
 from slipway.observe.github.api import GRANT, GitHubError
-from slipway.observe.github.commits import Changes, Head, LiveBranch, Wanted
+from slipway.observe.github.commits import Changes, Head, LiveBranch
+from slipway.observe.github.edits import Edit
 
 from .commits import create_commit, existing_head, reset
 
@@ -24,27 +25,25 @@ class Proposal:
     base: LiveBranch
     source: str
 
-    def keep_current(self, wanted: Wanted) -> Head:
-        """Open, rewrite or close the pull request so that it proposes what the base lacks. Return the base's head."""
-        head = existing_head(self.base, wanted, None)
-        if not (changes := head.changes_for(wanted)):
+    def keep_current(self, edit: Edit) -> tuple[Head, Changes]:
+        """Open, rewrite or close the pull request to propose what the base lacks. Return its head and what it lacks."""
+        head = existing_head(self.base, edit.paths, None)
+        if not (changes := edit.changes(self.base, head)):
             self.withdraw()
-            return head
+            return head, changes
         pull = self._find()
         # One that is current is left alone, since a push would dismiss its approvals.
-        if not (pull and self._proposes(wanted) and self._is_intact(pull, changes)):
-            reset(self._source, create_commit(self.base, head, wanted, changes))
+        if not (pull and self._proposes(edit) and self._is_intact(pull, len(changes.paths))):
+            reset(self.source_branch, create_commit(self.base, head, changes))
         self._describe(pull, changes)
-        return head
+        return head, changes
 
-    def is_current(self, wanted: Wanted, changes: Changes) -> bool:
-        if not self._proposes(wanted):
-            return False
+    def is_open_and_intact(self, changed_files: int) -> bool:
         try:
             pull = self._find()
         except _NoPermissionError:
             return True  # An App that only previews need not be able to see pull requests.
-        return pull is not None and self._is_intact(pull, changes)
+        return pull is not None and self._is_intact(pull, changed_files)
 
     def withdraw(self) -> None:
         """Delete the source branch, at which GitHub closes its pull request."""
@@ -53,24 +52,24 @@ class Proposal:
             raise GitHubError(reply)
 
     @property
-    def _source(self) -> LiveBranch:
+    def source_branch(self) -> LiveBranch:
         return replace(self.base, name=self.source)
 
-    def _proposes(self, wanted: Wanted) -> bool:
-        head = self._source.head(wanted)
-        return head is not None and not head.changes_for(wanted)
+    def _proposes(self, edit: Edit) -> bool:
+        head = self.source_branch.head(edit.paths)
+        return head is not None and not edit.changes(self.source_branch, head)
 
     def _find(self) -> Any:
         query = {"head": f"{self.base.api.owner}:{self.source}", "base": self.base.name, "state": "open"}
         return next(iter(self._call("GET", params=query)), None)
 
-    def _is_intact(self, pull: Any, changes: Changes) -> bool:
+    def _is_intact(self, pull: Any, changed_files: int) -> bool:
         """Return whether it has no conflict, and nobody has added a file.
 
         `mergeable` is null until GitHub has tried.
         """
         details = self._call("GET", f"/{pull['number']}")
-        return details["mergeable"] is not False and details["changed_files"] <= len(changes.paths)
+        return details["mergeable"] is not False and details["changed_files"] <= changed_files
 
     def _describe(self, pull: Any, changes: Changes) -> None:
         title, _, listing = changes.message.partition("\n\n")

@@ -1,6 +1,6 @@
 """What was seen. The components are declared from these values and the stack, and read nothing themselves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from slipway.spec.stack import Aws
 
 from .backend import Backend
 from .hardware import Hardware
+from .older_state import FormerFiles
 
 
 @dataclass(frozen=True)
@@ -34,15 +35,6 @@ class ObservedSecrets:
     """The time of the last hand edit of each secret that has had one, by its environment and name."""
     reviewers_are_frozen: bool = False
     """Below Enterprise, a repo that was once public keeps its environments' reviewers, and no request removes them."""
-
-
-@dataclass(frozen=True)
-class FormerFiles:
-    """The files of one branch that an earlier version of Slipway declared one by one."""
-
-    texts: Mapping[str, str] = field(default_factory=dict)
-    to_retain: Sequence[str] = ()
-    """The paths whose resources would still delete the file when they leave the state."""
 
 
 @dataclass(frozen=True)

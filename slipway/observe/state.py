@@ -7,7 +7,7 @@ lists every component above it, is one that `declare_platform` gives.
 import json
 import subprocess
 from collections import ChainMap, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -16,6 +16,8 @@ from typing import Any
 from slipway import names
 from slipway.errors import UserError
 from slipway.names import Types
+
+from .older_state import FormerFiles, former_files, repository_files_as_one
 
 Outputs = Mapping[str, Any]
 
@@ -36,7 +38,7 @@ class Kind(Enum):
     REQUIRED_CHECK = Types.REQUIRED_CHECKS, "github:index/repositoryRuleset:RepositoryRuleset"
     FILES = Types.BRANCHES, Types.MANAGED_FILES, FILES
     FILE = Types.BRANCHES, REPOSITORY_FILE
-    """One file, as an earlier version of Slipway declared it."""
+    """One file, as 0.1.0 declared it."""
     ENVIRONMENT = Types.SECRETS, "github:index/repositoryEnvironment:RepositoryEnvironment"
     REF_POLICY = (
         Types.SECRETS,
@@ -95,9 +97,12 @@ class RepoState:
         return {(branch, path) for branch in branches for path in self.files_on(branch)["files"]}
 
     def files_on(self, branch: str) -> Outputs:
-        """Return the outputs of the branch's `ManagedFiles`. They always hold `files`, each text by its path."""
-        former = {each["file"]: each.get("content") for each in self.of(Kind.FILE).values() if each["branch"] == branch}
-        return next((each for each in self.of(Kind.FILES).values() if each["branch"] == branch), {"files": former})
+        """Return the properties of the branch's `ManagedFiles`. They always hold `files`, each text by its path."""
+        held = (each for each in self.of(Kind.FILES).values() if each["branch"] == branch)
+        return next(held, None) or repository_files_as_one(self.of(Kind.FILE).values(), branch)
+
+    def former_files(self, branch: str, wanted: Collection[str]) -> FormerFiles:
+        return former_files(self.of(Kind.FILE).values(), branch, wanted)
 
 
 class StackState:

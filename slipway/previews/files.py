@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from slipway.marks import without_header
 from slipway.observe.state import FILES, REPOSITORY_FILE
 
 from .result import Action, FileChange
@@ -57,13 +58,14 @@ def _texts(step: Step) -> tuple[Json, Json]:
     """Return each file's text by its path, before and after the step."""
     if step.type == REPOSITORY_FILE:
         return _one_file(step.old), _one_file(step.new)
-    # After a refresh, only the outputs are sure to hold what is live.
-    old: Any = step.part("oldState", "outputs").get("files", step.new.get("replaces", {}))
-    new, given = step.new.get("files", {}), step.part("oldState", "inputs").get("files", {})
-    if SECRET in (old, new, given):
+    # A refresh puts what is live into the old inputs.
+    old: Any = step.part("oldState", "inputs").get("files", step.new.get("replaces", {}))
+    new = step.new.get("files", {})
+    if SECRET in (old, new):
         return {}, {}
+    new = {path: without_header(old[path]) for path in step.new.get("handOver", ()) if path in old} | new
     old = step.new.get("overwrites", {}) | old
-    secret = {path for side in (old, new, given) for path, text in side.items() if text == SECRET}
+    secret = {path for side in (old, new) for path, text in side.items() if text == SECRET}
     return old | dict.fromkeys(secret & old.keys(), SECRET), new | dict.fromkeys(secret & new.keys(), SECRET)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from .code_owners import code_owners
 from .emit import comment, dump
 from .renderer import Renderer, workflow_path
 
@@ -37,7 +38,7 @@ def render(renderer: Renderer) -> dict[str, str]:
         workflow_path(workflow.name): dump(workflow.tree, f"{HEADER}\n{_NO_YAML_LINT}\n\n{workflow.summary}")
         for workflow in (*renderer.callees.values(), *renderer.pipelines)
     }
-    return scripts | workflows | _code_owners(renderer)
+    return scripts | workflows | code_owners(renderer.stack, renderer.key)
 
 
 @cache
@@ -64,10 +65,3 @@ def _imports(name: str) -> list[str]:
 
 def _with_imports(names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(found for name in names for found in (*_with_imports(_imports(name)), name)))
-
-
-def _code_owners(renderer: Renderer) -> dict[str, str]:
-    blocks = [own] if (own := (renderer.repo.code_owners or "").strip()) else []
-    if admins := " ".join(f"@{renderer.stack.github.owner}/{team}" for team in renderer.repo.admins):
-        blocks.append(f"# Last, because the last match wins.\n/.github/ {admins}")
-    return {".github/CODEOWNERS": "\n\n".join([comment(HEADER), *blocks]) + "\n"} if blocks else {}

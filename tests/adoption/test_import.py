@@ -73,8 +73,6 @@ def test_the_entry_says_what_the_repo_has_and_nothing_is_written(org, api, run):
         "reviews": 2,
         "outside_checks": {"gate": {"app": 15368}, "tests 3.10": {}, "yes": {}},
         "teams": {"infra": "admin", "ml-eng": "push"},
-        "code_owners": OWNERS,
-        "overwrite": (".github/CODEOWNERS",),
     }
     assert "not replaced, and go on running: coverage.yaml, nightly.yml, pr-cpu.yaml." in found.comments
     assert "The patterns are guessed" in found.comments
@@ -90,8 +88,8 @@ def test_a_branch_that_would_lose_a_rule_or_never_merge_keeps_its_own_protection
     classic(repo, "docs", "tests")
     repo.hub.commit(repo.name, "docs", {"CODEOWNERS": "/site/ @acme/ml-eng\n"})
     found = run(repo.key)
-    assert found.entry.protect == ()
-    assert "differ from those of main: docs, release/1, release/2, strict." in found.comments
+    assert found.entry.protect == ("docs",)
+    assert "differ from those of main: release/1, release/2, strict." in found.comments
     assert "also requires what no key here can: linear history." in found.comments
     assert failures(api, found) == []
 
@@ -103,11 +101,6 @@ def test_an_unprotected_repo_needs_no_more_approvals_than_before(org, run):
     assert found.entry.reviews == 0
     assert "main takes direct pushes today" in found.comments
     assert found.comments.endswith("give it a permissions key first: pr-cpu.yaml.")
-
-
-def test_owner_rules_survive_the_way_that_windows_saves_them(org, run):
-    saved = "\ufeff\r\n" + OWNERS.replace("\n", " \r\n").replace("/src/ ", "/src/\t")
-    assert run(existing_repo(org, {"docs/CODEOWNERS": saved}).key).entry.code_owners.split() == OWNERS.split()
 
 
 def test_a_team_that_the_stack_would_refuse_is_left_as_it_is(org, run):

@@ -5,6 +5,7 @@ import pytest
 from slipway.dynamic.commits import RulesError, push
 from slipway.observe.github.api import GitHubApi
 from slipway.observe.github.commits import LiveBranch
+from slipway.observe.github.edits import Edit
 from slipway.observe.github.repo import observe_repo
 from slipway.observe.report import Report
 from slipway.observe.state import Kind, StackState
@@ -62,12 +63,12 @@ def test_just_the_rules_that_would_refuse_the_commit_are_refused(org, api, rule,
     refused, _ = observe(api, repo.key, adopt=True)
     if reason is None:
         assert refused == []
-        assert push(LiveBranch(api, repo.key, "main"), FILES)
+        assert push(LiveBranch(api, repo.key, "main"), Edit(FILES))
     else:
         assert refused[0].startswith(f'the ruleset "house rules" of acme {reason}')
         assert refused[0].endswith(f"Let App {APP} always bypass it")
         with pytest.raises(RulesError, match="may be the organization's"):
-            push(LiveBranch(api, repo.key, "main"), FILES)
+            push(LiveBranch(api, repo.key, "main"), Edit(FILES))
 
 
 def test_a_rule_on_the_authors_address_is_refused_unless_it_admits_apps(org, api):

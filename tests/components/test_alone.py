@@ -147,7 +147,7 @@ def test_managed_files_are_one_resource_whose_provider_is_stored_by_name_and_hol
         assert [text for _, text, _ in pickled if isinstance(text, str)] == ["slipway.dynamic.files", resource.kind]
 
 
-def test_managed_files_share_one_provider_where_none_is_given_so_that_a_rename_removes_no_file():
+def test_managed_files_share_one_provider_where_none_is_given():
     def program():
         for name in ("a", "b"):
             ManagedFiles(name, ManagedFilesArgs(**MAIN, files={name: ""}))

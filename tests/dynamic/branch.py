@@ -6,53 +6,39 @@ from tests.github.helpers import git, ok
 GATE = ".github/workflows/gate.yaml"
 
 
-def start_anew():
-    files._checked.clear()
-    files._declared.clear()
-
-
 class Branch:
-    """Each method but `remove_late` stands for a run of Pulumi, which starts the providers anew.
+    """`inputs` and `state` are what Pulumi would store of the `Files`."""
 
-    With `same_run` it goes on in the process of the last call, as `--refresh` does, or a second resource.
-    """
-
-    def __init__(self, repo, name="main"):
-        self.repo, self.id, self.state, self.late = repo, None, None, {}
+    def __init__(self, repo, name="main", **settings):
+        self.repo, self.id, self.inputs, self.state, self.late = repo, None, None, None, {}
         self.place = {"owner": "acme", "repository": repo.name.partition("/")[2], "branch": name}
-        self._start = repo.head(name)
+        self._settings, self._start = settings, repo.head(name)
 
     def differs(self, texts, **more):
-        start_anew()
         return files.Files().diff(self.id, self.state, self._inputs(texts, **more))
 
-    def up(self, texts, *, same_run=False, **more):
-        if not same_run:
-            start_anew()
-        news = files.Files().check({}, self._inputs(texts, **more)).inputs
+    def up(self, texts, **more):
+        news = self._inputs(texts, **more)
         if news["removeLast"]:
             self.late[tuple(news["removeLast"])] = files.LateRemoval().create(self.place | {"paths": sorted(texts)})
         if self.state is None:
             made = files.Files().create(news)
             self.id, self.state = made.id, made.outs
-        elif files.Files().diff(self.id, self.state, news).changes is not False:
+        elif files.Files().diff(self.id, self.state, news).changes is not False and news != self.inputs:
             self.state = files.Files().update(self.id, self.state, news).outs
+        self.inputs = news
 
     def remove_late(self, *paths):
         late = self.late.pop(paths)
         files.LateRemoval().delete(late.id, late.outs)
 
     def refresh(self):
-        start_anew()
+        """Returns the files that a preview would then compare with, or None if the resource is gone."""
         found = files.Files().read(self.id, self.state)
-        if found.id:  # Pulumi describes the drift by comparing what it has read with the old inputs.
-            files.Files().diff(self.id, found.outs, self.state)
-        self.state = found.outs if found.id else None
-        return found
+        self.state, self.inputs = (found.outs, found.inputs or self.inputs) if found.id else (None, None)
+        return self.inputs and self.inputs["files"]
 
-    def destroy(self, *, same_run=False):
-        if not same_run:
-            start_anew()
+    def destroy(self):
         files.Files().delete(self.id, self.state)
 
     def live(self, ref=None):
@@ -77,4 +63,4 @@ class Branch:
         return [f"{each.method} {each.path}" for each in self.requests_of(action) if each.write]
 
     def _inputs(self, texts, **more):
-        return self.place | {"files": texts, "removeLast": []} | more
+        return self.place | {"files": texts, "removeLast": []} | self._settings | more

@@ -2,15 +2,17 @@
 
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
+from pulumi.output import Unknown
 from pulumi.runtime.rpc import UNKNOWN
 
-from slipway.dynamic import files
 from slipway.errors import UserError
+from slipway.observe.github.edits import LEAVING
 from slipway.sandbox.github import DEPLOY
 from slipway.sandbox.github.routes import git_data
-from tests.dynamic.branch import GATE, Branch, start_anew
+from tests.dynamic.branch import GATE, Branch
 from tests.github.helpers import CLASSIC, REVIEWS, ok
 
 FIRST = {GATE: "on: pull_request\n", "bin/run.py": "print('é')\r\n", "empty": ""}
@@ -56,7 +58,7 @@ def test_the_first_commit_removes_what_it_replaces_and_does_not_want(branch):
 def test_a_renamed_repo_is_not_rewritten_but_another_repo_or_branch_is_a_replacement(org, branch):
     branch.up(FIRST)
     new_name = f"{branch.place['repository']}-renamed"
-    assert [branch.differs(FIRST, repository=name).replaces for name in (new_name, UNKNOWN)] == [[], []]
+    assert [branch.differs(FIRST, repository=name).replaces for name in (new_name, UNKNOWN, Unknown())] == [[]] * 3
     other = org.repo()
     taken = other.name.partition("/")[2]
     assert branch.differs(FIRST, repository=taken).replaces == ["repository"]
@@ -68,28 +70,14 @@ def test_a_renamed_repo_is_not_rewritten_but_another_repo_or_branch_is_a_replace
     assert branch.state["repository"] == new_name
 
 
-def test_a_resource_that_is_renamed_without_an_alias_keeps_its_files(branch):
-    branch.up(FIRST)
-    Branch(branch.repo).up(SECOND)
-    files.Files().delete(branch.id, branch.state)
-    assert branch.live() == SECOND
-
-
-def test_a_file_that_moves_to_another_resource_of_the_branch_stays(branch):
-    branch.up({"a": "", "moves": ""})
-    Branch(branch.repo).up({"moves": ""})
-    branch.up({"a": ""}, same_run=True)
-    assert branch.live() == {"a": "", "moves": ""}
-
-
 def test_files_are_removed_in_a_run_that_refreshes_first(branch):
     branch.up(FIRST, removeLast=[GATE])
     branch.refresh()
-    branch.up({"empty": ""}, same_run=True)
+    branch.up({"empty": ""})
     branch.remove_late(GATE)
     assert branch.live() == {"empty": ""}
     branch.refresh()
-    branch.destroy(same_run=True)
+    branch.destroy()
     assert branch.live() == {}
 
 
@@ -99,9 +87,44 @@ def test_a_file_that_others_rely_on_goes_in_a_second_commit_with_all_else_that_i
     kept = {"empty": "changed"}
     for _ in range(1 + interrupted):
         branch.up(kept)
-    assert branch.live() == FIRST | kept
+    assert branch.live() == FIRST | kept | {LEAVING: ANY}
     branch.remove_late(GATE)
     assert (branch.live(), len(branch.messages())) == (kept, 3)
+
+
+def test_a_file_that_is_wanted_again_after_an_interrupted_removal_is_safe_from_later_ones(branch):
+    branch.up(FIRST, removeLast=[GATE])
+    branch.up({"empty": ""})
+    branch.up(FIRST, removeLast=[GATE, "empty"])
+    branch.remove_late(GATE)
+    assert branch.live() == FIRST
+
+
+def test_a_late_removal_leaves_the_files_of_another_resource_to_that_ones(branch):
+    other = Branch(branch.repo)
+    for each, path in ((branch, "a"), (other, "b")):
+        each.up({path: ""}, removeLast=[path])
+        each.up({})
+    branch.remove_late("a")
+    assert set(branch.live()) == {"b", LEAVING}
+    other.remove_late("b")
+    assert branch.live() == {}
+
+
+def test_a_late_removal_follows_a_rename_and_waits_out_a_read_that_lags(branch):
+    branch.up(FIRST, removeLast=[GATE])
+    new_name = f"{branch.place['repository']}-renamed"
+    ok(branch.repo("PATCH", "", {"name": new_name}))
+    branch.repo.hub.inject("lag", "GET", "/branches/", skip=1, times=2)
+    branch.up({"empty": ""}, repository=new_name)
+    branch.remove_late(GATE)
+    assert set(branch.repo.hub.files(f"acme/{new_name}", "main")) == {"README.md", "empty"}
+
+
+def test_the_outputs_repeat_no_text_and_a_text_that_is_not_known_yet_is_a_change(branch):
+    branch.up(FIRST)
+    assert "pull_request" not in str(branch.state)
+    assert [branch.differs(FIRST | {"empty": text}).changes for text in ("", Unknown())] == [False, None]
 
 
 def test_another_file_goes_at_once_and_a_late_removal_that_is_only_succeeded_writes_nothing(branch):
@@ -113,7 +136,6 @@ def test_another_file_goes_at_once_and_a_late_removal_that_is_only_succeeded_wri
 
 def test_a_late_removal_that_is_deleted_alone_removes_nothing(branch):
     branch.up(FIRST, removeLast=[GATE])
-    start_anew()
     branch.remove_late(GATE)
     assert branch.live() == FIRST
 
@@ -125,7 +147,7 @@ def test_a_refresh_takes_two_requests_and_finds_each_hand_edit(branch):
     assert len(branch.requests_of(branch.refresh)) == 2
     assert branch.state == before
     branch.repo.hub.commit(branch.repo.name, "main", {GATE: b"edited \xff", "empty": None})
-    assert branch.refresh().inputs["files"] == {GATE: "edited \ufffd", "bin/run.py": FIRST["bin/run.py"]}
+    assert branch.refresh() == {GATE: "edited \ufffd", "bin/run.py": FIRST["bin/run.py"]}
     branch.up(FIRST)
     assert branch.live() == FIRST | {"theirs": ""}
 
@@ -133,8 +155,7 @@ def test_a_refresh_takes_two_requests_and_finds_each_hand_edit(branch):
 def test_a_tree_that_github_cuts_off_is_read_folder_by_folder(branch, monkeypatch):
     branch.up(FIRST)
     monkeypatch.setattr(git_data, "MOST_ENTRIES", 1)
-    branch.refresh()
-    assert branch.state["files"] == FIRST
+    assert branch.refresh() == FIRST
     branch.up(SECOND)
     assert branch.live() == SECOND
 
@@ -150,7 +171,7 @@ def test_a_branch_that_is_gone_is_named_and_a_refresh_forgets_its_files(org, cha
     with pytest.raises(UserError, match=r"there is no branch release/1 of acme/.*pulumi up --refresh"):
         branch.up(SECOND)
     assert branch.writes_of(branch.destroy) == []
-    assert not branch.refresh().id
+    assert branch.refresh() is None
 
 
 def test_an_archived_repo_can_leave_the_stack(branch):
@@ -205,7 +226,7 @@ def test_a_read_that_lags_loses_no_write_and_invents_no_drift(branch):
     lag()
     branch.up(FIRST)  # The lagging read shows exactly these files.
     lag()
-    assert branch.refresh().outs["files"] == branch.live() == FIRST
+    assert branch.refresh() == branch.live() == FIRST
     branch.repo.hub.commit(branch.repo.name, "main", {"theirs": ""})
     lag()
     branch.destroy()
@@ -225,7 +246,7 @@ def test_a_branch_that_was_forced_back_is_drift_once_the_wait_is_over(branch, wa
     start = branch.repo.head()
     branch.up(FIRST)
     ok(branch.repo("PATCH", "/git/refs/heads/main", {"sha": start, "force": True}))
-    assert (branch.refresh().outs["files"], sum(waits)) == ({}, 31)
+    assert (branch.refresh(), sum(waits)) == ({}, 31)
     branch.up(FIRST)
     assert branch.live() == FIRST
 

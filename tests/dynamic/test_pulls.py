@@ -93,7 +93,7 @@ def test_a_removal_stays_in_the_pull_request_through_later_changes(org, branch):
     assert branch.live() == {"new": ""}
     branch.refresh()
     org.hub.commit(branch.repo.name, "main", {"old": "someone else's now"})
-    assert branch.refresh().outs["files"] == {"new": ""}
+    assert branch.refresh() == {"new": ""}
 
 
 @pytest.mark.parametrize("then", ["propose", "refresh and propose", "push", "destroy"])
@@ -106,7 +106,7 @@ def test_a_file_that_is_written_by_hand_after_the_merge_of_a_removal_stays(org, 
     org.hub.commit(branch.repo.name, "main", {GATE: "theirs"})
     if then == "refresh and propose":
         org.hub.commit(branch.repo.name, "main", {"old": "edited"})
-        assert branch.refresh().outs["files"] == {"old": "edited"}
+        assert branch.refresh() == {"old": "edited"}
     if then == "destroy":
         branch.destroy()
     else:
@@ -149,6 +149,16 @@ def test_a_hand_written_file_stays_if_the_pull_request_that_would_replace_it_is_
         branch.remove_late(GATE)
     branch.destroy()
     assert branch.live() == {GATE: "theirs"}
+
+
+def test_a_rule_that_comes_between_the_two_commits_of_a_removal_turns_the_second_into_a_pull_request(org, branch):
+    branch = Branch(org.repo())
+    branch.up(FIRST, removeLast=[GATE])
+    branch.up({"old": ""})
+    branch.repo.protect(REVIEWS)
+    branch.remove_late(GATE)
+    merge(branch)
+    assert branch.live() == {"old": ""}
 
 
 def test_merged_files_are_removed_by_a_pull_request_too(branch):

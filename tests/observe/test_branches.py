@@ -3,8 +3,7 @@
 import pytest
 
 from slipway.observe.github.api import GitHubApi
-from slipway.observe.github.former_files import former_files
-from slipway.observe.observed import FormerFiles
+from slipway.observe.older_state import FormerFiles
 from slipway.observe.state import Kind, StackState
 from slipway.sandbox.github import DEPLOY, serve
 from slipway.workflows.requirements import Gate, Requirements
@@ -110,4 +109,4 @@ def test_former_files_are_all_taken_over_but_for_those_that_must_outlive_a_gate(
         return held(Kind.FILE, f"lib/branches/{branch}/{path}", branch=branch, file=path, content="old")
 
     state = [former(GATE.path), former("script"), former("marked") | {"retainOnDelete": True}, former("x", "dev")]
-    assert former_files(StackState(state).repo("lib"), "main", dict.fromkeys(wanted, "new")) == expected
+    assert StackState(state).repo("lib").former_files("main", wanted) == expected

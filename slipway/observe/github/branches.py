@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from slipway import names
-from slipway.spec import refs
+from slipway.spec import library, refs
 from slipway.spec.problems import quoted
 from slipway.workflows import is_managed
 
@@ -12,6 +12,7 @@ from . import access
 from .api import GRANT
 from .commits import Changes, Head, LiveBranch
 from .context import RepoContext
+from .edits import Edit
 from .live import LiveRepo
 
 
@@ -24,18 +25,21 @@ def due_changes(repo: RepoContext, branch: str) -> Changes:
 
 
 def _live_changes(repo: RepoContext, branch: str) -> Changes:
-    held, files = repo.state.files_on(branch), repo.derived.files
+    held, hand_over = repo.state.files_on(branch), [library.PATH] if repo.spec.grants else []
     removing = held.get("removing", {})
-    if head := _head(repo.live, branch, frozenset([*held["files"], *removing, *files])):
-        return head.changes_for({**dict.fromkeys([*held["files"], *head.unchanged(removing)]), **files})
-    return Changes()
+
+    def edit(*paths: str) -> Edit:
+        return Edit.of(repo.derived.files, [*held["files"], *paths], joins_owners=True, hand_over=hand_over)
+
+    source, head = _head(repo.live, branch, edit(*removing).paths)
+    return edit(*head.unchanged(removing)).changes(source, head) if head else Changes()
 
 
 @lru_cache
-def _head(live: LiveRepo, branch: str, paths: frozenset[str]) -> Head | None:
-    """Return the branch's head, or the default branch's if this one has yet to be cut from it."""
-    head = LiveBranch(live.api, live.name, branch).head(paths)
-    return head or LiveBranch(live.api, live.name, live.default_branch).head(paths)
+def _head(live: LiveRepo, branch: str, paths: frozenset[str]) -> tuple[LiveBranch, Head | None]:
+    """Return the branch with its head, or the default branch if this one has yet to be cut from it."""
+    named, default = (LiveBranch(live.api, live.name, name) for name in (branch, live.default_branch))
+    return (named, head) if (head := named.head(paths)) else (default, default.head(paths))
 
 
 def unpushable_branches(repo: RepoContext) -> tuple[frozenset[str], frozenset[str]]:

@@ -1,17 +1,18 @@
 """What a branch holds, and the commit that would give it the files that are wanted."""
 
 import base64
-import hashlib
 import posixpath
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import quote
+
+from slipway.marks import blob_sha
 
 from .api import GitHubApi
 
-Wanted = Mapping[str, str | None]
-"""The text of each file by its path, or None for a file that must go."""
+Contents = Mapping[str, bytes | None]
+"""The content of each file by its path, or None for a file that must go."""
 
 _PAUSES = (1, 2, 4, 8, 16)
 
@@ -41,6 +42,7 @@ class Changes:
     added: Sequence[str] = ()
     changed: Sequence[str] = ()
     removed: Sequence[str] = ()
+    contents: Contents = field(default_factory=dict)
 
     @property
     def paths(self) -> list[str]:
@@ -57,7 +59,9 @@ class Changes:
 @dataclass(frozen=True)
 class Blob:
     sha: str
-    mode: str
+    mode: str = "100644"
+    data: bytes | None = None
+    """Its content, where that is at hand."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +72,13 @@ class Head:
     tree: str
     blobs: Mapping[str, Blob]
 
-    def changes_for(self, wanted: Wanted) -> Changes:
-        written = {path: text for path, text in sorted(wanted.items()) if text is not None}
+    def changes_for(self, wanted: Contents) -> Changes:
+        written = {path: data for path, data in sorted(wanted.items()) if data is not None}
         return Changes(
             added=[path for path in written if path not in self.blobs],
-            changed=[p for p, text in written.items() if p in self.blobs and self.blobs[p].sha != _blob_sha(text)],
+            changed=[p for p, data in written.items() if p in self.blobs and self.blobs[p].sha != blob_sha(data)],
             removed=sorted(path for path in wanted if path in self.blobs and path not in written),
+            contents=wanted,
         )
 
     def unchanged(self, shas: Mapping[str, str]) -> list[str]:
@@ -116,9 +121,11 @@ class LiveBranch:
         compared = self.api.get(f"{self.repo_path}/compare/{commit}...{head.commit}", per_page=1)
         return compared is None or compared["status"] == "behind"
 
+    def data(self, blob: Blob) -> bytes:
+        return blob.data or base64.b64decode(self.api.call("GET", f"{self.repo_path}/git/blobs/{blob.sha}")["content"])
+
     def text(self, blob: Blob) -> str:
-        content = self.api.call("GET", f"{self.repo_path}/git/blobs/{blob.sha}")["content"]
-        return base64.b64decode(content).decode(errors="replace")
+        return self.data(blob).decode(errors="replace")
 
     def _blobs(self, tree: str, paths: set[str], folder: str = "") -> Iterator[tuple[str, Blob]]:
         """GitHub cuts off a tree of over 100,000 entries. Then only the folders that matter are read, one by one."""
@@ -130,8 +137,3 @@ class LiveBranch:
                 yield path, Blob(entry["sha"], entry["mode"])
             elif whole["truncated"] and entry["type"] == "tree" and any(p.startswith(f"{path}/") for p in paths):
                 yield from self._blobs(entry["sha"], paths, path)
-
-
-def _blob_sha(text: str) -> str:
-    data = text.encode()
-    return hashlib.sha1(b"blob %d\0%s" % (len(data), data), usedforsecurity=False).hexdigest()

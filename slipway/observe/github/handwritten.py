@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from slipway.marks import CODE_OWNERS
+from slipway.spec import library
 from slipway.spec.problems import quoted
 from slipway.workflows import is_managed
 
-from . import code_owners, pre_commit
-from .code_owners import CodeOwners
+from . import pre_commit
 from .context import RepoContext
 from .live import LiveRepo
 from .protection import ACTIONS_APP, Protection
@@ -52,21 +53,12 @@ def check_handwritten(repo: RepoContext, *, thorough: bool) -> dict[str, dict[st
             repo.report.refuse(text, message.key)
         else:
             repo.report.warn(text)
-    _warn_of_overruled_owners(repo)
     return overwritten
 
 
-def _warn_of_overruled_owners(repo: RepoContext) -> None:
-    admins = [f"@{repo.stack.github.owner}/{team}" for team in repo.spec.admins]
-    before = repo.state.files_on(repo.spec.default_branch)["files"].get(code_owners.PATH)
-    overruled = CodeOwners(code_owners.PATH, repo.spec.code_owners or "").patterns_overruled_by(admins)
-    if admins and overruled and before != repo.derived.files[code_owners.PATH]:
-        since = f"since {' '.join(admins)} will own .github/"
-        repo.report.warn(f"code_owners has rules that no longer decide, {since}: {', '.join(overruled)}")
-
-
 def is_handwritten(live: LiveRepo, branch: str, path: str) -> bool:
-    text = live.file(branch, path)
+    """Return whether a managed file would replace someone's. Our lines of CODEOWNERS join theirs, and replace none."""
+    text = None if path == CODE_OWNERS else live.file(branch, path)
     return text is not None and not is_managed(text)
 
 
@@ -93,7 +85,6 @@ class _Branch:
 
     def messages(self) -> Iterator[_Message]:
         yield from self._files_in_the_way()
-        yield from self._lost_owner_rules()
         yield from self._broken_calls()
         yield from self._ended_checks()
         yield from self._other_publishers()
@@ -102,22 +93,12 @@ class _Branch:
 
     def _files_in_the_way(self) -> Iterator[_Message]:
         for path in self.taken:
-            if path == code_owners.PATH:
-                fix = "Copy its lines into code_owners, and list it under overwrite"
+            if path == library.PATH:
+                fix = "To leave the tests to it, give the repo grants. To replace it, list it under overwrite"
             else:
                 fix = f"To keep it, {rename_advice(path, self.staying)}. To replace it, list it under overwrite"
             if path not in self.repo.spec.overwrite:
                 yield _Message(path, f"is hand-written. {fix}", "overwrite")
-
-    def _lost_owner_rules(self) -> Iterator[_Message]:
-        spec = self.repo.spec
-        own = CodeOwners.read(self.repo.live, self.source) if code_owners.PATH in self.added else None
-        if own is None:
-            return
-        if lost := own.patterns_missing_from(spec.code_owners or ""):
-            fix = "Copy their lines here. To drop a rule, copy its line with a # before it"
-            rest = f"has rules that Slipway's {code_owners.PATH} would lose: {', '.join(lost)}. {fix}"
-            yield _Message(own.path, rest, "code_owners")
 
     def _broken_calls(self) -> Iterator[_Message]:
         """GitHub starts no job of a workflow whose call does not fit, so that its checks never report."""

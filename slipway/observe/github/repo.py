@@ -14,7 +14,6 @@ from . import branches, takeover
 from .api import GitHubApi
 from .context import RepoContext
 from .departures import refuse_deleted_repo
-from .former_files import former_files
 from .handwritten import check_handwritten
 from .live import LiveRepo
 from .merge_queue import merge_method
@@ -23,6 +22,7 @@ from .own_files import check_own_files, refuse_jobs_of_a_new_repo
 from .policies import Policies, refuse_conflicts
 from .rules import refuse_broken_rules, refuse_rules_for_a_new_repo
 from .secrets import observe_secrets
+from .shared_files import check_library_file, warn_of_owner_rules
 
 
 def observe_repo(
@@ -63,6 +63,8 @@ def observe_repo(
     refuse_default_without_code(repo)
     overwritten = check_handwritten(repo, thorough=thorough)
     check_own_files(repo)
+    check_library_file(repo, thorough=thorough)
+    warn_of_owner_rules(repo)
     blocked, by_pull_request = branches.unpushable_branches(repo)
     refuse_broken_rules(repo, blocked=blocked, by_pull_request=by_pull_request)
     refuse_conflicts(Policies(api, live.name), policies_for(derived.files), stack.name, report)
@@ -78,7 +80,7 @@ def observe_repo(
         pull_request_branches=by_pull_request,
         branches_without_queue=blocked | branches.without_merge_group(repo, by_pull_request),
         branches_without_gate=branches.branches_without_gate(repo, blocked | by_pull_request),
-        former_files={branch: former_files(state, branch, derived.files) for branch in spec.branches if derived.files},
+        former_files={branch: state.former_files(branch, derived.files) for branch in spec.branches if derived.files},
         overwritten=overwritten,
         ruleset_imports=_leftover_rulesets(repo),
         former_team_slugs={

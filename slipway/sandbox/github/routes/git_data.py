@@ -53,6 +53,14 @@ def get_blob(sha: str) -> Json:
     return {"sha": sha, "node_id": f"B_{sha}", "url": views.repo_url(repo, f"/git/blobs/{sha}"), **content}
 
 
+@blueprint.post(f"{R}/git/blobs")
+def create_blob() -> tuple[Json, int]:
+    repo, given = current_repo("contents", "write"), body("content")
+    data = base64.b64decode(given["content"]) if given.get("encoding") == "base64" else given["content"].encode()
+    sha = repo.git.add_blob(data).sha
+    return {"sha": sha, "url": views.repo_url(repo, f"/git/blobs/{sha}")}, 201
+
+
 @blueprint.post(f"{R}/git/trees")
 def create_tree() -> tuple[Json, int]:
     repo, given = current_repo("contents", "write"), body("tree")

@@ -1,0 +1,70 @@
+"""The two files in which a library has a say beside Slipway: slipway.yaml and CODEOWNERS."""
+
+import re
+
+from slipway.marks import CODE_OWNERS
+from slipway.spec import library
+from slipway.spec.problems import SpecError
+from slipway.workflows import is_managed
+
+from . import code_owners
+from .context import RepoContext
+
+_RUNS_LEGS = re.compile(r"\.github/workflows/pr-[cg]pu\.yaml")
+
+
+def check_library_file(repo: RepoContext, *, thorough: bool) -> None:
+    """Under `grants`, a branch's gates fail while its slipway.yaml is missing or asks for too much.
+
+    The grants are in a managed file, so unless `thorough`, look only where those change.
+    """
+    live = repo.live
+    for branch in repo.spec.branches if repo.spec.grants else ():
+        held = repo.state.files_on(branch)
+        if held["files"] == repo.derived.files and not thorough:
+            continue
+        data = live.content(branch if branch in live.branches else live.default_branch, library.PATH)
+        is_handed_over = not held.get("handOver") and any(map(_RUNS_LEGS.fullmatch, held["files"]))
+        if not (problems := _problems(repo, data)):
+            if library.PATH in held["files"]:
+                repo.report.warn(f"{library.PATH} stays on {branch}, and is the library's from now on")
+        elif not is_handed_over:
+            repo.report.warn(f"the gates fail on {branch} until a pull request mends its file. {problems}")
+        elif data is None:
+            fix = "Merge that file first. Or deploy once with the tests still in the stack, which writes it"
+            repo.report.refuse(f"{branch} has no {library.PATH} to take over its tests. {fix}", "grants")
+        else:
+            fix = "Grant what its tests use, and take that away once they no longer do"
+            repo.report.refuse(f"the gates would fail on {branch}. {problems}. {fix}", "grants")
+
+
+def _problems(repo: RepoContext, data: bytes | None) -> str:
+    try:
+        library.read_library(data, library.terms(repo.stack, repo.key))
+    except SpecError as error:
+        return "; ".join(str(problem).removesuffix(".") for problem in error.problems[:3])
+    return ""
+
+
+def warn_of_owner_rules(repo: RepoContext) -> None:
+    """When our lines change, say which of the repo's own rules start or cease to decide."""
+    live, branch = repo.live, repo.live.default_branch
+    if repo.state.files_on(branch)["files"].get(CODE_OWNERS) == repo.derived.files.get(CODE_OWNERS):
+        return
+    files = {path: data for path in code_owners.PLACES if (data := live.content(branch, path)) is not None}
+    path = code_owners.place_for_lines(files)
+    if path != CODE_OWNERS and is_managed(live.file(branch, CODE_OWNERS) or ""):
+        fix = "If its rules are out of date, delete it first"
+        repo.report.warn(f"{path} has been hidden by Slipway's {CODE_OWNERS}, and will count again. {fix}")
+    admins = [f"@{repo.stack.github.owner}/{team}" for team in repo.spec.admins]
+    rules = code_owners.own_rules(files.get(path, b"") + f"\n{repo.spec.code_owners or ''}".encode())
+    overruled = [
+        pattern
+        for pattern, owners in rules.items()
+        if re.match(r"/?\.github(/|$)", pattern)
+        and not (repo.spec.grants and re.fullmatch(r"/?\.github/[^/*]+\.\w+", pattern))
+        and {*map(str.lower, owners)} != {*map(str.lower, admins)}
+    ]
+    if admins and overruled:
+        since = f"since {' '.join(admins)} will own {'the folders in ' if repo.spec.grants else ''}.github/"
+        repo.report.warn(f"CODEOWNERS has rules that are overruled, {since}: {', '.join(overruled)}")
