@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
+from packaging.utils import canonicalize_name
+
 from . import walk
-from .packages import Package, normalized, token_suffix
+from .packages import Package, token_suffix
 from .problems import KeyPath, Problem, suggest
 from .release import Release
 from .repo import Repo
@@ -28,7 +30,7 @@ def packages_differ_on_an_index(stack: Stack) -> Iterator[Problem]:
     for path, release in _releases(stack):
         seen: dict[str, str] = {}
         for name in release.packages:
-            if (first := seen.setdefault(normalized(name), name)) != name:
+            if (first := seen.setdefault(canonicalize_name(name), name)) != name:
                 yield Problem((*path, name), f'PyPI takes "{name}" and "{first}" for one name. Remove one')
 
 

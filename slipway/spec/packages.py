@@ -5,6 +5,7 @@ import re
 import shlex
 from typing import Annotated, Any, Literal
 
+from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, TypeAdapter
 
 from .fields import (
@@ -29,14 +30,9 @@ PackageName = Annotated[
 ]
 
 
-def normalized(name: str) -> str:
-    """Return the name by which an index knows the package."""
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def token_suffix(name: str) -> str:
     """Return what follows PYPI_TOKEN in the name of this package's own token."""
-    return "_" + normalized(name).upper().replace("-", "_")
+    return "_" + canonicalize_name(name).upper().replace("-", "_")
 
 
 class Wheels(MatrixSection):

@@ -99,10 +99,6 @@ def encoding_of(data: bytes) -> str:
     return json.detect_encoding(data)  # YAML allows the encodings that JSON does.
 
 
-def decoded(data: bytes, errors: str = "strict") -> str:
-    return data.decode(encoding_of(data), errors)
-
-
 def _refuse(place: Place, message: str) -> NoReturn:
     raise SpecError([place.say(message)])
 
@@ -111,7 +107,7 @@ def _text(data: bytes, shown: str) -> str:
     if len(data) > MAX_BYTES:
         _refuse(Place(shown, 1), f"is larger than the limit of {MAX_BYTES // 2**20} MiB")
     try:
-        return decoded(data)
+        return data.decode(encoding_of(data))
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         _refuse(Place(shown, line), f"byte 0x{error.object[error.start]:02X} is not Unicode. Save the file as UTF-8")

@@ -3,12 +3,13 @@
 import zlib
 from typing import Literal
 
+from packaging.utils import canonicalize_name
 from pydantic import Field
 
 from .fields import Named, Section
 from .legs import Leg
 from .matrix import LONGEST_NAME, name_all
-from .packages import Package, PackageName, Wheels, normalized
+from .packages import Package, PackageName, Wheels
 
 
 class Release(Section):
@@ -44,5 +45,5 @@ class Release(Section):
 
 
 def _job_name(package: str) -> str:
-    name = f"wheels-{normalized(package)}"
+    name = f"wheels-{canonicalize_name(package)}"
     return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 9]}-{zlib.crc32(name.encode()):08x}"

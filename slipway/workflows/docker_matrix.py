@@ -88,7 +88,8 @@ def _span(node: ast.stmt) -> range:
 
 def _imports(tree: ast.Module, used: set[str]) -> list[str]:
     """Return the imports from the standard library."""
-    modules, names = set(), defaultdict(set)
+    modules: set[str] = set()
+    names: dict[str, set[str]] = defaultdict(set)
     for node in tree.body:
         if isinstance(node, ast.Import):
             modules |= {alias.name for alias in node.names} & used - {"yaml"}

@@ -1,29 +1,28 @@
 """Refuses a PyPI token that cannot upload its package, which a release would find out only after other uploads."""
 
-import base64
-import re
 from collections.abc import Callable, Container, Iterator
 
+from packaging.utils import canonicalize_name
+
 from slipway.spec import Stack
-from slipway.spec.packages import normalized
 from slipway.spec.problems import Problem
 
 from . import config_keys
 from .pipelines.publishing import PackageToken
 
-# A token is a macaroon, which holds its restrictions as JSON in the clear. Older tokens use the second form.
-_PROJECTS = re.compile(rb'(?:\[1,|"projects": ?)\[((?:"[a-z0-9-]+",? ?)+)\]')
-
 
 def _other_projects(token: str, package: str) -> list[str]:
     """Return the projects that the token is limited to, if the package is not among them."""
-    text = token.strip().removeprefix("pypi-")
+    # It is slow to import, and most stacks have no token for a package.
+    import pypitoken  # type: ignore[import-untyped]
+
     try:
-        macaroon = base64.urlsafe_b64decode(text + "==")
-    except ValueError:
-        return []
-    limits = [re.findall(r"[a-z0-9-]+", found.decode()) for found in _PROJECTS.findall(macaroon)]
-    return next((projects for projects in limits if normalized(package) not in projects), [])
+        restrictions = pypitoken.Token.load(token.strip()).restrictions
+    except pypitoken.LoaderError:
+        return []  # PyPI may know a form that this library does not.
+    by_name = (pypitoken.ProjectNamesRestriction, pypitoken.LegacyProjectNamesRestriction)
+    limits: list[list[str]] = [each.project_names for each in restrictions if isinstance(each, by_name)]
+    return next((projects for projects in limits if canonicalize_name(package) not in projects), [])
 
 
 def problems(stack: Stack, given: Container[str], text_of: Callable[[str], str | None]) -> Iterator[Problem]:

@@ -1,8 +1,8 @@
 """What a release's packages add to the declared resources."""
 
-import base64
 import json
 
+import pypitoken
 import pytest
 
 from slipway.components.config import StackConfig
@@ -34,19 +34,18 @@ def test_a_build_on_a_pool_counts_in_the_controllers_limits_and_each_package_get
     assert secrets == {"PYPI_TOKEN_LIB", "PYPI_TOKEN_KERNELS"}
 
 
-def token(restriction):
-    return "pypi-" + base64.urlsafe_b64encode(b"\x02\x01\x08pypi.org\x00\x02" + restriction + b"\x00").decode().rstrip(
-        "="
-    )
+def token(**restrictions):
+    return pypitoken.Token.create(domain="pypi.org", identifier="id", key="key").restrict(**restrictions).dump()
 
 
 @pytest.mark.parametrize(
     ("secrets", "refused"),
     [
-        ({"PYPI_TOKEN": token(b'[3,"a-user"]')}, False),
-        ({"PYPI_TOKEN": token(b'[1,["lib"]]')}, True),
-        ({"PYPI_TOKEN": token(b'{"permissions": {"projects": ["lib"]}, "version": 1}')}, True),
-        ({"PYPI_TOKEN": token(b'[1,["lib"]]'), "PYPI_TOKEN_KERNELS": token(b'[1,["kernels"]]')}, False),
+        ({"PYPI_TOKEN": token(user_id="a-user")}, False),
+        ({"PYPI_TOKEN": "not-a-token"}, False),
+        ({"PYPI_TOKEN": token(project_names=["lib"])}, True),
+        ({"PYPI_TOKEN": token(legacy_project_names=["lib"])}, True),
+        ({"PYPI_TOKEN": token(project_names=["lib"]), "PYPI_TOKEN_KERNELS": token(project_names=["kernels"])}, False),
     ],
 )
 def test_a_token_that_is_scoped_to_another_project_is_refused_before_any_release(tmp_path, secrets, refused):

@@ -4,8 +4,9 @@ import json
 from functools import cache
 
 import pytest
+from packaging.utils import canonicalize_name
 
-from slipway.spec.packages import normalized, token_suffix
+from slipway.spec.packages import token_suffix
 from tests.judges import workflow_errors
 from tests.workflows.dry_run import Deployed
 from tests.workflows.package_specs import PACKAGES
@@ -109,7 +110,7 @@ def test_each_upload_holds_one_packages_token_and_no_other_job_holds_any(repos):
 def test_a_manual_run_tries_each_package_that_has_a_wheel_for_the_index():
     jobs = releasing(written_out(), "manual")
     assert [job.key for job in jobs if publishes(job)] == [
-        f"trial-{normalized(n)}" for n in ("lib", "lib-lite", "lib-cpu")
+        f"trial-{canonicalize_name(n)}" for n in ("lib", "lib-lite", "lib-cpu")
     ]
 
 

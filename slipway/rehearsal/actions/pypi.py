@@ -3,8 +3,9 @@
 import subprocess
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from slipway.sandbox.indexes import TOKENS, project_of
-from slipway.spec.packages import normalized
 
 from ..job import CannotRehearseError, StandIn, Step, StepError
 
@@ -35,7 +36,9 @@ def _trusted_token(step: Step, index: str) -> str:
 
 def _upload(step: Step, index: str, file: Path, login: tuple[str, str]) -> str:
     releases = (repo.release for repo in step.job.repo.stack.repos.values() if repo.release)
-    limits = {normalized(name): each.max_file_mb for release in releases for name, each in release.packages.items()}
+    limits = {
+        canonicalize_name(name): each.max_file_mb for release in releases for name, each in release.packages.items()
+    }
     reply = step.job.repo.http.post(
         f"{getattr(step.job.repo.box.urls, index)}/legacy/",
         auth=login,

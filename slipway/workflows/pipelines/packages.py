@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from slipway.spec.packages import Package, Wheels, normalized
+from packaging.utils import canonicalize_name
+
+from slipway.spec.packages import Package, Wheels
 from slipway.spec.release import Release
 
 from ..actions import checkout, checkout_scripts, run, setup_python, upload, use
@@ -135,7 +137,7 @@ def add_uploads(jobs: Jobs, config: Release, built: str, needs: list[str]) -> st
     published = []
     # The action that uploads can run only once in a job.
     for name, package in _packages(config).items():
-        id, what = (f"-{normalized(name)}", f" {name}") if name else ("", "")
+        id, what = (f"-{canonicalize_name(name)}", f" {name}") if name else ("", "")
         if package.wheels is True or any(wheels.to == "pypi" for wheels in package.own_builds):
             trial = _upload(renderer, config, built, name, TEST_PYPI)
             jobs.add(f"trial{id}", f"Try{what} on Test PyPI", trial, needs=needs, when=BY_HAND)
