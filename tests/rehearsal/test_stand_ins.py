@@ -11,9 +11,9 @@ from slipway.rehearsal.job import Running
 from slipway.rehearsal.repo import SandboxRepo
 from slipway.sandbox import base_image
 from slipway.sandbox.indexes import TOKENS
+from tests.ci.wheels import wheel
 from tests.rehearsal.fixtures import needs_engine
 from tests.rehearsal.small import API, REPO, install, job, results, run, small_repo, use
-from tests.workflows.wheels import wheel
 
 pytestmark = pytest.mark.slow
 

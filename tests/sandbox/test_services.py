@@ -16,8 +16,8 @@ from botocore.exceptions import ClientError
 from slipway.errors import UserError
 from slipway.sandbox.indexes import TOKENS
 from slipway.workflows.config_keys import RUNNER_APP_ID, RUNNER_APP_PRIVATE_KEY, settings_of
+from tests.ci.wheels import sdist
 from tests.sandbox.watching import family
-from tests.workflows.wheels import sdist
 
 pytestmark = pytest.mark.slow
 

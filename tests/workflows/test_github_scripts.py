@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from itertools import count
 
 import pytest
@@ -52,17 +51,6 @@ class Repo:
 @pytest.fixture
 def repo(hub):
     return Repo(hub)
-
-
-@pytest.mark.parametrize(("actor", "ok"), [("alice", True), ("bob", False), ("eve", False)])
-def test_only_an_admin_passes_the_actor_check(repo, actor, ok):
-    assert repo.run("require_admin", {"contents": "read"}, GITHUB_TRIGGERING_ACTOR=actor).ok == ok
-
-
-def test_a_passing_error_from_github_is_tried_again(repo, monkeypatch):
-    monkeypatch.setattr(time, "sleep", lambda _: None)
-    repo.hub.inject("error", path="/permission", times=2)
-    assert repo.run("require_admin", {"contents": "read"}, GITHUB_TRIGGERING_ACTOR="alice").ok
 
 
 def test_one_issue_stays_open_while_the_daily_run_is_red(repo):
@@ -115,26 +103,3 @@ def test_a_daily_pass_leaves_a_weekly_failure_open(repo, tmp_path):
     daily(repo, tmp_path, SCHEDULE="0 3 * * 0")
     assert list(daily(repo, tmp_path, "success")) == ['The run scheduled for "0 3 * * 0" fails on dev']
     assert daily(repo, tmp_path, "success", SCHEDULE="0 3 * * 0") == {}
-
-
-def test_a_hotfix_or_a_pre_release_does_not_become_the_latest_github_release(repo, checkout):
-    checkout.write({"dist/a.whl": "wheel"})
-    for tag in ("v2.0.0", "v1.0.1", "v3.0.0rc1", "v2.0.0"):
-        if tag not in checkout.git("tag").split():
-            checkout.tag(tag)
-        ran = repo.run("github_release", {"contents": "write"}, GITHUB_REF_NAME=tag, DIST="dist")
-        assert ran.ok, ran.log
-    releases = {found["tag_name"]: (found["prerelease"], len(found["assets"])) for found in repo.get("/releases")}
-    assert releases == {"v2.0.0": (False, 1), "v1.0.1": (False, 1), "v3.0.0rc1": (True, 1)}
-    assert repo.get("/releases/latest")["tag_name"] == "v2.0.0"
-
-
-def test_a_new_build_replaces_the_files_of_a_draft_release_but_not_of_a_published_one(repo, checkout):
-    def release(text):
-        checkout.write({"dist/a.whl": text, "dist/b.whl": text})
-        return repo.run("github_release", {"contents": "write"}, GITHUB_REF_NAME="v1.0.0", DIST="dist").ok
-
-    checkout.tag("v1.0.0")
-    repo.hub.inject("error_after", method="POST", path="/assets")
-    assert [release("1"), release("22"), release("333")] == [False, True, True]
-    assert [asset["size"] for asset in repo.get("/releases/latest")["assets"]] == [2, 2]

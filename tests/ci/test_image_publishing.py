@@ -4,13 +4,19 @@ import json
 import os
 import re
 import subprocess
+from pathlib import Path
 from unittest import mock
 
 import pytest
 
-from tests.workflows.scripts import module, script
+from slipway.ci.images import for_leg
+from slipway.ci.images.config import as_data, load
+from slipway.ci.settings import ImageSettings, Settings
+from slipway.ci.tasks import LegDefinition, RunPlan
+from tests.ci.steps import TOOLS, step
 
 NEW = "sha256:new"
+ALLOWED = ["docker.io/*", "ghcr.io/acme/*"]
 TAGS = ["acme/lib:{version}-cpu", "acme/lib:dev-{major}", "acme/lib:edge-gpu", "ghcr.io/acme/lib:{version}"]
 
 
@@ -22,12 +28,12 @@ def config(name="cpu", tags=TAGS):
 def publish(checkout, docker):
     docker.registry = {f"ecr/x@{NEW}": NEW}
 
-    def publish(templates, *arguments, name="cpu", branch="main", **env):
+    def publish(templates, command="publish", name="cpu", branch="main", production=True, allowed=ALLOWED, **env):
         checkout.write(config(name) | {f"staged/{name}.txt": f"ecr/x@{NEW}"})
-        settings = {"IMAGE_CONFIG": "./m.yaml", "STAGED": "staged", "STAGING": "ecr/x", "REPOSITORY": "production"}
-        settings |= {"ALLOWED": "docker.io/*\nghcr.io/acme/*\n", "PRODUCTION": "true", "DEFAULT_BRANCH": "main"}
-        settings |= {"GITHUB_REF": f"refs/heads/{branch}", "GITHUB_REF_NAME": branch, "GITHUB_SHA": "abc"}
-        return script("publish_images", *arguments, **settings | {"TEMPLATES": templates, "DATE": "20260102"} | env)
+        tags = {"push": templates.split(), "daily": ["never"]}
+        settings = {"production": production, "images": ImageSettings("./m.yaml", [], allowed=allowed, publish=tags)}
+        run = {"GITHUB_REF": f"refs/heads/{branch}", "GITHUB_REF_NAME": branch, "GITHUB_SHA": "abc", "DATE": "20260102"}
+        return step(command, "push", settings=settings, STAGING="ecr/x", RUNNER_TEMP=Path.cwd(), **run | env)
 
     return publish
 
@@ -48,12 +54,12 @@ def test_another_branch_sets_only_the_tags_that_name_it(publish, docker):
 
 
 def test_outside_production_the_images_stay_in_staging(publish, docker):
-    assert publish("nightly", REPOSITORY="ecr/x").ok
+    assert publish("nightly", production=False).ok
     assert tagged(docker) == {"ecr/x:publish-acme-lib-nightly", "ecr/x:publish-ghcr.io-acme-lib-nightly"}
 
 
 def test_the_check_gives_the_date_and_touches_no_registry(publish, docker):
-    assert re.fullmatch(r"20\d{6}", publish("nightly-{date}", "check").outputs["date"])
+    assert re.fullmatch(r"20\d{6}", publish("nightly-{date}", "check-publish").outputs["date"])
     assert docker.calls == []
 
 
@@ -68,19 +74,21 @@ def test_the_check_gives_the_date_and_touches_no_registry(publish, docker):
         ("old-{name}", "0.9", "docker.io/acme/lib:old-0.9, which belongs to the release 0.9"),
     ],
 )
-@pytest.mark.parametrize("arguments", [["check"], []])
-def test_no_image_config_makes_it_set_a_releases_tag(publish, checkout, docker, template, name, reason, arguments):
+@pytest.mark.parametrize("command", ["check-publish", "publish"])
+def test_no_image_config_makes_it_set_a_releases_tag(publish, checkout, docker, template, name, reason, command):
     checkout.tag("v0.1")
     checkout.write(config(tags=["acme/lib:old-{version}"]))
     checkout.tag("v0.9")
-    ran = publish(f"nightly\n{template}\n", *arguments, name=name)
+    ran = publish(f"nightly\n{template}\n", command, name=name)
     assert not ran.ok
     assert reason in ran.log
     assert docker.calls == []
 
 
 def test_a_registry_that_the_stack_does_not_allow_is_refused(publish):
-    assert "images.registries allows only docker.io/*" in publish("nightly", "check", ALLOWED="docker.io/*").log
+    assert (
+        "images.registries allows only docker.io/*" in publish("nightly", "check-publish", allowed=["docker.io/*"]).log
+    )
 
 
 def test_a_late_run_does_not_move_a_tag_back_to_its_older_commit(publish, checkout, docker, monkeypatch):
@@ -100,19 +108,38 @@ def test_a_late_run_does_not_move_a_tag_back_to_its_older_commit(publish, checko
     assert len(tagged(docker)) == 2
 
 
+LEG = LegDefinition("unit", "pytest", image="cpu")
+
+
+def settings_with(**section):
+    return Settings("lib", "acme", TOOLS, ["main"], {}, images=ImageSettings("m.yaml", ["docker/**"], **section))
+
+
 @pytest.mark.parametrize(
-    ("releases", "env", "pulled"),
+    ("releases", "ref", "section", "pulled"),
     [
-        ([], {}, "acme/lib"),
-        (["v1.0", "v1.1", "v2.0rc1"], {}, "ghcr.io/acme/lib:1.1"),
-        (["v1.0", "v1.1"], {"GITHUB_REF": "refs/tags/v1.1"}, "ghcr.io/acme/lib:1.0"),
-        (["v1.0", "v1.1"], {"GITHUB_REF": "refs/tags/v1.1", "OPEN_REGISTRY": "ghcr.io"}, "acme/lib"),
-        (["v1.0"], {"OPEN_REGISTRY": "ghcr.io", "PUBLISHED_TAG": "main-{name}"}, "ghcr.io/acme/lib:main-cpu"),
+        ([], "", {}, "acme/lib"),
+        (["v1.0", "v1.1", "v2.0rc1"], "", {}, "ghcr.io/acme/lib:1.1"),
+        (["v1.0", "v1.1"], "refs/tags/v1.1", {}, "ghcr.io/acme/lib:1.0"),
+        (["v1.0", "v1.1"], "refs/tags/v1.1", {"open_registry": "ghcr.io"}, "acme/lib"),
+        (["v1.0"], "", {"open_registry": "ghcr.io", "published_tag": "main-{name}"}, "ghcr.io/acme/lib:main-cpu"),
     ],
 )
-def test_a_leg_pulls_the_first_tag_that_can_exist_and_be_trusted(checkout, docker, releases, env, pulled):
+def test_a_leg_pulls_the_first_tag_that_can_exist_and_be_trusted(checkout, docker, releases, ref, section, pulled):
     checkout.write(config(tags=["ghcr.io/acme/lib:{version}", "acme/lib"]))
     checkout.tag(*releases)
-    docker.registry = {pulled: NEW}
-    with mock.patch.dict(os.environ, {"IMAGE_CONFIG": "m.yaml", "LEG": "unit", "IMAGE": "cpu", "GITHUB_REF": ""} | env):
-        assert module("leg_image").resolve() == pulled
+    docker.registry, settings = {pulled: NEW}, settings_with(**section)
+    with mock.patch.dict(os.environ, GITHUB_REF=ref, GITHUB_EVENT_PATH=""):
+        plan = RunPlan("daily", 1, images=as_data(load("m.yaml"), settings, changed=False))
+        assert [for_leg.resolve(LEG, settings, each, "abc") for each in (plan, None)] == [pulled, pulled]
+
+
+@pytest.mark.parametrize(("path", "builds"), [("docker/Dockerfile", True), ("README.md", False)])
+def test_a_leg_with_no_plan_builds_its_image_if_the_pull_request_changes_it(checkout, docker, path, builds):
+    base = checkout.commit(config(tags=["acme/lib"]))
+    checkout.commit({path: "new"})
+    checkout.write({"event.json": json.dumps({"pull_request": {"base": {"sha": base}}})})
+    docker.registry = {"acme/lib": NEW}
+    with mock.patch.dict(os.environ, GITHUB_REF="", GITHUB_EVENT_PATH="event.json"):
+        image = for_leg.resolve(LEG, settings_with(commit_args={"AT": "{commit}"}), None, "abc")
+    assert (image != "acme/lib", ["AT=abc" in argv for argv in docker.builds]) == (builds, [True] * builds)

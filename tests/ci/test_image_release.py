@@ -2,16 +2,24 @@
 
 import json
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from tests.workflows.scripts import script
+from tests.ci.steps import step
 
 pytestmark = pytest.mark.slow
 
 NEW, OLD = "sha256:new", "sha256:old"
 ECR = "123456789012.dkr.ecr.us-west-2.amazonaws.com"
-ALLOWED = f"docker.io/*\nghcr.io/acme/*\n{ECR}/lib\n{ECR}/lib/*\n"
+ALLOWED = ["docker.io/*", "ghcr.io/acme/*", f"{ECR}/lib", f"{ECR}/lib/*"]
+
+
+def run(command, ref, production=True, release_args=None, **env):
+    images = {"config": "m.yaml", "changes": [], "allowed": ALLOWED, "release_args": release_args or {}}
+    settings = {"library": "lib", "protected": ["dev"], "production": production, "images": images}
+    env |= {"GITHUB_REF": f"refs/{ref}", "GITHUB_REF_NAME": ref.partition("/")[2], "GITHUB_SHA": "abc"}
+    return step(command, settings=settings | {"index_url": "https://pypi.org/simple/"}, RUNNER_TEMP=Path.cwd(), **env)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +48,7 @@ ALLOWED = f"docker.io/*\nghcr.io/acme/*\n{ECR}/lib\n{ECR}/lib/*\n"
 def test_a_config_that_lags_the_tag_is_refused(checkout, entry, stale):
     checkout.write({"m.yaml": f"- {{IMAGE_NAME: app, {entry}}}", "pyproject.toml": "[project]\nname = 'acme-lib'"})
     checkout.tag("v0.12.0", "v0.12.1")
-    ran = script("image_tags", IMAGE_CONFIG="m.yaml", VERSION="0.12.1", LIBRARY="lib", ALLOWED="docker.io/*")
+    ran = run("check-tags", "tags/v0.12.1")
     assert ran.ok != stale
     assert ("m.yaml:1: app is not for 0.12.1" in ran.log) == ("give it `PINNED_VERSION" in ran.log) == stale
 
@@ -48,21 +56,23 @@ def test_a_config_that_lags_the_tag_is_refused(checkout, entry, stale):
 @pytest.mark.parametrize("tag", ["1.0.0-rc1", "v1.0.0-rc.1-cpu", "1.0.0_rc1", "{version}"])
 def test_a_candidate_is_known_however_its_tag_spells_it(checkout, tag):
     checkout.tag("v1.0.0rc0", "v1.0.0rc1")
-    assert check(checkout, [f"acme/lib:{tag}"], VERSION="1.0.0rc1").ok
-    assert check(checkout, [f"acme/lib:{tag}"], VERSION="1.0.0rc2").ok == (tag == "{version}")
+    assert check(checkout, [f"acme/lib:{tag}"], ref="tags/v1.0.0rc1").ok
+    assert check(checkout, [f"acme/lib:{tag}"], ref="tags/v1.0.0rc2").ok == (tag == "{version}")
 
 
-def check(checkout, *entries, **env):
+def check(checkout, *entries, ref="tags/v1.0.0", **more):
     config = [{"IMAGE_NAME": f"app{index}", "TAGS": tags} for index, tags in enumerate(entries)]
     checkout.write({"m.yaml": json.dumps(config)})
-    settings = {
-        "IMAGE_CONFIG": "m.yaml",
-        "VERSION": "1.0.0",
-        "LIBRARY": "lib",
-        "ALLOWED": ALLOWED,
-        "PRODUCTION": "true",
-    }
-    return script("image_tags", **settings | env)
+    return run("check-tags", ref, **more)
+
+
+def test_the_release_arguments_are_filled_in_before_they_are_checked(checkout):
+    stale = {"INSTALL": "acme-lib==0.9 lib=={version} -i {index}"}
+    ran = check(
+        checkout, [], release_args=stale, PACKAGE="acme-lib", SLIPWAY_INDEX_MIRRORS="pypi.org=http://127.0.0.1:9/"
+    )
+    assert "INSTALL is acme-lib==0.9 lib==1.0.0 -i http://127.0.0.1:9/simple/." in ran.log
+    assert "the repo has no stable release yet" in check(checkout, [], ref="heads/dev", release_args=stale).log
 
 
 def test_one_config_can_mix_every_allowed_registry(checkout):
@@ -83,16 +93,17 @@ def test_one_config_can_mix_every_allowed_registry(checkout):
         (f"{ECR.replace('123', '999')}/lib:1.0.0", "the stack's images.registries allows only"),
     ],
 )
-@pytest.mark.parametrize("ref", ["refs/tags/v1.0.0", "refs/heads/main"])
+@pytest.mark.parametrize("ref", ["tags/v1.0.0", "heads/main"])
 def test_a_tag_that_cannot_be_pushed_is_refused_before_the_package_is_out(checkout, tag, reason, ref):
-    ran = check(checkout, [tag], GITHUB_REF=ref)
+    checkout.tag("v1.0.0")
+    ran = check(checkout, [tag], ref=ref)
     assert not ran.ok
     assert "::error::m.yaml:1: app0 has the tag " in ran.log
     assert f", but {reason}" in ran.log
 
 
 def test_outside_production_a_name_that_is_never_pushed_is_only_a_warning(checkout):
-    ran = check(checkout, ["AcmeLabs/gizmo:1.0.0"], PRODUCTION="false")
+    ran = check(checkout, ["AcmeLabs/gizmo:1.0.0"], production=False)
     assert ran.ok
     assert "which a production stack will refuse" in ran.log
 
@@ -108,17 +119,13 @@ def tagged(docker):
 
 @pytest.fixture
 def promote(checkout, docker):
-    def promote(ref, tags, *, there=(), repository="production"):
+    def promote(ref, tags, *, there=(), production=True):
         """Returns the tags that have the new digest afterwards."""
         entry = json.dumps([{"IMAGE_NAME": "app", "TAGS": [f"acme/lib:{tag}" for tag in tags]}])
         checkout.write({"m.yaml": entry, "staged/app.txt": f"ecr/x@{NEW}"})
         checkout.tag("v1.9.0", "v1.9.1", "v1.10.0", "v2.0.0rc1", "vintage")
         docker.registry = {f"ecr/x@{NEW}": NEW} | {f"docker.io/acme/lib:{tag}": OLD for tag in there}
-        env = {"GITHUB_REF": f"refs/{ref}", "GITHUB_REF_NAME": ref.partition("/")[2], "DEFAULT_BRANCH": "dev"}
-        env |= {"STAGING": "ecr/x"}
-        ran = script(
-            "promote_images", IMAGE_CONFIG="m.yaml", STAGED="staged", LIBRARY="lib", REPOSITORY=repository, **env
-        )
+        ran = run("promote", ref, production, STAGING="ecr/x")
         assert ran.ok, ran.log
         return [name.removeprefix("docker.io/acme/lib:") for name in tagged(docker) if docker.registry[name] == NEW]
 
@@ -157,9 +164,8 @@ def test_placeholders_follow_the_version_and_its_lines(promote, ref, moved):
 
 def test_a_tag_that_has_the_digest_already_is_not_written_again(promote, docker):
     assert promote("tags/v1.0", ["{version}", "{major}.{minor}"]) == ["1.0"]
-    env = {"GITHUB_REF": "refs/tags/v1.0", "GITHUB_REF_NAME": "v1.0", "STAGING": "ecr/x", "REPOSITORY": "production"}
     docker.read_only = "docker.io/acme/lib:"
-    assert script("promote_images", IMAGE_CONFIG="m.yaml", STAGED="staged", **env).ok
+    assert run("promote", "tags/v1.0", STAGING="ecr/x").ok
 
 
 def test_a_registry_that_hides_a_new_repository_still_gets_its_first_tag(promote, docker, monkeypatch):
@@ -194,7 +200,7 @@ def test_floating_tags_are_set_last(promote):
 
 
 def test_a_stack_that_is_not_production_promotes_within_its_own_registry(promote):
-    assert promote("tags/v1.10.0", ["1.10.0"], repository="ecr/x") == ["ecr/x:release-acme-lib-1.10.0"]
+    assert promote("tags/v1.10.0", ["1.10.0"], production=False) == ["ecr/x:release-acme-lib-1.10.0"]
 
 
 @pytest.mark.parametrize("fault", ["has not staged", "has expired", "is not in x", "503", "failed with status 1"])
@@ -204,20 +210,20 @@ def test_one_image_that_cannot_be_promoted_sets_no_tag_of_any(checkout, docker, 
     checkout.write({"m.yaml": entries, "staged/a.txt": "x@a"} | ({"staged/b.txt": source} if source else {}))
     docker.registry = {"x@a": "a", "x@b": "b", "elsewhere@b": "b"}
     docker.outage, docker.read_only = fault == "503", "docker.io/acme/b" if "status" in fault else ()
-    tag = {"GITHUB_REF": "refs/tags/v1.0", "GITHUB_REF_NAME": "v1.0", "STAGING": "x"}
-    ran = script("promote_images", IMAGE_CONFIG="m.yaml", STAGED="staged", REPOSITORY="production", **tag)
+    ran = run("promote", "tags/v1.0", STAGING="x")
     assert not ran.ok
     assert fault in ran.log
     assert tagged(docker) == []
 
 
 def test_on_a_branch_the_version_is_the_highest_stable_release(checkout):
-    assert script("versions").outputs == {"version": ""}
-    assert not script("versions", "--required").ok
+    assert step("version").outputs == {"version": ""}
     checkout.tag("v1.9.0", "v1.10", "v1.10.0.post1", "v2.0.0rc1")
-    assert script("versions", "--required").outputs == {"version": "1.10.0.post1"}
+    assert step("version").outputs == {"version": "1.10.0.post1"}
 
 
-@pytest.mark.parametrize("tag", ["v1", "v01.2.3", "v1.2.3-rc1", "v1.2.3+local", "v1.2.3$(x)"])
+@pytest.mark.parametrize(
+    "tag", ["v1", "v01.2.3", "v1.2.3-rc1", "v1.2.3+local", "v1.2.3$(x)", "v1!2.0", "1.2.3", "vv1.2"]
+)
 def test_a_malformed_tag_is_refused(tag):
-    assert not script("versions", GITHUB_REF=f"refs/tags/{tag}", GITHUB_REF_NAME=tag).ok
+    assert not step("version", GITHUB_REF=f"refs/tags/{tag}", GITHUB_REF_NAME=tag).ok

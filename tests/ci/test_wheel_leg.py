@@ -6,14 +6,16 @@ import site
 import sys
 import sysconfig
 import venv
+from dataclasses import asdict
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from tests.workflows.dry_run import Deployed
-from tests.workflows.scripts import BIN, script
-from tests.workflows.specs import stack_of
-from tests.workflows.wheels import describe, sdist, wheel
+from slipway.ci.packages import slipway_wheels
+from slipway.ci.tasks import LegDefinition, RunPlan, Task
+from tests.ci.steps import step
+from tests.ci.wheels import describe, sdist, wheel
 
 HERE = f"cp3{sys.version_info[1]}-cp3{sys.version_info[1]}-{sysconfig.get_platform().replace('-', '_')}"
 BUILT = {"gizmo/__init__.py": "from .core import double\n", "gizmo/core.py": "double = 'the wheel'\n"}
@@ -27,6 +29,14 @@ def under(root, files):
     return {root + path: text for path, text in files.items()}
 
 
+def run(leg, temporary, **env):
+    plan = RunPlan("release", 1, [Task("leg", leg.name, "id", asdict(leg))])
+    with mock.patch.dict(os.environ, RUNNER_TEMP=str(temporary)):
+        plan.save()
+    env |= {"INPUTS": {"name": leg.name, "plan": plan.id}, "RUNNER_TEMP": temporary, "GITHUB_SHA": "abc"}
+    return step("leg", settings={"packages": {"": {"to": "pypi"}}}, **env)
+
+
 @pytest.fixture
 def dist(tmp_path):
     return tmp_path / "dist"
@@ -36,7 +46,7 @@ def dist(tmp_path):
 def leg(checkout, dist, tmp_path):
     """Runs a `python` leg in a fresh environment. Only with `tools` does that have pip, pytest and coverage."""
 
-    def leg(files, command, *built, tools=False, name="unit", has_packages="true"):
+    def leg(files, command, *built, tools=False, name="unit"):
         checkout.commit(files)
         describe(dist, *(built or [wheel(dist, BUILT)]))
         venv.create(tmp_path / "venv", symlinks=True)
@@ -44,8 +54,8 @@ def leg(checkout, dist, tmp_path):
             folder = Path(sysconfig.get_path("purelib", "venv", {"base": str(tmp_path / "venv")}))
             (folder / "lent.pth").write_text("".join(f"{path}\n" for path in site.getsitepackages()))
         env = {"PIP_NO_INDEX": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_OFFLINE": "1", "HOME": tmp_path}
-        python, env["HAS_PACKAGES"] = tmp_path / "venv/bin/python", has_packages
-        return script("run_leg", LEG=name, PYTHON=python, COMMAND=command, WHEEL="true", DIST=dist, **env)
+        definition = LegDefinition(name, command, key="cpu", python="3", wheel=True)
+        return run(definition, tmp_path, LEG_PYTHON=tmp_path / "venv/bin/python", **env)
 
     return leg
 
@@ -258,6 +268,7 @@ def variant(dist, build, tag=HERE, **more):
         ((HERE.replace("linux", "macosx_11_0"), "py3-none-any"), (None, None), "b"),
         ((f"cp38-abi3-{HERE.split('-')[2]}", "py3-none-any"), (None, None), "a"),
         ((HERE, HERE), (["other"], ["unit"]), "b"),
+        ((HERE, HERE), (["cpu"], ["other"]), "a"),
         ((HERE, HERE), (None, None), "because 2 wheels of gizmo fit its Python"),
         (("cp37-cp37m-linux_x86_64", "py2-none-any"), (None, None), "because no wheel of gizmo fits its Python"),
     ],
@@ -304,25 +315,6 @@ def test_an_editable_install_in_a_subfolder_keeps_the_paths_that_coverage_and_te
     assert ran.ok, ran.log
 
 
-def test_only_a_repo_that_releases_packages_gets_the_scripts_for_them():
-    def scripts(**more):
-        repo = {"tests": {"unit": {"image": "python:3.12", "run": "pytest"}}, **more}
-        return {Path(path).stem for path in Deployed(stack_of(repo)).files if path.endswith(".py")}
-
-    for_packages = {"wheel_leg", "witness", "dist", "versions"}
-    assert not for_packages & scripts()
-    assert for_packages <= scripts(teams={"infra": "admin"}, release={"pypi": "trusted"})
-
-
-@pytest.mark.slow
-@pytest.mark.exhaustive
-def test_another_repos_own_workflow_can_still_hand_its_wheel_to_a_leg(leg):
-    command = f"{GETS_THE_WHEEL}; {GETS_THE_WHEEL.replace('python3', 'python3 -I')}"
-    ran = leg(SOURCE | {"gizmo/forgotten.py": ""}, command, tools=True, has_packages="")
-    assert ran.ok, ran.log
-    assert not Path("gizmo/forgotten.py").exists()
-
-
 UV = Path(sys.executable).with_name("uv")
 
 
@@ -346,13 +338,13 @@ def test_a_pools_other_nodes_hand_back_what_they_imported(checkout, dist, docker
     checkout.commit(SOURCE)
     describe(dist, wheel(dist, BUILT))
     venv.create(tmp_path / "image", symlinks=True)
-    env = {"WHEEL": "true", "HAS_PACKAGES": "true", "DIST": dist, "PATH": f"{tmp_path}/image/bin:{os.environ['PATH']}"}
-    assert script("run_leg", LEG="gpu", IMAGE="python:3.12", NODES=2, COMMAND=GETS_THE_WHEEL, **env).ok
+    definition = LegDefinition("gpu", GETS_THE_WHEEL, image="python:3.12", nodes=2, wheel=True)
+    assert run(definition, tmp_path, PATH=f"{tmp_path}/image/bin:{os.environ['PATH']}").ok
     assert "--collect=.slipway-wheels/seen/*.json" in docker.called("slipway-node", "run")[0]
 
 
 def test_what_runs_in_the_legs_python_is_valid_in_an_old_one():
-    for file in (BIN / "slipway_wheels").glob("*.py"):
+    for file in Path(slipway_wheels.__file__).parent.glob("*.py"):
         tree = ast.parse(file.read_text(), feature_version=(3, 6))
         assert "__future__" not in file.read_text()
         functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]

@@ -7,6 +7,8 @@ import json
 import tarfile
 import zipfile
 
+from packaging.utils import parse_sdist_filename, parse_wheel_filename
+
 
 def _metadata(name, version, more):
     fields = f"Metadata-Version: 2.4\nName: {name}\nVersion: {version}\nDescription-Content-Type: text/markdown\n"
@@ -47,5 +49,9 @@ def sdist(folder, files=None, name="gizmo", version="1.0.0", metadata="", year=2
 def describe(dist, *files):
     """Writes release.json. Each file is a path under `dist`, or that and what is known of it."""
     pairs = [file if isinstance(file, tuple) else (file, {}) for file in files]
-    (dist / "release.json").write_text(json.dumps([{"file": str(f.relative_to(dist)), **more} for f, more in pairs]))
+    rows = []
+    for file, more in pairs:
+        project, version, *_ = (parse_wheel_filename if file.suffix == ".whl" else parse_sdist_filename)(file.name)
+        rows.append({"file": str(file.relative_to(dist)), "project": project, "version": str(version), **more})
+    (dist / "release.json").write_text(json.dumps(rows))
     return dist

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.workflows.scripts import script
+from tests.ci.steps import step
 
 pytestmark = pytest.mark.slow
 
@@ -15,11 +15,12 @@ def test_a_missing_repository_fails_until_the_advice_is_followed(checkout):
     from moto import mock_aws
 
     checkout.commit({"images.yaml": f"- {{IMAGE_NAME: a, TAGS: ['{ECR}/lib/cuda:{{version}}', acme/lib]}}"})
-    env = {"IMAGE_CONFIG": "images.yaml", "ALLOWED": f"{ECR}/lib\n{ECR}/lib/*\n", "AWS_EC2_METADATA_DISABLED": "true"}
+    images = {"config": "images.yaml", "changes": [], "allowed": ["docker.io/*", f"{ECR}/lib", f"{ECR}/lib/*"]}
+    env = {"settings": {"images": images}, "AWS_EC2_METADATA_DISABLED": "true"}
     with mock_aws():
-        ran = script("ecr_repositories", **env, **AWS)
+        ran = step("check-ecr", **env, **AWS)
         assert not ran.ok
         assert ran.log.count("create-repository") == 1
         assert "aws ecr create-repository --region us-west-2 --repository-name lib/cuda" in ran.log
         boto3.client("ecr", region_name="us-west-2").create_repository(repositoryName="lib/cuda")
-        assert script("ecr_repositories", **env, **AWS).ok
+        assert step("check-ecr", **env, **AWS).ok

@@ -1,6 +1,5 @@
-"""The scripts that build a release's files, check them, and compare them with an index."""
+"""The commands that build a release's files, check them, and compare them with an index."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -17,9 +16,11 @@ import pytest
 from packaging.version import Version
 from werkzeug.serving import make_server
 
+from slipway.ci.packages import checks
+from slipway.ci.packages import index as package_index
 from slipway.sandbox import indexes
-from tests.workflows.scripts import module, script
-from tests.workflows.wheels import describe, sdist, wheel
+from tests.ci import steps
+from tests.ci.wheels import describe, sdist, wheel
 
 TAG = {"GITHUB_REF": "refs/tags/v1.0.0", "GITHUB_REF_NAME": "v1.0.0"}
 COMPILED = "cp312-cp312-manylinux_2_28_x86_64"
@@ -50,18 +51,22 @@ def dist(tmp_path):
 
 @pytest.fixture
 def step(checkout, dist, index):
-    return partial(script, DIST=dist, INDEX_URL=f"{index.url}/simple/", **TAG)
+    def step(command, settings=None, **env):
+        env |= {"RUNNER_TEMP": dist.parent, "SLIPWAY_INDEX_MIRRORS": f"index.invalid={index.url}", **TAG}
+        return steps.step(command, settings={"index_url": "https://index.invalid/simple/"} | (settings or {}), **env)
+
+    return step
 
 
 @pytest.fixture
 def check(step, checkout, dist, monkeypatch):
-    """Runs check_packages.py on these files, without twine, which takes a second to start."""
-    monkeypatch.setattr(module("job"), "run", lambda *_: None)
+    """Runs check-packages on these files, without twine, which takes a second to start."""
+    monkeypatch.setattr(checks, "run", lambda *_: None)
     checkout.commit({})
 
     def check(*files):
         describe(dist, *files)
-        return step("check_packages")
+        return step("check-packages")
 
     return check
 
@@ -88,7 +93,7 @@ def test_each_files_version_must_be_the_tags(check, dist, to, version, ok):
 def test_a_wrong_version_names_the_commits_other_tags_and_is_no_fault_in_a_manual_run(check, step, checkout, dist):
     checkout.tag("v1.0.0", "nightly-2026")
     assert "The commit also has the tag nightly-2026" in check(wheel(dist / "pypi", version="2026")).log
-    assert step("check_packages", GITHUB_EVENT_NAME="workflow_dispatch").ok
+    assert step("check-packages", GITHUB_EVENT_NAME="workflow_dispatch").ok
 
 
 def test_a_package_must_build_under_the_name_that_the_stack_gives_it(check, dist):
@@ -230,7 +235,7 @@ def test_a_library_with_another_name_than_its_package_is_checked_beside_stray_sc
 
 def test_a_package_in_a_subfolder_is_pointed_out(step, checkout):
     checkout.write({"python/setup.py": ""})
-    ran = step("build_packages", "build", PACKAGES=json.dumps({"": {"to": "pypi"}}))
+    ran = step("build-packages", {"packages": {"": {"to": "pypi"}}})
     assert "The repo has one in: python. Give the package's folder in the stack's release.packages.NAME.path" in ran.log
 
 
@@ -249,18 +254,17 @@ def test_a_build_sees_the_releases_tag_and_not_an_annotated_candidate_on_the_sam
         return subprocess.CompletedProcess(argv, 0)
 
     monkeypatch.setattr(subprocess, "run", build)
-    assert step("build_packages", "build", PACKAGES=json.dumps({"gizmo": {"to": "pypi"}})).ok
+    assert step("build-packages", {"packages": {"gizmo": {"to": "pypi"}}}).ok
     assert Path("../dist/pypi/gizmo/gizmo-1.0.0.tar.gz").exists()
     assert checkout.git("tag").split() == ["v0.9.0", "v1.0.0"]
 
 
 @pytest.fixture
-def collect(step, dist, tmp_path):
+def collect(step, dist):
     def collect(*builds):
         describe(dist, (sdist(dist / "pypi/gizmo"), {"package": "gizmo"}))
-        settings = json.dumps({build: {"package": "gizmo", "to": "github"} for build in builds})
-        packages = json.dumps({"gizmo": {"to": "pypi", "wheel": False}})
-        return step("build_packages", "collect", PACKAGES=packages, BUILDS=settings, WHEELS=tmp_path / "wheels")
+        settings = {build: {"package": "gizmo", "to": "github"} for build in builds}
+        return step("collect-wheels", {"packages": {"gizmo": {"to": "pypi", "wheel": False}}, "builds": settings})
 
     return collect
 
@@ -282,12 +286,17 @@ def test_a_build_with_no_wheel_or_with_anothers_name_is_refused(collect, tmp_pat
     assert "a and b both built gizmo-1.0.0-py3-none-any.whl" in collect("a", "b").log
 
 
+def test_a_wheel_whose_name_pip_cannot_read_is_refused(collect, tmp_path):
+    wheel(tmp_path / "wheels/dist", version="nightly")
+    assert "pip could not install gizmo-nightly-py3-none-any.whl" in collect("a").log
+
+
 @pytest.mark.parametrize("version", ["1.2.0", "1.2.0rc1", "1.2.0.post1", "1.2.1.dev3+g1234.d20260101"])
 def test_each_manual_run_and_attempt_has_a_version_that_an_index_takes(step, dist, index, version):
     for run, attempt in ((1, 11), (11, 1), (11, 2)):
         shutil.rmtree(dist, ignore_errors=True)
         describe(dist, wheel(dist / "pypi", version=version), sdist(dist / "pypi", version=version))
-        assert step("stamp_wheels", GITHUB_RUN_ID=run, GITHUB_RUN_ATTEMPT=attempt).ok
+        assert step("stamp-wheels", GITHUB_RUN_ID=run, GITHUB_RUN_ATTEMPT=attempt).ok
         (file,) = (dist / "pypi").iterdir()
         assert str(Version(stamped := file.name.split("-")[1])) == stamped
         assert index.upload(file).is_success
@@ -299,7 +308,7 @@ def test_stamped_wheels_are_whole_and_install_together(step, dist, tmp_path):
     files = {"gizmo.py": "", "gizmo-1.0.0.data/scripts/hello": "#!/bin/sh"}
     first = wheel(dist / "pypi", files, metadata="Requires-Dist: Gizmo_Ops (==1.0.0) ; python_version > '3'\n")
     describe(dist, first, wheel(dist / "pypi", {}, name="gizmo-ops"))
-    step("stamp_wheels", GITHUB_RUN_ID=7, GITHUB_RUN_ATTEMPT=1)
+    step("stamp-wheels", GITHUB_RUN_ID=7, GITHUB_RUN_ATTEMPT=1)
     # Unpacking checks every hash in RECORD.
     subprocess.run([sys.executable, "-m", "wheel", "unpack", *dist.glob("pypi/gizmo-*")], cwd=tmp_path, check=True)
     install = ["install", "--no-index", "--find-links", dist / "pypi", "--target", tmp_path / "site", "--pre", "gizmo"]
@@ -313,7 +322,7 @@ def test_a_second_build_gives_way_to_the_files_that_are_published(step, dist, in
     wheel(index.folder)
     describe(dist, wheel(dist / "pypi", year=2021), sdist(dist / "pypi", year=2021))
     built = contents(dist / "pypi")
-    assert step("package_index", "reuse").ok
+    assert step("reuse-published").ok
     assert contents(dist / "pypi") == built | contents(index.folder) != built
 
 
@@ -321,27 +330,28 @@ def test_a_compiled_file_may_differ_only_where_the_published_sdist_shows_the_sam
     published = wheel(index.folder, {"gizmo/_c.so": "\x7fELF 1"}, tag=COMPILED)
     built = wheel(dist / "pypi", {"gizmo/_c.so": "\x7fELF 2"}, tag=COMPILED)
     describe(dist, built, sdist(dist / "pypi", {"c.c": "new"}))
-    assert "with another gizmo/_c.so" in step("package_index", "reuse").log
+    assert "with another gizmo/_c.so" in step("reuse-published").log
     sdist(index.folder, {"c.c": "old"})
-    assert "with another gizmo-1.0.0/c.c" in step("package_index", "reuse").log
+    assert "with another gizmo-1.0.0/c.c" in step("reuse-published").log
     sdist(index.folder, {"c.c": "new"}, year=2021)
-    assert step("package_index", "reuse").ok
+    assert step("reuse-published").ok
     assert built.read_bytes() == published.read_bytes()
 
 
 def test_a_version_that_is_published_with_other_code_is_refused(step, dist, index):
     wheel(index.folder, {"gizmo.py": "x = 2"})
     describe(dist, wheel(dist / "pypi", {"gizmo.py": "x = 1"}))
-    assert "already has gizmo-1.0.0-py3-none-any.whl, with another gizmo.py" in step("package_index", "reuse").log
-    assert "serves another gizmo-1.0.0-py3-none-any.whl than the one" in step("package_index", "wait").log
+    assert "already has gizmo-1.0.0-py3-none-any.whl, with another gizmo.py" in step("reuse-published").log
+    assert "serves another gizmo-1.0.0-py3-none-any.whl than the one" in step("wait-for-index").log
 
 
 def test_the_wait_ends_when_the_index_catches_up(step, dist, index, monkeypatch):
     describe(dist, wheel(dist / "pypi"), sdist(dist / "pypi"), wheel(dist / "github", version="1.0.0+cu128"))
     monkeypatch.setattr(time, "sleep", lambda _: shutil.copytree(dist / "pypi", index.folder, dirs_exist_ok=True))
-    assert step("package_index", "wait").log.count("is served") == 2
+    assert step("wait-for-index").log.count("is served") == 2
 
 
-def test_the_wait_is_bounded(step, dist):
+def test_the_wait_is_bounded(step, dist, monkeypatch):
+    monkeypatch.setattr(package_index, "WAIT_SECONDS", 0.05)
     describe(dist, wheel(dist / "pypi"))
-    assert "does not serve gizmo-1.0.0-py3-none-any.whl" in step("package_index", "wait", WAIT_SECONDS=0.05).log
+    assert "does not serve gizmo-1.0.0-py3-none-any.whl" in step("wait-for-index").log
