@@ -49,7 +49,10 @@ class Tools(GitHubProvider):
                     head = _show(live, news["commit"])
                     return UpdateResult(news | {"repositoryId": place.known_id, "head": head})
                 except GitHubError as error:
-                    if error.status not in _MAY_PASS or _breaks_a_rule(error):
+                    if _breaks_a_rule(error):
+                        fix = "Let the deploy App always bypass that ruleset, which may be the organization's"
+                        raise UserError(f"{' '.join(str(error).split())} {fix}") from None
+                    if error.status not in _MAY_PASS:
                         raise
                     last = error
             raise last

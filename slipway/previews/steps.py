@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from slipway import names
+from slipway.observe.state import TOOLS
 
 from .result import Detail
 
@@ -48,7 +49,10 @@ class Step:
 
     @property
     def paths(self) -> list[str]:
-        """The properties that the provider says differ."""
+        """The properties that the provider says differ. A dynamic provider has no way to say."""
+        if self.type == TOOLS and self.raw["op"] == "update":
+            old, live = self.part("oldState", "inputs"), self.part("oldState", "outputs")
+            return sorted(key for key in {*old, *self.new} if live.get(key) != self.new.get(key))
         return sorted(self.raw.get("detailedDiff") or self.raw.get("diffReasons") or ())
 
     @property

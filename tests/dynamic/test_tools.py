@@ -242,3 +242,10 @@ def test_a_ruleset_that_closes_the_default_branch_does_not_stop_an_upgrade(deplo
     assert f"must install with @{tools_commit()}" in capsys.readouterr().err
     deployed.refresh()
     assert not deployed.differs
+
+
+def test_a_ruleset_that_forbids_the_tag_stops_it_and_says_what_to_do(deployed, program):
+    deployed.repo.protect("creation", refs=["~ALL"], target="tag")
+    program("two")
+    with pytest.raises(UserError, match="Let the deploy App always bypass that ruleset"):
+        deployed.up()

@@ -12,6 +12,7 @@ import pytest
 
 from slipway.sandbox import example
 from slipway.sandbox.sandbox import Sandbox
+from slipway.workflows.tools import tools_commit
 from tests.sandbox.projects import CHECKOUT
 
 pytestmark = pytest.mark.slow
@@ -82,6 +83,13 @@ def test_the_wheel_has_one_top_level_name_and_every_file_of_the_product(wheel, s
         for name in run("git", "ls-files", folder, cwd=source).splitlines()
     }
     assert {name for name in names if ".dist-info/" not in name} == expected
+
+
+def test_the_wheel_delivers_the_same_tools_commit_as_the_checkout(wheel, tmp_path):
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    program = "from slipway.workflows import tools; print(tools.__file__, tools.tools_commit())"
+    file, commit = run(sys.executable, "-c", program, cwd=tmp_path).split()
+    assert (Path(file).is_relative_to(tmp_path), commit) == (True, tools_commit())
 
 
 @pytest.mark.exhaustive
