@@ -3,7 +3,7 @@ PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder 
 # The sandbox starts Python hundreds of times, so let it keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup sandbox test test-all quick lint bench generated lock lock-controller
+.PHONY: setup sandbox test test-all quick lint bench generated lock lock-ci lock-controller
 
 setup: .venv/installed
 
@@ -47,6 +47,15 @@ generated: setup
 lock:
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra sandbox --group dev --universal --python-version 3.11 \
 		--generate-hashes --no-header --no-annotate --output-file requirements.lock
+	$(MAKE) lock-ci
+
+# The libraries that jobs install. From Python 3.11 on, they have the versions that the tests run with.
+lock-ci:
+	sed -n "s/^\([a-z][^ ]*\) [^;]*$$/\1 ; python_version >= '3.11'/p" requirements.lock > .venv/tested.txt
+	for group in aws coverage lint packages plan; do \
+		$(BIN)/uv pip compile --quiet --group ci-$$group --constraint .venv/tested.txt --universal --python-version 3.10 \
+			--generate-hashes --no-header --no-annotate --output-file slipway/ci/locks/$$group.txt || exit; \
+	done
 
 # The libraries in the controller's Lambda package, each with the hash of its one wheel for Lambda.
 lock-controller:

@@ -21,6 +21,7 @@ COMMANDS = {
     "gate": Command("plan.gate:main"),
     "read-leg": Command("legs.in_job:read"),
     "leg": Command("legs.in_job:main"),
+    "leg-here": Command("legs.in_job:for_a_developer"),
     "lint": Command("legs.lint:main"),
     "coverage": Command("reports.coverage:main", "coverage"),
     "report": Command("reports.table:main"),

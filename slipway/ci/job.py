@@ -36,6 +36,11 @@ def inputs() -> dict[str, Any]:
     return dict(json.loads(setting("INPUTS")))
 
 
+def event() -> dict[str, Any]:
+    """Return the payload of the event that started this run."""
+    return dict(json.loads(Path(path).read_bytes())) if (path := os.environ.get("GITHUB_EVENT_PATH")) else {}
+
+
 def temporary(*names: str) -> Path:
     """Return a path in the folder that the runner empties for each job."""
     return Path(setting("RUNNER_TEMP"), *names)

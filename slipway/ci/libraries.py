@@ -19,7 +19,7 @@ _ON_THE_JOBS_PYTHON = ("lint", "packages")
 _MAKE_VIRTUALENV = """\
 import sys, venv
 venv.create(sys.argv[1], symlinks=True, clear=True)
-print("%s/lib/python%d.%d/site-packages" % (sys.argv[1], *sys.version_info[:2]))"""
+print(*sys.version_info[:2])"""
 
 
 def enter(group: str) -> None:
@@ -35,8 +35,11 @@ def python_with(group: str) -> str:
     folder = temporary(FOLDER, group)
     if not (folder / READY).exists():
         base = (shutil.which("python3") if group in _ON_THE_JOBS_PYTHON else None) or sys.executable
-        target = read(base, "-I", "-c", _MAKE_VIRTUALENV, str(folder)).strip()
-        _install(_with_pip(base), LOCKS / f"{group}.txt", target)
+        major, minor = map(int, read(base, "-I", "-c", _MAKE_VIRTUALENV, str(folder)).split())
+        locked = ["--require-hashes", "--only-binary=:all:", "--no-deps", f"--requirement={LOCKS / group}.txt"]
+        # The locks start at Python 3.10, and a library can lint on an older one.
+        wanted = ["pre-commit"] if group == "lint" and (major, minor) < (3, 10) else locked
+        _install(_with_pip(base), wanted, folder / f"lib/python{major}.{minor}/site-packages")
         (folder / READY).touch()
     return str(folder / "bin" / "python")
 
@@ -50,13 +53,13 @@ def _with_pip(python: str) -> str:
     return str(folder / "bin" / "python")
 
 
-def _install(python: str, lock: Path, target: str) -> None:
+def _install(python: str, wanted: list[str], target: Path) -> None:
     # With --target, pip changes nothing of its own Python's, so Debian's externally managed one allows it.
-    options = ["--require-hashes", "--only-binary=:all:", "--no-deps", "--no-compile", "--disable-pip-version-check"]
-    argv = [python, "-I", "-m", "pip", "install", "--quiet", *options, f"--target={target}", f"--requirement={lock}"]
+    argv = [python, "-I", "-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]
+    argv += ["--no-user", f"--target={target}", *wanted]
     if (done := subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")).returncode:
         raise StepError(
-            f"pip could not install the libraries in {lock.name}:\n{done.stderr.strip()[-1000:]}\n"
+            f"pip could not install this step's libraries:\n{done.stderr.strip()[-1000:]}\n"
             "Check that the runner can reach PyPI or your mirror of it, and re-run the job."
         )
 

@@ -9,6 +9,7 @@ import venv
 from functools import cache
 from pathlib import Path
 
+from slipway.ci import libraries
 from slipway.sandbox import packages
 
 from .job import Running
@@ -56,15 +57,33 @@ def prepare(job: Running, socket: Path) -> dict[str, str]:
         "HOME": str(job.folder / "home"),
         "TMPDIR": str(job.folder / "tmp"),
         "PIP_FIND_LINKS": str(_wheelhouse(job.repo.folder / "wheels")),
+        "SLIPWAY_LENT_LIBRARIES": str(_lent_libraries(job.folder / libraries.FOLDER)),
         "RUNNER_ENVIRONMENT": "self-hosted",
     }
 
 
-def _virtualenv(folder: Path) -> Path:
-    """Make a virtualenv that sees the packages beside Slipway, and return its bin folder."""
+def _lend(folder: Path) -> None:
+    """Make a virtualenv that sees the packages beside Slipway."""
     venv.create(folder, symlinks=True)
     lent = "".join(f"import site; site.addsitedir({path!r})\n" for path in site.getsitepackages())
     Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}), "lent.pth").write_text(lent)
+
+
+def _lent_libraries(folder: Path) -> Path:
+    """Return a folder in which every group of slipway-ci's libraries is installed already, so that no job needs PyPI.
+
+    Only act knows a job's temporary folder, so step.sh links this one there.
+    """
+    _lend(lent := folder / ".lent")
+    (lent / libraries.READY).touch()
+    for lock in libraries.LOCKS.iterdir():
+        (folder / lock.stem).symlink_to(lent)
+    return folder
+
+
+def _virtualenv(folder: Path) -> Path:
+    """Make the job's own Python, and return its bin folder."""
+    _lend(folder)
     for name, text in _scripts().items():
         _write_program(folder / "bin" / name, f"#!{folder / 'bin' / 'python'}\n{text}")
     return folder / "bin"

@@ -4,6 +4,8 @@
 # So a failing step ends only once act's log shows the last thing that it printed.
 log=$1 mark=$2$$.
 shift 2
+[ -e "$RUNNER_TEMP/${SLIPWAY_LENT_LIBRARIES##*/}" ] || ln -s "$SLIPWAY_LENT_LIBRARIES" "$RUNNER_TEMP/"
+unset SLIPWAY_LENT_LIBRARIES
 "$@" < /dev/null && exit 0
 status=$?
 echo "$mark"

@@ -1,0 +1,116 @@
+"""The commands that read and run a job's leg. The plan defines it, or else the inputs of a workflow's own call."""
+
+import json
+import re
+from typing import Any
+
+from .. import libraries
+from ..images import for_leg
+from ..job import StepError, inputs, output, setting, temporary
+from ..packages import dist
+from ..release_tag import hide_other_tags
+from ..settings import Settings
+from ..tasks import LegDefinition, RunPlan
+from . import cache, shell
+from .running import run_leg
+
+
+def read() -> None:
+    """Tell the action which of its steps the leg needs."""
+    leg, _ = _leg_and_plan()
+    uses_actions_cache = leg.cache and not leg.nodes  # A pool's nodes restore and save their caches themselves.
+    output("python", "" if leg.image else leg.python)
+    output("artifacts", "\n".join(leg.artifacts))
+    for name, is_needed in {
+        "staged": leg.staged,
+        "wheel": leg.wheel,
+        "restores-cache": uses_actions_cache and cache.may_restore(),
+        "saves-cache": uses_actions_cache and cache.may_save(),
+    }.items():
+        output(name, "true" if is_needed else "")
+
+
+def main() -> None:
+    (leg, plan), settings = _leg_and_plan(), Settings.load()
+    if not plan and _is_on_own_image(leg) and not leg.staged and settings.images:
+        libraries.enter("plan")  # With no plan, this job has to read the image config.
+    secrets = shell.secrets(leg.secrets if plan else None)
+    if settings.packages:
+        hide_other_tags()
+    if leg.wheel and not plan:
+        _list_the_callers_wheels()
+    commit = inputs().get("approved-commit") or setting("GITHUB_SHA")
+    try:
+        run_leg(leg, secrets, lambda: _image(leg, settings, plan, commit))
+    except StepError:
+        if plan and leg.name not in settings.builds:
+            shell.say_how_to_repeat(leg.name, settings)
+        raise
+
+
+def for_a_developer() -> None:
+    """What `slipway run` starts. The repo's own image is built from the files as they are."""
+    leg, settings = LegDefinition(**json.loads(setting("LEG_DEFINITION"))), Settings.load()
+
+    def find_image() -> str:
+        return for_leg.from_work_tree(leg, settings, setting("GITHUB_SHA")) if _is_on_own_image(leg) else leg.image
+
+    run_leg(leg, shell.secrets(leg.secrets), find_image)
+
+
+def _leg_and_plan() -> tuple[LegDefinition, RunPlan | None]:
+    if not (given := inputs()).get("plan"):
+        return _from_inputs(given), None
+    plan = RunPlan.load(given["plan"])
+    return LegDefinition(**plan.definition("leg", given["name"])), plan
+
+
+def _from_inputs(given: dict[str, Any]) -> LegDefinition:
+    def listed(name: str) -> list[str]:
+        return [line for line in (given.get(name) or "").splitlines() if line.strip()]
+
+    if not given.get("command"):
+        raise StepError(f"The leg {given['name']} has nothing to run. Give it the input `command`.")
+    return LegDefinition(
+        name=given["name"],
+        command=given["command"],
+        image=given.get("image") or "",
+        python=given.get("python") or "",
+        nodes=int(given.get("nodes") or 1) if given.get("pool") else 0,
+        env=_variables(given.get("env") or "{}"),
+        cache=listed("cache"),
+        artifacts=listed("artifacts"),
+        docker_options=listed("docker-options"),
+        workdir=given.get("workdir") or LegDefinition.workdir,
+        keep_entrypoint=given.get("keep-entrypoint") == "true",
+        staged=bool(given.get("staged")),
+        wheel=bool(given.get("wheel")),
+    )
+
+
+def _variables(text: str) -> dict[str, str]:
+    try:
+        found = json.loads(text) or {}
+    except ValueError:
+        found = None
+    if not isinstance(found, dict) or not all(re.fullmatch(r"(?a)(?!\d)\w+", name) for name in found):
+        raise StepError('The input `env` must be a JSON object of variables, such as {"SEED": "1"}.')
+    return {name: str(value) for name, value in found.items()}
+
+
+def _is_on_own_image(leg: LegDefinition) -> bool:
+    return bool(leg.image) and not any(mark in leg.image for mark in "/:@")
+
+
+def _image(leg: LegDefinition, settings: Settings, plan: RunPlan | None, commit: str) -> str:
+    if not _is_on_own_image(leg):
+        return leg.image
+    if not settings.images:
+        raise StepError(f'"{leg.image}" would be an IMAGE_NAME, but the repo has no `images`. Give its tag too.')
+    return for_leg.resolve(leg, settings, plan, commit)
+
+
+def _list_the_callers_wheels() -> None:
+    """A workflow of the repo's own uploads bare wheels as the artifact dist. They are tested as a release's are."""
+    if wheels := sorted(temporary("dist").glob("*.whl")):
+        dist.save([dist.Built(wheel.name, *wheel.name.split("-")[:2]) for wheel in wheels])

@@ -1,0 +1,153 @@
+"""Where a leg's command runs: in a container on this runner, in one on each node of a pool, or on the runner."""
+
+import os
+import re
+import shlex
+import subprocess
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..job import run, tell
+from ..packages.wheel_leg import SEEN
+from ..tasks import LegDefinition
+from .shell import environment
+
+_RESULTS = ("test-results/**/*", ".coverage", ".coverage.*")
+# The checkout belongs to another user than the image's. Git before 2.38 takes safe.directory only from a file, and
+# some callers of git drop its variables. The variables still serve a command that changes HOME.
+_TRUST_CHECKOUT = """\
+export GIT_CONFIG_COUNT=1 GIT_CONFIG_KEY_0=safe.directory GIT_CONFIG_VALUE_0='*'
+trust_checkout() { printf '\\n[safe]\\n\\tdirectory = %s\\n\\tdirectory = *\\n' "$PWD" >> "$1"; } 2>/dev/null
+trust_checkout "$HOME/.gitconfig" || {
+  mkdir -p /tmp/slipway-config/git 2>/dev/null && trust_checkout /tmp/slipway-config/git/config &&
+    export XDG_CONFIG_HOME=/tmp/slipway-config
+} || true"""
+# Docker 29 starts a container with a soft limit of 1,024, which PyTorch's data loaders soon reach.
+_RAISE_OPEN_FILES = 'ulimit -n "$(ulimit -Hn)" 2>/dev/null || true'
+
+
+@dataclass
+class Cache:
+    """By default, no cache."""
+
+    folder: Path | None = None
+    """It has a subfolder for each of `mounts`. A pool's nodes keep their own."""
+    mounts: dict[str, str] = field(default_factory=dict)
+    """Where a container has each part of the cache, by the part's name."""
+    commands: list[str] = field(default_factory=list)
+    close: Callable[[], None] = lambda: None
+
+
+class OnRunner:
+    def __init__(self, python: str) -> None:
+        self._python, self.workdir = Path(python), str(Path.cwd())
+
+    def __str__(self) -> str:
+        return f"on the runner, with {self._python}"
+
+    def commands(self) -> list[str]:
+        """These do what setup-python was told to leave undone, so that only the command has this Python."""
+        programs, libraries = (
+            shlex.quote(str(path)) for path in (self._python.parent, self._python.parents[1] / "lib")
+        )
+        return [f'export PATH={programs}:"$PATH" LD_LIBRARY_PATH={libraries}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"']
+
+    def run(self, script: list[str], secrets: dict[str, str], cache: Cache) -> int:
+        return subprocess.run(script, env=environment() | secrets).returncode
+
+    def explain_failure(self) -> None:
+        """The runner hides nothing from the command, so there is nothing to add."""
+
+
+class _InImage:
+    def __init__(self, leg: LegDefinition, image: str) -> None:
+        self._leg, self._image, self.workdir = leg, image, leg.workdir
+
+    def __str__(self) -> str:
+        return f"in {self._image}"
+
+    def commands(self) -> list[str]:
+        return [_TRUST_CHECKOUT, _RAISE_OPEN_FILES]
+
+    def explain_failure(self) -> None:
+        """Point out what the image has and the command could not use."""
+        listing = self._as_root("ls", "-A", self.workdir).stdout.splitlines()
+        if hidden := [name for name in listing if not Path(name).exists()]:
+            tell(
+                "warning",
+                f"The checkout is mounted at {self.workdir}, which hides the image's own {', '.join(hidden[:5])}. "
+                "If the leg needs them, mount it elsewhere, as with `workdir: /src`.",
+            )
+        argv = ["docker", "image", "inspect", "--format", '{{join .Config.Entrypoint " "}}', self._image]
+        entrypoint = subprocess.run(argv, capture_output=True, text=True, errors="replace").stdout.strip()
+        if entrypoint and not self._leg.keep_entrypoint:
+            advice = "If it activates an environment that the leg needs, set `keep_entrypoint: true`."
+            tell("notice", f"The image's entrypoint, {entrypoint}, was not run. {advice}")
+
+    def _as_root(
+        self, program: str, *arguments: str, volumes: tuple[str, ...] = ()
+    ) -> subprocess.CompletedProcess[str]:
+        argv = ["docker", "run", "--rm", "--pull=never", "--network=none", "--user=0", *volumes]
+        argv += [f"--entrypoint={program}", self._image, *arguments]
+        return subprocess.run(argv, capture_output=True, text=True, errors="replace")
+
+
+class InContainer(_InImage):
+    def run(self, script: list[str], secrets: dict[str, str], cache: Cache) -> int:
+        folders = [Path.cwd(), *filter(None, [cache.folder])]
+        # The image may run as any user.
+        run("chmod", "-R", "a+rwX", *map(str, folders))
+        name = f"slipway-leg-{uuid.uuid4().hex[:12]}"
+        argv = ["docker", "run", "--rm", "--init", f"--name={name}", "--ipc=host", f"--workdir={self.workdir}"]
+        argv += [f"--volume={Path.cwd()}:{self.workdir}", *(f"--env={secret}" for secret in secrets)]
+        argv += [f"--volume={cache.folder}/{part}:{inside}" for part, inside in cache.mounts.items()]
+        argv += self._leg.docker_options
+        argv += [self._image, *script] if self._leg.keep_entrypoint else ["--entrypoint=sh", self._image, *script[1:]]
+        try:
+            return subprocess.run(argv, env=environment() | secrets).returncode
+        except KeyboardInterrupt:
+            # The job was cancelled or timed out, and a self-hosted runner would be left with the container.
+            subprocess.run(["docker", "rm", "--force", name], capture_output=True)
+            raise
+        finally:
+            self._take_back(folders)
+
+    def _take_back(self, folders: list[Path]) -> None:
+        """The container wrote as its own user. The runner has to read those files, and its next job to delete them."""
+        if not any(map(_has_foreign_files, folders)):
+            return
+        volumes = tuple(f"--volume={folder}:/taken/{index}" for index, folder in enumerate(folders))
+        if (
+            done := self._as_root("chown", "-hR", f"{os.geteuid()}:{os.getegid()}", "/taken", volumes=volumes)
+        ).returncode:
+            tell("warning", f"The leg's files still belong to the container's user: {done.stderr.strip()}")
+
+
+class OnPool(_InImage):
+    def run(self, script: list[str], secrets: dict[str, str], cache: Cache) -> int:
+        argv = ["slipway-node", "run", f"--nodes={self._leg.nodes}", f"--image={self._image}"]
+        argv += [f"--workdir={self.workdir}", *(f"--env={secret}" for secret in secrets)]
+        argv += [f"--collect={glob}" for glob in (*kept_files(self._leg), SEEN)]
+        argv += [f"--cache={part}:{inside}" for part, inside in cache.mounts.items()]
+        argv += [f"--option={option}" for option in self._leg.docker_options]
+        argv += ["--keep-entrypoint"] if self._leg.keep_entrypoint else []
+        return subprocess.run([*argv, "--", *script], env=environment() | secrets).returncode
+
+
+Place = OnRunner | InContainer | OnPool
+
+
+def _has_foreign_files(folder: Path) -> bool:
+    entries = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
+    return any(entry.lstat().st_uid != os.geteuid() for entry in entries)
+
+
+def kept_files(leg: LegDefinition) -> list[str]:
+    """Return pathlib's globs for the leg's results and artifacts.
+
+    To upload-artifact, a folder stands for all in it, and `**.txt` is `*.txt`.
+    """
+    paths = [Path(re.sub(r"(?<=[^/])\*{2,}|\*{2,}(?=[^/])", "*", line)) for line in leg.artifacts]
+    return [*_RESULTS, *(str(glob) for path in paths for glob in (path, path / "**/*") if glob.parts)]

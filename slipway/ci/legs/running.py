@@ -1,0 +1,61 @@
+"""Runs one leg's command, with the checkout as its working directory, and records how it went."""
+
+import time
+from collections.abc import Callable
+
+from ..disk import free_disk
+from ..job import StepError, setting
+from ..packages import wheel_leg
+from ..tasks import LegDefinition
+from . import shell
+from .cache import open_cache
+from .places import InContainer, OnPool, OnRunner, Place
+from .results import Results
+
+
+def run_leg(leg: LegDefinition, secrets: dict[str, str], find_image: Callable[[], str]) -> None:
+    """Finding the image can take a build, whose failure is the leg's too."""
+    results = Results(leg, secrets.values())
+    try:
+        _run(leg, _place(leg, find_image), secrets, results)
+        results.outcome = "passed"
+    except StepError as error:
+        results.outcome, results.cause = "failed", str(error)
+        raise
+    except KeyboardInterrupt:
+        raise StepError(f"The leg {leg.name} was cancelled, or took longer than its timeout_minutes.") from None
+    finally:
+        results.save()
+
+
+def _place(leg: LegDefinition, find_image: Callable[[], str]) -> Place:
+    if leg.image:
+        free_disk()
+        return OnPool(leg, find_image()) if leg.nodes else InContainer(leg, find_image())
+    if not leg.python:
+        raise StepError(f"The leg {leg.name} has nothing to run in. Give it the input `image`, or `python`.")
+    return OnRunner(setting("LEG_PYTHON"))
+
+
+def _run(leg: LegDefinition, place: Place, secrets: dict[str, str], results: Results) -> None:
+    cache = open_cache(leg.cache, place)
+    print(f"Running {leg.name} {place}", flush=True)
+    wheel = wheel_leg.prepare(leg) if leg.wheel else []
+    preparation = [*cache.commands, *shell.variables(leg), *place.commands(), *wheel]
+    started = time.monotonic()
+    try:
+        with results.watching():
+            status = place.run(shell.script(place.workdir, preparation, leg.command), secrets, cache)
+    finally:
+        results.seconds = time.monotonic() - started
+        results.read(place.workdir)
+    if status:
+        if not results.any_passed:
+            place.explain_failure()
+        if leg.wheel:
+            wheel_leg.explain_failure()
+        results.annotate()
+        raise StepError(f"The leg {leg.name} failed with status {status}{results.headline()}.")
+    if leg.wheel:
+        wheel_leg.judge(leg)
+    cache.close()
