@@ -52,7 +52,7 @@ def open_cache(entries: list[str], place: Place) -> Cache:
     cache = Cache()
     if not entries:
         return cache
-    root = temporary("cache")
+    root = temporary("cache").resolve()
     for entry in dict.fromkeys(entries):
         part = _part(entry)
         if entry not in _TOOLS and not entry.startswith(("/", "~/")):

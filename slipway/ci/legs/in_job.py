@@ -37,7 +37,7 @@ def main() -> None:
     secrets = shell.secrets(leg.secrets if plan else None)
     if settings.packages:
         hide_other_tags()
-    if leg.wheel and not plan:
+    if leg.wheel and not plan and not temporary("dist", "release.json").exists():
         _list_the_callers_wheels()
     commit = inputs().get("approved-commit") or setting("GITHUB_SHA")
     try:
@@ -112,5 +112,7 @@ def _image(leg: LegDefinition, settings: Settings, plan: RunPlan | None, commit:
 
 def _list_the_callers_wheels() -> None:
     """A workflow of the repo's own uploads bare wheels as the artifact dist. They are tested as a release's are."""
-    if wheels := sorted(temporary("dist").glob("*.whl")):
-        dist.save([dist.Built(wheel.name, *wheel.name.split("-")[:2]) for wheel in wheels])
+    names = [(file.name, *file.name.split("-")[:2]) for file in sorted(temporary("dist").glob("*-*.whl"))]
+    if not names:
+        raise StepError("The input `wheel` is true, and the run's artifact dist has no wheel at its top.")
+    dist.save([dist.Built(name, project, version) for name, project, version in names])
