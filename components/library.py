@@ -145,7 +145,7 @@ class Library(Component):
                 SecretArgs(name=each.name, value=args.config.get(each.value, self._key), environment=each.environment)
                 for each in required.secrets
             ],
-            variables={variable.name: self._value_of(variable) for variable in required.variables},
+            variables={**args.observed.former_variables, **{v.name: self._value_of(v) for v in required.variables}},
             observed=args.observed.secrets,
         )
 

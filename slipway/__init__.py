@@ -4,4 +4,4 @@ Our code runs in four places: `ci` in a library's jobs, `controller` on AWS Lamb
 rest on a person's machine or in the infrastructure repo's jobs. Each package's docstring says more.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

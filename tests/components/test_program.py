@@ -13,7 +13,7 @@ from slipway.spec import load_stack
 from tests.components.engine import ACCOUNT
 from tests.components.program import declare_stack
 from tests.judges import iam_allows
-from tests.platform.release import pinned_resources, write_released_example
+from tests.platform.release import RELEASES, pinned, recorded_state, write_released_example
 from tests.spec.projects import HEAD, load, write
 
 GATES = ["pr-cpu gate", "pr-gpu gate", "pr-docker gate"]
@@ -23,16 +23,18 @@ ISSUER = "token.actions.githubusercontent.com"
 @pytest.fixture(scope="module")
 def example(tmp_path_factory):
     project = tmp_path_factory.mktemp("project")
-    write_released_example(project)
+    write_released_example(project, "0.2.0")
     with chdir(project):
         return declare_stack(load_stack(project, "sandbox"))
 
 
-def test_every_resource_of_the_release_keeps_its_urn_its_parent_and_its_retain_flag(example):
+@pytest.mark.parametrize("version", RELEASES)
+def test_every_resource_of_a_release_keeps_its_urn_its_parent_and_its_retain_flag(example, version):
     declared = {each.urn: (each.request.parent, each.request.retainOnDelete) for each in example.resources}
-    # A file's own resource is declared only while the state holds it.
-    pinned = {urn: each for urn, each in pinned_resources().items() if ":RepositoryFile::" not in urn}
-    assert {urn: declared.get(urn) for urn in pinned} == pinned
+    only_while_the_state_holds_them = (":RepositoryFile::", "/variables/IMAGE_")
+    released = pinned(recorded_state(version))
+    kept = {urn: each for urn, each in released.items() if not any(x in urn for x in only_while_the_state_holds_them)}
+    assert {urn: declared.get(urn) for urn in kept} == kept
 
 
 def test_each_branch_gets_its_files_after_the_secrets_and_before_the_gates_are_required(example):

@@ -12,13 +12,15 @@ import pytest
 
 from tests.platform.branches import History
 from tests.platform.recovery import kill_at, outcome, recover
-from tests.platform.release import released_program
+from tests.platform.release import RELEASES, released_program
 from tests.platform.stacks import LEG, LINTED, edit, now, stack
 
 pytestmark = pytest.mark.slow
 
 SEED = os.environ.get("SLIPWAY_TEST_SEED", "0")
 FULL = {"teams": {"infra": "admin"}, "tests": {"cpu": {**LEG, "when": "pr"}}, "release": {"pypi": "token"}}
+TWO_BRANCHES = {**FULL, "protect": ["dev"]}
+GRANTED = {"teams": FULL["teams"], "grants": {}, "release": FULL["release"]}
 WITH_IMAGES = {**LINTED, "images": {"matrix": "docker/images.yaml"}}
 REPO_WRITES = "/repos"
 
@@ -27,7 +29,7 @@ REPO_WRITES = "/repos"
 class Change:
     before: dict
     after: dict
-    from_the_release: bool = False
+    release: str | None = None
 
 
 CHANGES = {
@@ -37,7 +39,8 @@ CHANGES = {
     "add a pipeline": Change({"model": LINTED}, {"model": WITH_IMAGES}),
     "remove a pipeline": Change({"model": WITH_IMAGES}, {"model": LINTED}),
     "remove a repo": Change({"model": FULL}, {}),
-    "migration": Change({"model": {**FULL, "protect": ["dev"]}}, {"model": {**FULL, "protect": ["dev"]}}, True),
+    "hand over": Change({"model": TWO_BRANCHES}, {"model": {**GRANTED, "protect": ["dev"]}}),
+    **{f"upgrade from {each}": Change({"model": TWO_BRANCHES}, {"model": TWO_BRANCHES}, each) for each in RELEASES},
 }
 IN_CI = ("rename",)
 
@@ -60,7 +63,7 @@ def writes(box):
 def about_to_change(new_sandbox, change):
     box = new_sandbox(stack(change.before or change.after))
     if change.before:
-        with released_program(box) if change.from_the_release else nullcontext():
+        with released_program(box, change.release) if change.release else nullcontext():
             box.up()
         edit(box, change.after)
     box.github.clear_requests()

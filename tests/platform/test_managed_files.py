@@ -30,7 +30,7 @@ def live(box, name):
 def test_the_releases_state_migrates_amid_hand_edits_a_rename_and_the_removal_of_a_pipeline(new_sandbox):
     with_images = {**LINTED, "images": {"matrix": "docker/matrix.yaml"}}
     box = new_sandbox(stack({"edited": LINTED, "shrink": with_images, "old-name": LINTED}))
-    with released_program(box):
+    with released_program(box, "0.1.0"):
         box.up()
     box.github.commit(
         "acme/edited", "main", {".github/bin/gate.py": None, WORKFLOW: live(box, "edited")[WORKFLOW] + "#\n"}
@@ -66,12 +66,6 @@ def test_the_component_works_alone_explains_a_refusal_and_keeps_no_token(new_san
     box.up()
     assert live(box, "mine") == {"__init__.py": "", ".github/a.md": "é\n"}
     assert box.env["GITHUB_TOKEN"] not in box.pulumi("stack", "export", "--show-secrets").stdout
-
-    main.write_text(main.read_text().replace('"docs"', '"renamed"'))
-    box.up()
-    assert live(box, "mine") == {"__init__.py": "", ".github/a.md": "é\n"}
-    main.write_text(main.read_text().replace('"renamed"', '"docs"'))
-    box.up()
 
     box.github.commit("acme/mine", "main", {".github/a.md": "edited by hand"})
     shown = box.pulumi("preview", "--refresh", "--diff").stdout.rpartition("(update)")[2]

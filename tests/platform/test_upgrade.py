@@ -1,4 +1,4 @@
-"""The example stack is deployed by the release, updated by today's program, and then given resources of its own."""
+"""The example stack is deployed by a release, updated by today's program, and then given resources of its own."""
 
 import json
 import shutil
@@ -11,21 +11,21 @@ from slipway.sandbox.sandbox import Sandbox
 from slipway.workflows import files_of
 from tests.judges import iam_allows
 from tests.platform.branches import History
-from tests.platform.release import pinned_resources, released_program, resources_in_state, write_released_example
+from tests.platform.release import pinned, recorded_state, released_program, resources_in_state, write_released_example
 from tests.platform.stacks import watched_up
 from tests.sandbox.projects import CHECKOUT, QUICKLY, new_project
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def upgrade(tmp_path_factory):
+@pytest.fixture(scope="module", params=["0.2.0", pytest.param("0.1.0", marks=pytest.mark.exhaustive)])
+def upgrade(request, tmp_path_factory):
     box = Sandbox(new_project(tmp_path_factory.mktemp("project")))
-    write_released_example(box.project)
+    write_released_example(box.project, request.param)
     box.start()
     try:
         box.seed()
-        with released_program(box):
+        with released_program(box, request.param):
             box.up(env=QUICKLY)
         before = resources_in_state(box)
         _, snapshots = watched_up(box)
@@ -36,18 +36,15 @@ def upgrade(tmp_path_factory):
         box.up("--refresh", env=QUICKLY)
         writes = [f"{each.method} {each.path}" for each in box.github.requests(bodies=False) if each.write]
         history = History(box.github, snapshots, "acme/trainer")
-        yield SimpleNamespace(box=box, before=before, after=after, history=history, later_writes=writes)
+        yield SimpleNamespace(
+            version=request.param, box=box, before=before, after=after, history=history, later_writes=writes
+        )
     finally:
         box.stop()
 
 
-def test_the_pinned_list_is_what_the_release_deploys(upgrade):
-    deployed = {
-        urn: (each["parent"], each.get("retainOnDelete", False))
-        for urn, each in upgrade.before.items()
-        if "parent" in each
-    }
-    assert deployed == pinned_resources()
+def test_the_recorded_state_is_what_the_release_deploys(upgrade):
+    assert pinned(upgrade.before.values()) == pinned(recorded_state(upgrade.version))
 
 
 def test_nothing_is_lost_moved_or_replaced(upgrade):
@@ -76,7 +73,7 @@ def test_a_branch_gets_todays_files_in_one_commit_and_never_lacks_a_workflow(upg
     assert {path: data.decode() for path, data in last.items() if path != "README.md"} == wanted
 
 
-def test_the_next_update_only_drops_the_files_old_resources_and_writes_nothing_to_github(upgrade):
+def test_the_next_update_with_a_refresh_writes_nothing_to_github_and_keeps_no_resource_for_each_file(upgrade):
     assert upgrade.later_writes == []
     assert [urn for urn in resources_in_state(upgrade.box) if ":RepositoryFile::" in urn] == []
 
