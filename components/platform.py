@@ -1,7 +1,6 @@
 """The Pulumi program: load, derive, observe, declare."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import pulumi
@@ -37,7 +36,7 @@ def declare_platform() -> Platform:
         derived = derive(source.stack, pins)
         _stop_on(source, derived.problems)
 
-        observed = replace(observe(project, derived, report), pinned_images=pins)
+        observed = observe(project, derived, report)
         _stop_on(source, observed.problems)
         for warning in observed.warnings:
             pulumi.log.warn(warning)

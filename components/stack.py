@@ -109,7 +109,6 @@ def _library_args(
         derived=derived.repos[key],
         observed=observed.repos[key],
         organization=observed.organization,
-        pinned_images=observed.pinned_images,
         config=config,
         oidc_provider_arn=oidc_provider_arn,
         tools=tools,

@@ -2,9 +2,7 @@
 # `previews` section has been deployed. Written by: python -m slipway.previews write-workflow
 #
 # Use no cache here: whatever a run saves, the default branch would restore.
-
 name: previews
-
 on: # zizmor: ignore[dangerous-triggers] only the default branch may reach the secrets, and the plan job decides what runs
   pull_request_target:
   issue_comment:
@@ -12,9 +10,7 @@ on: # zizmor: ignore[dangerous-triggers] only the default branch may reach the s
   schedule:
     - cron: "43 5 * * *"
   workflow_dispatch:
-
 permissions: {}
-
 concurrency:
   group: previews-${{ github.event.comment.id || github.event.pull_request.number || github.ref }}
   cancel-in-progress: true
@@ -28,11 +24,8 @@ jobs:
       || (github.event.issue.pull_request && startsWith(github.event.comment.body, '/preview')))
     runs-on: ubuntu-24.04
     timeout-minutes: 10
-    permissions:
-      contents: read
-      pull-requests: read # to find its head commit
-    outputs:
-      plan: ${{ steps.plan.outputs.plan }}
+    permissions: {contents: read, pull-requests: read} # to find its head commit
+    outputs: {plan: "${{ steps.plan.outputs.plan }}"}
     steps:
       - name: Check out the default branch
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -42,8 +35,7 @@ jobs:
 
       - name: Set up Python
         uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with:
-          python-version: "3.12"
+        with: {python-version: "3.12"}
 
       - name: Install Slipway
         run: make setup
@@ -71,8 +63,7 @@ jobs:
     if: fromJSON(needs.plan.outputs.plan).targets[0]
     runs-on: ubuntu-24.04
     timeout-minutes: 60
-    permissions:
-      id-token: write # to assume the read-only role
+    permissions: {id-token: write} # to assume the read-only role
     strategy:
       fail-fast: false
       matrix:
@@ -92,16 +83,14 @@ jobs:
 
       - name: Set up Python
         uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with:
-          python-version: "3.12"
+        with: {python-version: "3.12"}
 
       - name: Install Slipway
         run: make setup
 
       - name: Install Pulumi
         uses: pulumi/actions@8e5e406f4007fca908480587cb9893c07090f58d # v7.0.0
-        with:
-          pulumi-version: "^3"
+        with: {pulumi-version: "^3"}
 
       - name: Assume the read-only role
         if: matrix.target.role
@@ -137,10 +126,7 @@ jobs:
       && fromJSON(needs.plan.outputs.plan).task != 'nothing'
     runs-on: ubuntu-24.04
     timeout-minutes: 10
-    permissions:
-      contents: read
-      issues: write # to report drift
-      pull-requests: write # to comment
+    permissions: {contents: read, issues: write, pull-requests: write} # to report drift, and to comment
     steps:
       - name: Check out the default branch
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
@@ -149,8 +135,7 @@ jobs:
 
       - name: Set up Python
         uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
-        with:
-          python-version: "3.12"
+        with: {python-version: "3.12"}
 
       - name: Install Slipway
         run: make setup

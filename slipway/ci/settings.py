@@ -51,8 +51,10 @@ class Settings:
     production: bool = False
     index_url: str = ""
     """The index that serves a tag's packages, if the repo has a release."""
-    pins: dict[str, str] | None = None
-    """Each outside image with its digest, by its reference. None if the plan is to resolve them."""
+    pins: dict[str, str] = field(default_factory=dict)
+    """Each outside image that the stack names, with its digest, by its reference."""
+    resolves_tags: bool = False
+    """Whether the library names outside images itself, so that the plan has to look them up."""
     images: ImageSettings | None = None
     packages: dict[str, dict[str, Any]] = field(default_factory=dict)
     """The packages that a release builds, by name. The name is empty if the stack lists none."""

@@ -97,7 +97,6 @@ class RunPlan:
     """The ids of the tasks that this run starts, by TRACK/STAGE."""
     problems: list[str] = field(default_factory=list)
     """What fails the gate, whatever passes."""
-    is_draft: bool = False
     idle_runs: dict[str, int] = field(default_factory=dict)
     """The attempt of each earlier run, by its id, that ended without running a task."""
     images: list[dict[str, Any]] | None = None

@@ -105,8 +105,6 @@ class Observed:
     organization: Organization
     repos: Mapping[str, ObservedRepo] = field(default_factory=dict)
     infrastructure: ObservedInfrastructure | None = None
-    pinned_images: Mapping[str, str] = field(default_factory=dict)
-    """Each outside image's reference with its digest appended, by the reference."""
     tools_visibility: str | None = None
     """The tools repo's visibility now, if it exists."""
     oidc_provider_arn: str | None = None

@@ -33,6 +33,11 @@ class Release(Section):
         return bool(self.pypi or self.packages)
 
     @property
+    def all_packages(self) -> dict[str, Package]:
+        """Without `packages`, only the build tells the name of the one at the repo's root."""
+        return self.packages or {"": Package()}
+
+    @property
     def builds(self) -> dict[str, tuple[str, Wheels]]:
         """Each build of wheels by the repo's own command, with its package's name, by the name of its job."""
         names = {_job_name(name): name for name in self.packages}

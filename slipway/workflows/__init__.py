@@ -1,4 +1,4 @@
-"""From a stack to each repo's managed files, and to what those files need from the platform."""
+"""From a stack to each repo's managed files, and to what those files need from the platform. Runs in the program."""
 
 from collections.abc import Mapping
 
@@ -9,13 +9,15 @@ from . import limits
 from .derived import Derived, DerivedRepo
 from .files import is_managed, render
 from .pipelines.daily import daily
-from .pipelines.pull_requests import pr_cpu, pr_docker, pr_gpu, pr_gpu_secrets
+from .pipelines.pull_requests import pull_request_pipeline
 from .pipelines.push import push
 from .pipelines.release import release
 from .renderer import Renderer
 from .requirements import Requirements
 
 __all__ = ["derive", "derive_repo", "files_of", "is_managed", "problems_of", "requirements_of"]
+
+_OFF_PULL_REQUESTS = {"push": push, "daily": daily, "release": release}
 
 
 def derive(stack: Stack, pins: Mapping[str, str] | None = None) -> Derived:
@@ -24,7 +26,7 @@ def derive(stack: Stack, pins: Mapping[str, str] | None = None) -> Derived:
 
 
 def derive_repo(stack: Stack, key: str, pins: Mapping[str, str] | None = None) -> DerivedRepo:
-    renderer = _draft(stack, key)
+    renderer = _draft(stack, key, pins)
     files = render(renderer)
     return DerivedRepo(renderer.requirements(), files, tuple(limits.problems(renderer, files)))
 
@@ -42,11 +44,12 @@ def requirements_of(stack: Stack, key: str) -> Requirements:
 
 def files_of(stack: Stack, key: str, pins: Mapping[str, str] | None = None) -> dict[str, str]:
     """Return the repo's managed files by path, in the order in which they are safe to write."""
-    return render(_draft(stack, key))
+    return render(_draft(stack, key, pins))
 
 
-def _draft(stack: Stack, key: str) -> Renderer:
-    renderer = Renderer(stack, key)
-    for pipeline in (pr_cpu, pr_gpu, pr_gpu_secrets, pr_docker, push, daily, release):
-        pipeline(renderer)
+def _draft(stack: Stack, key: str, pins: Mapping[str, str] | None = None) -> Renderer:
+    renderer = Renderer(stack, key, pins)
+    for name in renderer.planned:
+        if name != "release-docker":  # The release calls it.
+            _OFF_PULL_REQUESTS.get(name, pull_request_pipeline)(renderer, name)
     return renderer

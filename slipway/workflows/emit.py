@@ -22,14 +22,11 @@ class Folded:
     lines: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Document:
-    """A tree that reaches a step as YAML text, with no expression in it evaluated."""
-
-    tree: "Node"
+class Inline(dict[str, "Node"]):
+    """A short map, written on one line."""
 
 
-Node: TypeAlias = str | int | float | bool | Noted | Folded | Document | Sequence["Node"] | Mapping[str, "Node"] | None
+Node: TypeAlias = str | int | float | bool | Noted | Folded | Sequence["Node"] | Mapping[str, "Node"] | None
 Tree: TypeAlias = dict[str, Node]
 
 _PLAIN = re.compile(r"(?:[A-Za-z_$/]|\.[/a-z]+[/.])[ -~]*")
@@ -47,28 +44,30 @@ def literal(text: str) -> str:
     return text.replace("${{", "${{ '${{' }}")
 
 
-def json_text(value: object) -> str:
-    """Return JSON in which GitHub finds no expression."""
-    return json.dumps(value).replace("${{", "\\u0024{{")
-
-
-def json_by_line(entries: Mapping[str, object]) -> str:
-    """Return a JSON object with one entry a line, in which GitHub finds no expression."""
-    lines = ",\n".join(f"  {json_text(name)}: {json_text(entry)}" for name, entry in entries.items())
-    return f"{{\n{lines}\n}}\n"
-
-
 def comment(text: str) -> str:
     return "\n".join(f"# {line}".rstrip() for line in text.splitlines())
 
 
 def dump(tree: Mapping[str, Node], header: str = "") -> str:
     """Return the tree as YAML text, with `header` as its opening comment."""
-    blocks = [comment(header)] if header else []
+    lines = [comment(header)] if header else []
     for key, value in tree.items():
+        lines += [""] if key == "jobs" else []
         # GitHub reads YAML 1.2, where this `on` is text.
-        blocks.append("\n".join(_entry(f"{key}:" if key == "on" else f"{_scalar(key)}:", value, key in _SPACED)))
-    return "\n\n".join(blocks) + "\n"
+        lines += _entry(f"{key}:" if key == "on" else f"{_scalar(key)}:", value, key in _SPACED)
+    return "\n".join(lines) + "\n"
+
+
+def _compact(key: str, value: Node) -> Node:
+    """Put a job's permissions on one line, with the reasons for them after it, and likewise a lone input."""
+    if key == "permissions" and isinstance(value, Mapping):
+        levels = Inline({scope: each.value if isinstance(each, Noted) else each for scope, each in value.items()})
+        reasons = dict.fromkeys(each.comment for each in value.values() if isinstance(each, Noted))
+        return Noted(levels, ", and ".join(reasons)) if reasons else levels
+    if key in ("with", "secrets", "outputs") and isinstance(value, Mapping) and len(value) == 1:
+        [item] = value.values()
+        return Inline(value) if isinstance(item, str) and len(item) < 60 and "\n" not in item else value
+    return value
 
 
 def _entry(lead: str, value: Node, spaced: bool = False) -> Iterator[str]:
@@ -85,8 +84,8 @@ def _entry(lead: str, value: Node, spaced: bool = False) -> Iterator[str]:
 
 
 def _layout(value: Node, spaced: bool = False) -> tuple[str, list[str]]:
-    if isinstance(value, Document):
-        return "|", literal("\n".join(_block(value.tree))).split("\n")
+    if isinstance(value, Inline):
+        return _inline(value), []
     if isinstance(value, Folded):
         return ">-", list(value.lines)
     if isinstance(value, str):
@@ -100,15 +99,23 @@ def _layout(value: Node, spaced: bool = False) -> tuple[str, list[str]]:
     return ("" if value is None else json.dumps(value)), []
 
 
+def _inline(value: Node) -> str:
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{_scalar(key)}: {_inline(item)}' for key, item in value.items())}}}"
+    if isinstance(value, str):
+        return _quoted(value) if set(value) & set(",[]{}?:") else _scalar(value)
+    return f"[{', '.join(map(_inline, value))}]" if isinstance(value, Sequence) else json.dumps(value)
+
+
 def _block(value: Node, spaced: bool = False) -> list[str]:
     if isinstance(value, Mapping):
-        entries = [_entry(f"{_scalar(key)}:", item, key in _SPACED) for key, item in value.items()]
+        entries = [_entry(f"{_scalar(key)}:", _compact(key, item), key in _SPACED) for key, item in value.items()]
     else:
         assert isinstance(value, Sequence)
         entries = [_entry("-", item) for item in value]
     lines: list[str] = []
     for entry in entries:
-        if spaced and lines:
+        if spaced and lines and (isinstance(value, Mapping) or len(entries) > 2):
             lines.append("")
         lines += entry
     return lines
@@ -123,8 +130,10 @@ def _text(value: str) -> tuple[str, list[str]]:
 
 
 def _scalar(value: str) -> str:
-    if _PLAIN.fullmatch(value) and not _NOT_TEXT.fullmatch(value):
-        return value
+    return value if _PLAIN.fullmatch(value) and not _NOT_TEXT.fullmatch(value) else _quoted(value)
+
+
+def _quoted(value: str) -> str:
     if '"' in value and "'" not in value and value.isprintable():
         return f"'{value}'"
     quoted = json.dumps(value, ensure_ascii=False)

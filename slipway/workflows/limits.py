@@ -1,27 +1,32 @@
-"""Finds what would keep a repo's generated workflows from starting."""
+"""Finds what would keep a repo's generated workflows from starting, or a run of them from fitting GitHub's limits."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from slipway.ci.plan import limits as of_a_run
+from slipway.ci.plan.due import due
+from slipway.ci.plan.pipelines import ImageToBuild, Occasion, Pipeline
+from slipway.ci.plan.stages import schedule
+from slipway.ci.tasks import RunPlan
 from slipway.spec import Repo
 from slipway.spec.fields import Section
 from slipway.spec.problems import Problem
 
 from .emit import Node, Noted
+from .lock import settings_of
 from .renderer import Renderer, workflow_path
+from .stages import Chain, Room
 
 _FILE_BYTES = 500_000
 _EXPRESSION_CHARACTERS = 21_000
 _VALUE_BYTES = 120_000
-"""Linux allows 128 KiB for one argument or one environment variable, and a leg's script adds to its command."""
-_JOBS = 450
-"""The gate gets every job's result in one environment variable, and GitHub counts each called job too."""
+"""Linux allows 128 KiB for one argument or one environment variable."""
 
 
 def worth_checking(repo: Repo) -> bool:
     """Return whether the repo could have any of these problems. To find out takes rendering all of its files."""
     waves = len(repo.images.after) + 1 if repo.images else 1
     # Escaping makes a text at most six times as long, so this much cannot fill an expression.
-    return bool(repo.jobs) or len(repo.all_legs) * waves > 50 or _characters(repo) > 3000
+    return bool(repo.jobs) or len(repo.all_legs) * waves > 50 or _characters(repo) > 3000 or waves > 10
 
 
 def _characters(value: object) -> int:
@@ -33,21 +38,36 @@ def _characters(value: object) -> int:
 
 
 def problems(renderer: Renderer, files: Mapping[str, str]) -> Iterator[Problem]:
+    if not worth_checking(renderer.stack.repos[renderer.key]):
+        return
     repo = ("repos", renderer.key)
     for name, job in renderer.repo.jobs.items():
         if job.uses in files:
             yield Problem((*repo, "jobs", name, "uses"), f"Slipway writes {job.uses} itself. Give yours another name")
+    for pipeline in renderer.planned:
+        yield from (Problem((*repo, "tests"), message) for message in _of_the_largest_run(renderer, pipeline))
     for workflow in (*renderer.callees.values(), *renderer.pipelines):
         path = workflow_path(workflow.name)
-        fix = "Put similar legs into a matrix, or run fewer of them there"
-        if len(workflow.jobs) > _JOBS:
-            yield Problem((*repo, "tests"), f"{path} would have {len(workflow.jobs)} jobs, and {_JOBS} fit. {fix}")
-        elif len(files[path].encode()) > _FILE_BYTES:
-            yield Problem((*repo, "tests"), f"{path} would pass GitHub's limit of 500 KB for a workflow. {fix}")
+        if len(files[path].encode()) > _FILE_BYTES:
+            fix = "Shorten the chains of `after`, or name fewer secrets"
+            yield Problem(repo, f"{path} would pass GitHub's limit of 500 KB for a workflow. {fix}")
         for id, tree in workflow.jobs.items():
             if limit := next(filter(None, map(_passed_limit, _texts(tree))), None):
                 fix = "Move long commands into scripts in the repo, and shorten long lists"
                 yield Problem(repo, f"a value in the job {id} of {path} would pass {limit}. {fix}")
+
+
+def _of_the_largest_run(renderer: Renderer, name: str) -> Iterator[str]:
+    """Plan a run in which every leg is due. Of the images, only those that legs name are known here."""
+    room = Room(renderer, name)
+    named = dict.fromkeys(leg.image for leg in room.legs if leg.on_own_image and room.stages_images)
+    occasion = Occasion("pull_request", None, True, True, has_secrets=name != "pr-gpu-secrets")
+    tasks = Pipeline(name, renderer.repo, settings_of(renderer), occasion).tasks(
+        [ImageToBuild(each, 1) for each in named]
+    )
+    found = due(tasks, {task.label.lower() for task in tasks})
+    plan = RunPlan(name, 1, tasks, schedule(name, tasks, found.tasks, found.required))
+    return of_a_run.problems(plan, Chain.of(room).length)
 
 
 def _passed_limit(text: str) -> str | None:

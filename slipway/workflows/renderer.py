@@ -1,22 +1,21 @@
 """Puts one repo's workflows together.
 
-A job can name a secret, a variable, an environment, a role, a script or another workflow only by asking the renderer,
+A job can name a secret, a variable, an environment, a role or another workflow only by asking the renderer,
 which records it. So what the workflows read and what the platform declares cannot disagree.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
-from slipway.spec import Leg, Stack, refs
-from slipway.spec.legs import Trigger
+from slipway.ci.plan.pipelines import PIPELINES, exists
+from slipway.spec import Stack, refs
 
 from .actions import run
-from .emit import Node, Noted, Tree, expr, literal
+from .emit import Inline, Node, Noted, Tree, expr, literal
 from .requirements import (
     Environment,
     Gate,
-    PinnedImage,
     RepositoryUrl,
     Requirements,
     Role,
@@ -26,9 +25,16 @@ from .requirements import (
     Side,
     Variable,
 )
+from .tools import tools_commit
+from .widest import widest
 
 READ: Tree = {"contents": "read"}
 ASSUME_ROLE: Tree = {**READ, "id-token": Noted("write", "to assume an AWS role")}
+
+
+def joined(permissions: Iterable[Any]) -> Tree:
+    """Return what a caller must grant to jobs that have these. No two ask for different levels of one scope."""
+    return dict(sorted({scope: level for each in permissions for scope, level in each.items()}.items()))
 
 
 def workflow_path(name: str) -> str:
@@ -37,7 +43,7 @@ def workflow_path(name: str) -> str:
 
 def one_at_a_time(group: str, *, cancel: Node = False) -> Tree:
     """Return a workflow's `concurrency`. The repo's own workflows share the names of groups, in any case."""
-    return {"group": f"slipway-{group}", "cancel-in-progress": cancel}
+    return {"group": f"slipway-{group}", **({"cancel-in-progress": cancel} if cancel else {})}
 
 
 def local_workflow(path: str) -> Noted:
@@ -52,11 +58,13 @@ class Workflow:
     on: Node
     jobs: Mapping[str, Node]
     concurrency: Node = None
+    run_name: str = ""
 
     @property
     def tree(self) -> Tree:
+        names = {"name": self.name} | ({"run-name": self.run_name} if self.run_name else {})
         concurrency = {"concurrency": self.concurrency} if self.concurrency else {}
-        return {"name": self.name, "on": self.on, "permissions": {}, **concurrency, "jobs": self.jobs}
+        return {**names, "on": self.on, "permissions": {}, **concurrency, "jobs": self.jobs}
 
 
 @dataclass(frozen=True)
@@ -69,16 +77,16 @@ class Input:
     @property
     def tree(self) -> Tree:
         presence: Tree = {"required": True} if self.default is None else {"default": self.default}
-        return {"description": self.description, "type": self.type, **presence}
+        return Inline({"type": self.type, **presence, "description": self.description})
+
+
+PLAN = {"plan": Input("For Slipway's own calls: the plan that has the details", "")}
+ALL_INPUTS: Tree = {"inputs": expr("toJSON(inputs)")}
 
 
 @dataclass(frozen=True)
 class Reusable:
-    """A workflow that others call.
-
-    Its inputs, secrets and permissions never depend on the stack. Files are written one commit at a time, and this
-    keeps a caller that has not been rewritten yet valid.
-    """
+    """A workflow that others call. Those that the manual names have the same inputs and secrets in every stack."""
 
     name: str
     summary: str
@@ -93,18 +101,21 @@ class Reusable:
     def on(self) -> Tree:
         call: Tree = {
             "inputs": {name: value.tree for name, value in self.inputs.items()},
-            "secrets": {name: {"description": text, "required": False} for name, text in self.secrets.items()},
+            "secrets": {name: Inline({"description": text}) for name, text in self.secrets.items()},
         }
         by_hand = {"workflow_dispatch": None} if self.by_hand else {}
         return {"workflow_call": {key: value for key, value in call.items() if value}, **by_hand}
 
 
 class Renderer:
-    def __init__(self, stack: Stack, key: str) -> None:
-        self.stack, self.key, self.repo = stack, key, stack.repos[key]
+    def __init__(self, stack: Stack, key: str, pins: Mapping[str, str] | None = None) -> None:
+        self.stack, self.key, self.pins = stack, key, pins or {}
+        self.repo = widest(stack.repos[key])
+        self.planned = [name for name in PIPELINES if exists(name, self.repo)]
+        """The names of the pipelines that the repo gets."""
+        self.chains: dict[str, Any] = {}
         self.callees: dict[str, Workflow] = {}
         self.pipelines: list[Workflow] = []
-        self.scripts: set[str] = set()
         self.gates: list[Gate] = []
         self._environments: dict[str, Environment] = {}
         self._secrets: dict[tuple[str, str], Secret] = {}
@@ -130,10 +141,9 @@ class Renderer:
         """The teams that can be asked to approve an environment."""
         return self.repo.admins if self.stack.has_reviewers(self.key) else ()
 
-    def legs(self, trigger: Trigger) -> dict[str, Leg]:
-        """Return the trigger's legs. A release leaves out those that are not required, as a failure would stop it."""
-        found = {name: leg for name, leg in self.repo.tests.items() if trigger in leg.when}
-        return {name: leg for name, leg in found.items() if leg.required or trigger != "release"}
+    @property
+    def tools(self) -> str:
+        return f"{self.stack.github.owner}/{self.stack.tools_repo}@{tools_commit()}"
 
     def environment(self, environment: Environment) -> str:
         branches = dict.fromkeys(form for pattern in environment.branches for form in refs.fnmatch_forms(pattern))
@@ -145,7 +155,7 @@ class Renderer:
         self._secrets[name, environment or ""] = Secret(name, setting, environment)
         return f"secrets.{name}"
 
-    def variable(self, name: str, value: str | Setting | RoleArn | RepositoryUrl | PinnedImage) -> str:
+    def variable(self, name: str, value: str | Setting | RoleArn | RepositoryUrl) -> str:
         self._variables[name] = Variable(name, value)
         return f"vars.{name}"
 
@@ -162,32 +172,47 @@ class Renderer:
         self._roles[environment] = Role(environment, (f"environment:{environment}",), push, pull, push_arns, pull_arns)
         return self.variable(f"{environment.upper().replace('-', '_')}_ROLE", RoleArn(environment))
 
-    def script(self, name: str, arguments: str = "") -> str:
-        self.scripts.add(name)
-        # Bytecode left in the checkout would end up in images and packages.
-        return f"python3 -B .github/bin/{name}.py {arguments}".rstrip()
+    def action(
+        self,
+        action: str,
+        inputs: Mapping[str, Node] | None = None,
+        *,
+        name: str | None = None,
+        id: str | None = None,
+        when: str | None = None,
+        env: Mapping[str, Node] | None = None,
+    ) -> Tree:
+        """Return a step that uses an action of the tools repo. With no comment on its pin, bots leave it alone."""
+        uses = self.tools.replace("@", f"/{action}@")
+        step: Tree = {"name": name, "id": id, "if": when, "uses": uses, "env": env, "with": inputs}
+        return {key: value for key, value in step.items() if value}
+
+    def start(self, checkout: Literal["history", "commit", "settings", "nothing"] = "history", **more: str) -> Tree:
+        """Return the step that checks out, and lets the job run our program."""
+        return self.action("start", more if checkout == "history" else {"checkout": checkout, **more})
 
     def call(self, callee: Reusable, inputs: Mapping[str, Node], secrets: Mapping[str, str] | None = None) -> Tree:
         """Return the part of a job that calls a reusable workflow."""
         required = {name for name, value in callee.inputs.items() if value.default is None}
         if not required <= inputs.keys() <= callee.inputs.keys() or not set(secrets or ()) <= callee.secrets.keys():
             raise ValueError(f"{callee.name} cannot be called with {[*inputs, *(secrets or ())]}")
-        if callee.name not in self.callees:
-            workflow = Workflow(callee.name, callee.summary, callee.on, callee.jobs(self), callee.concurrency)
-            self.callees[callee.name] = workflow
+        self.offer(callee)
         uses = local_workflow(workflow_path(callee.name))
         job: Tree = {"permissions": callee.permissions, "uses": uses, "with": inputs, "secrets": secrets}
         return {key: value for key, value in job.items() if value}
 
+    def offer(self, callee: Reusable) -> None:
+        """Give the repo a reusable workflow."""
+        if callee.name not in self.callees:
+            workflow = Workflow(callee.name, callee.summary, callee.on, callee.jobs(self), callee.concurrency)
+            self.callees[callee.name] = workflow
+
     def setup_steps(self) -> list[Tree]:
+        shell, count = 'bash -eo pipefail -c "$COMMAND"', len(self.repo.setup)
         return [
-            shell_step(f"Set up ({number} of {len(self.repo.setup)})", literal(command))
+            run(f"Set up ({number} of {count})", shell, {"COMMAND": literal(command)})
             for number, command in enumerate(self.repo.setup, 1)
         ]
-
-
-def shell_step(name: str, command: str) -> Tree:
-    return run(name, 'bash -eo pipefail -c "$COMMAND"', {"COMMAND": command})
 
 
 def given(name: str) -> str:

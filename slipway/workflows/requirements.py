@@ -33,13 +33,6 @@ class RepositoryUrl:
 
 
 @dataclass(frozen=True)
-class PinnedImage:
-    """An outside image's reference, with the digest that it has at deployment: `reference@sha256:...`."""
-
-    reference: str
-
-
-@dataclass(frozen=True)
 class Secret:
     name: str
     value: Setting
@@ -51,7 +44,7 @@ class Variable:
     """A repo-level Actions variable."""
 
     name: str
-    value: str | Setting | RoleArn | RepositoryUrl | PinnedImage
+    value: str | Setting | RoleArn | RepositoryUrl
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,8 @@ def _of_one_run(plan: RunPlan, needs: Mapping[str, Any], verdict: _Verdict) -> N
 
 def _of_this_pull(plan: RunPlan, pull: Pull, runs: list[Run], needs: Mapping[str, Any], verdict: _Verdict) -> None:
     # A gate that excuses a draft has another name, and that was settled with the plan.
-    found, this = due(plan.tasks, pull.labels, is_draft=plan.is_draft), Run.this()
+    is_draft = ":draft:" in needs["plan"]["outputs"].get("due", "")
+    found, this = due(plan.tasks, pull.labels, is_draft=is_draft), Run.this()
     others = [run for run in runs if run.is_for(pull) and run.id != this.id]
     elsewhere = [each for run in others if plan.idle_runs.get(str(run.id)) != run.attempt for each in run.results()]
     results = standing([*elsewhere, *this.settled(found.required)])

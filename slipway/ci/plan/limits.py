@@ -13,9 +13,9 @@ _MOST_OUTPUT = 500_000
 """A job's outputs can have 1 MB, counted in UTF-16."""
 
 
-def problems(plan: RunPlan) -> Iterator[str]:
+def problems(plan: RunPlan, least_stages: int = 0) -> Iterator[str]:
     # Each task is a call and the job that it calls.
-    jobs = _OTHER_JOBS + _JOBS_OF_A_STAGE * len(plan.stages) + 2 * len(plan.started)
+    jobs = _OTHER_JOBS + _JOBS_OF_A_STAGE * max(len(plan.stages), least_stages) + 2 * len(plan.started)
     if jobs > _MOST_JOBS:
         yield (
             f"A run of {plan.pipeline} would have about {jobs:,} jobs, and GitHub allows {_MOST_JOBS:,}. "

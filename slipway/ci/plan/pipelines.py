@@ -13,8 +13,7 @@ from ..tasks import LegDefinition, Task, digest
 from .runs import own_job_id
 
 PULL_REQUEST_PIPELINES = ("pr-cpu", "pr-gpu", "pr-gpu-secrets", "pr-docker")
-
-Legs = Mapping[str, Leg]
+PIPELINES = (*PULL_REQUEST_PIPELINES, "push", "daily", "release", "release-docker")
 
 
 @dataclass(frozen=True)
@@ -76,11 +75,11 @@ def lints(pipeline: str, repo: Repo) -> bool:
 
 
 def stages_images(pipeline: str, repo: Repo) -> bool:
-    if not repo.images:
-        return False
-    return pipeline in ("pr-docker", "daily", "release-docker") or (
-        pipeline == "push" and bool(repo.images.publish.push)
-    )
+    if not repo.images or pipeline == "push":
+        return bool(repo.images and repo.images.publish.push)
+    if pipeline == "daily":
+        return bool(repo.images.publish.daily or legs_of(pipeline, repo))
+    return pipeline in ("pr-docker", "release-docker")
 
 
 def own_jobs_of(pipeline: str, repo: Repo) -> list[str]:
@@ -88,13 +87,25 @@ def own_jobs_of(pipeline: str, repo: Repo) -> list[str]:
     return [name for name, job in repo.jobs.items() if trigger in job.when]
 
 
-def call_for(leg: Leg, settings: Settings, repo: Repo, *, staged: bool) -> str:
-    """Return the job of a stage that runs the leg. Only `ecr` has an AWS identity, and a pool's nodes have theirs."""
+def exists(pipeline: str, repo: Repo) -> bool:
+    """Return whether the pipeline has anything to do."""
+    if pipeline.startswith("release"):
+        return bool(repo.release and (pipeline == "release" or repo.release.images))
+    if pipeline == "pr-docker" or stages_images(pipeline, repo):
+        return bool(repo.images)
+    lints_itself = pipeline in ("pr-cpu", "push") and lints(pipeline, repo)
+    return lints_itself or bool(legs_of(pipeline, repo) or own_jobs_of(pipeline, repo))
+
+
+def call_for(leg: Leg, repo: Repo, *, staged_in_ecr: bool | None) -> str:
+    """Return the job of a stage that runs the leg. Only `ecr` has an AWS identity, and a pool's nodes have theirs.
+
+    `staged_in_ecr` is None in a pipeline that stages no images.
+    """
     if leg.pool:
         return "pool"
-    if not (leg.on_own_image and repo.images and settings.images):
-        return "leg"
-    return "ecr" if (bool(settings.images.ecr_account) if staged else "ecr" in repo.images.private) else "leg"
+    is_private = bool(repo.images and "ecr" in repo.images.private)
+    return "ecr" if leg.on_own_image and (is_private if staged_in_ecr is None else staged_in_ecr) else "leg"
 
 
 def is_whole_run(repo: Repo, occasion: Occasion) -> bool:
@@ -192,7 +203,6 @@ class Pipeline:
             # What will be published reads no cache that a pull request can write.
             "cache": self.settings.images.trusted_cache or not publishes,
         }
-        has_a_use = self.name != "daily" or publishes or bool(legs_of(self.name, self.repo))
         return Task(
             "build",
             image.name,
@@ -201,7 +211,7 @@ class Pipeline:
             route=route,
             why_not=self._why_no_images(),
             skips_drafts=self._skips_drafts,
-            is_helper=not (has_a_use and is_whole_run(self.repo, self.occasion)),
+            is_helper=not is_whole_run(self.repo, self.occasion),
         )
 
     def _why_no_images(self) -> str:
@@ -217,7 +227,7 @@ class Pipeline:
         staged, release = leg.on_own_image and stages_images(self.name, self.repo), self.repo.release
         wheel = self.name == "release" and name in self.repo.tests and bool(release and release.has_packages)
         definition = LegDefinition.of(name, leg, staged=staged, wheel=wheel)
-        definition = replace(definition, image=(self.settings.pins or {}).get(leg.image, leg.image))
+        definition = replace(definition, image=self.settings.pins.get(leg.image, leg.image))
         route = {
             "minutes": leg.timeout_minutes,
             "runner": list(leg.runner),
@@ -227,13 +237,14 @@ class Pipeline:
             "staged": staged,
             "may-build": leg.on_own_image and not staged,
         }
+        images = self.settings.images
         needs_its_label = self._on_a_pull_request and not self._in_place_of_the_queue(leg)
         return Task(
             "leg",
             name,
             self._id(asdict(definition), route),
             asdict(definition),
-            call_for(leg, self.settings, self.repo, staged=staged),
+            call_for(leg, self.repo, staged_in_ecr=bool(images.ecr_account) if images and staged else None),
             {key: value for key, value in route.items() if value},
             required=leg.required,
             why_not=self._why_no_images() or self._why_not(name, leg),

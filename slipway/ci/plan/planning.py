@@ -65,7 +65,7 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
     tasks += pipeline.coverage(found.tasks)
     found = due(tasks, labels, is_draft=is_draft)
     problems, stuck = images.problems(found.tasks, data)
-    plan = replace(blank, tasks=tasks, problems=problems, is_draft=is_draft, images=images.as_data())
+    plan = replace(blank, tasks=tasks, problems=problems, images=images.as_data())
     words = ["draft"] if is_draft else []
     if pull and now and (reason := pull.why_nothing_starts(now)):
         print(f"Nothing starts, because {reason}.")
@@ -76,14 +76,16 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
     starting = _starting(tasks, found, earlier, stuck)
     _output_words([*words, *_other_jobs(pipeline, tasks, starting)])
     _say(tasks, found, starting, earlier)
-    if settings.pins is None:
+    if settings.resolves_tags:
         plan = replace(plan, tasks=_with_digests(tasks, starting))
     failed = [
         f"{task.name} has failed already: {result.url} . To try it again, re-run this run's failed jobs."
         for task in found.tasks
         if (result := earlier.failed.get(task.id)) and task.id in found.required and task not in starting
     ]
-    return replace(plan, stages=schedule(tasks, starting, found.required), idle_runs=earlier.idle_runs), failed
+    return replace(
+        plan, stages=schedule(blank.pipeline, tasks, starting, found.required), idle_runs=earlier.idle_runs
+    ), failed
 
 
 def _starting(tasks: Sequence[Task], found: Due, earlier: Earlier, stuck: set[str]) -> list[Task]:

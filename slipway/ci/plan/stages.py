@@ -18,16 +18,25 @@ IN_STAGES = ("lint", "build", "leg")
 COVERAGE = "coverage"
 AT_ONCE = "at-once"
 """The stage beside the chain, for the tasks that wait for none of their track and that none waits for."""
-OPTIONAL_TRACKS = ("optional", "later")
-"""The optional legs that can start at once, and those that wait for a required task."""
+OPTIONAL, LATER = OPTIONAL_TRACKS = ("optional", "later")
+"""The optional legs that start beside the required tasks, and those that start once these have ended."""
 
 
-def schedule(tasks: Sequence[Task], starting: Sequence[Task], required: set[str]) -> dict[str, list[str]]:
+def optional_tracks(pipeline: str, *, can_wait: bool = True) -> tuple[str, ...]:
+    """Off a pull request nobody waits for an optional leg, so there one track is enough."""
+    if not pipeline.startswith("pr-"):
+        return (LATER,)
+    return OPTIONAL_TRACKS if can_wait else (OPTIONAL,)
+
+
+def schedule(
+    pipeline: str, tasks: Sequence[Task], starting: Sequence[Task], required: set[str]
+) -> dict[str, list[str]]:
     """Return the ids of the starting tasks by TRACK/STAGE."""
     before, first = ancestors(tasks), required & {task.id for task in starting}
     tracks: dict[str, list[Task]] = {}
     for task in (task for task in starting if task.kind in IN_STAGES):
-        optional = OPTIONAL_TRACKS[bool(before[task.id] & first)]
+        optional = LATER if before[task.id] & first else optional_tracks(pipeline)[0]
         tracks.setdefault(task.track if task.id in required else optional, []).append(task)
     stages = {
         f"{track}/{stage}": [task.id for task in some]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from slipway.spec.packages import token_suffix
 
-from ..actions import run
+from ..actions import command
 from ..emit import Tree, expr
 from ..registries import RELEASE_TAGS
 from ..renderer import Renderer, one_at_a_time
@@ -65,14 +65,14 @@ def environment(renderer: Renderer, name: str, *, tags_only: bool = False) -> st
     return renderer.environment(Environment(name, branches, RELEASE_TAGS, renderer.reviewers))
 
 
-def admin_check(renderer: Renderer, when: str = BY_HAND) -> Tree:
+def admin_check(when: str = BY_HAND) -> Tree:
     env = {"GITHUB_TOKEN": expr("github.token")}
-    return run("Check that an admin started this", renderer.script("require_admin"), env, when=when)
+    return command("Check that an admin started this", "require-admin", env, when=when)
 
 
 def in_place_of_review(renderer: Renderer) -> list[Tree]:
     """Return the steps that guard a job that publishes, since anyone with write access can re-run a tag's jobs."""
-    return [] if renderer.reviewers else [admin_check(renderer, f"{BY_HAND} || github.run_attempt != '1'")]
+    return [] if renderer.reviewers else [admin_check(f"{BY_HAND} || github.run_attempt != '1'")]
 
 
 def concurrency(name: str) -> Tree:

@@ -1,131 +1,54 @@
 """`pr-cpu`, `pr-gpu`, `pr-gpu-secrets` and `pr-docker`. Each has one gate, and only gates are required."""
 
-from collections.abc import Container, Iterable
-
+from slipway.ci.plan.runs import RUN_NAME
 from slipway.controller.label import APPROVAL_ENVIRONMENT
-from slipway.spec.legs import QUALITY, waits_for
 
-from .. import images
-from ..actions import checkout, run
-from ..emit import Node, Noted, Tree, expr, json_text
-from ..jobs import Jobs, hosted
-from ..legs import Legs, add_legs, groups
-from ..own_jobs import add_own_jobs
-from ..plan import Pipeline, depends_on_the_base, leg_rule
+from ..actions import run
+from ..emit import Inline, Node, Noted, Tree, expr
+from ..jobs import hosted
 from ..renderer import Renderer, Workflow, one_at_a_time, workflow_path
 from ..requirements import Environment, Gate
-from .shared import add_coverage, add_quality
-from .staging import add_plan, add_waves, check_step
+from ..stages import READ_RUNS
+from .planned import Planned
 
-_OTHER_REPO = "github.event.pull_request.head.repo.full_name != github.repository"
-_DEPENDABOT = "github.event.pull_request.user.login == 'dependabot[bot]'"
-FORK = f"github.event_name != 'merge_group' && {_OTHER_REPO}"
-NO_SECRETS = f"github.event_name != 'merge_group' && ({_OTHER_REPO} || {_DEPENDABOT})"
-"""GitHub gives these pull requests no secret and no OIDC token."""
-
-_DOCKER_CI = (
-    ".github/workflows/*docker*.yaml",
-    ".github/bin/*image*.py",
-    ".github/bin/image_config/*.py",
-    ".github/bin/gen_docker_matrix.py",
-)
-
-
-def pr_cpu(renderer: Renderer) -> None:
-    legs = {name: leg for name, leg in _legs(renderer).items() if not leg.costly}
-    jobs = _new_jobs(renderer, "pr-cpu", legs)
-    if _lints(renderer):
-        add_quality(jobs)
-    add_coverage(jobs, add_legs(jobs, legs))
-    add_own_jobs(jobs, "pr")
-    if jobs.ids:
-        _add_gate_and_workflow(jobs, "pr-cpu", "Lints every pull request, and runs its CPU legs.")
-
-
-def pr_gpu(renderer: Renderer) -> None:
-    if not (legs := {name: leg for name, leg in _legs(renderer).items() if leg.costly}):
-        return
-    # A job cannot wait for one in another workflow, so what these legs wait for runs here too.
-    awaited = _awaited(renderer, legs)
-    first = {name: leg for name, leg in _legs(renderer).items() if name in awaited and not leg.costly}
-    jobs = _new_jobs(renderer, "pr-gpu", {**first, **legs})
-    helpers = [*_lint_first(jobs, legs), *add_legs(jobs, first)]
-    checked = []
-    if renderer.repo.images and any(leg.on_own_image for leg in legs.values()):
-        steps = [checkout(), check_step(renderer, renderer.repo.images, legs)]
-        checked.append(jobs.add("images", "Check the images", hosted(steps)))
-    elsewhere, tests = _with_fork_secrets(renderer), []
-    if here := {name: leg for name, leg in legs.items() if name not in elsewhere}:
-        # The gate must not wait for an approval that only an optional leg needs. A required leg waits for it anyway.
-        required = all(leg.required for leg in here.values())
-        helpers.append(jobs.add("approval", "Approval", _approval(renderer), when=FORK, required=required))
-    for group in groups(jobs, legs):
-        if group.keys() <= here.keys():
-            tests += add_legs(jobs, group, needs=checked, after=["approval"])
-        else:
-            tests += add_legs(jobs, group, needs=checked, when=f"!({NO_SECRETS})")
-    _only_as_needed(jobs, [*helpers, *checked], tests)
-    _add_gate_and_workflow(
-        jobs, "pr-gpu", "Runs every pull request's GPU legs. Legs from a fork wait until a maintainer approves."
-    )
-
-
-def pr_gpu_secrets(renderer: Renderer) -> None:
-    if not (legs := _with_fork_secrets(renderer)):
-        return
-    jobs = _new_jobs(renderer, "pr-gpu-secrets", legs)
-    required = all(leg.required for leg in legs.values())
-    approval = jobs.add("approval", "Approval", _approval(renderer), when=NO_SECRETS, required=required)
-    commit: Tree = {"approved-commit": expr("github.event.pull_request.head.sha")}
-    _only_as_needed(jobs, [approval], add_legs(jobs, legs, needs=[approval], when=NO_SECRETS, inputs=commit))
-    summary = (
+_PULL = "github.event.pull_request"
+_FORK = f"{_PULL} && {_PULL}.head.repo.full_name != github.repository"
+_SUMMARIES = {
+    "pr-cpu": "Lints every pull request, and runs its hosted legs.",
+    "pr-gpu": "Runs every pull request's GPU legs. Legs from a fork wait until a maintainer approves.",
+    "pr-gpu-secrets": (
         "Runs the GPU legs that need secrets on a fork's commit, once a maintainer has approved that commit.\n"
-        "No job here can push, assume a role or reach a publishing environment, and releases use no Actions cache."
-    )
-    _add_gate_and_workflow(jobs, "pr-gpu-secrets", summary, "pull_request_target")
+        "No job here can push, assume a role or reach a publishing environment, and none uses the Actions cache."
+    ),
+    "pr-docker": "When a pull request changes the images: stages them, and runs the legs on them. Forks only build.",
+}
 
 
-def pr_docker(renderer: Renderer) -> None:
-    if not (config := renderer.repo.images):
-        return
-    staged = {name: leg for name, leg in renderer.legs("pr-docker").items() if leg.on_own_image}
-    jobs = _new_jobs(renderer, "pr-docker", staged, "pr-docker")
-    push = expr(f"{renderer.ours} && !({NO_SECRETS})")
-    add_plan(jobs, config, staged, env={**images.changes(config, *_DOCKER_CI), "PUSH": push})
-    helpers = _lint_first(jobs, staged)
-    build: Tree = {"push": push, "build-args": images.build_args(config.commit_args)}
-    add_waves(jobs, config, staged, "pr", build, {"skip_drafts": True} if renderer.repo.skip_drafts else {})
-    _only_as_needed(jobs, helpers, jobs.runs)
-    summary = "When a pull request changes the images: stages them all, and runs the legs on them. Forks only build."
-    _add_gate_and_workflow(jobs, "pr-docker", summary)
+def pull_request_pipeline(renderer: Renderer, name: str) -> None:
+    jobs, is_privileged = Planned(renderer, name), name == "pr-gpu-secrets"
+    if name in ("pr-gpu", "pr-gpu-secrets"):
+        _add_tracks_after_approval(jobs, [] if is_privileged else [_FORK])
+    else:
+        jobs.all_tracks()
+    jobs.own_jobs()
+    _add_gate(jobs, can_rerun=not is_privileged)
+    run_name = expr(f"{_PULL} && format('{RUN_NAME}', {_PULL}.number, {_PULL}.base.ref, {_PULL}.title) || ''")
+    concurrency = _concurrency(name, can_rerun=not is_privileged)
+    workflow = Workflow(name, _SUMMARIES[name], _triggers(jobs, is_privileged), jobs.all, concurrency, run_name)
+    renderer.pipelines.append(workflow)
 
 
-def _legs(renderer: Renderer) -> Legs:
-    return {name: leg for name, leg in renderer.repo.tests.items() if {"pr", "merge-queue"} & set(leg.when)}
-
-
-def _with_fork_secrets(renderer: Renderer) -> Legs:
-    return {
-        name: leg for name, leg in _legs(renderer).items() if leg.pool and leg.secrets and renderer.repo.fork_secrets
-    }
-
-
-def _lints(renderer: Renderer) -> bool:
-    return renderer.repo.quality is not None and "pr" in renderer.repo.quality.when
-
-
-def _awaited(renderer: Renderer, legs: Legs) -> set[str]:
-    return {name for leg in legs.values() for name in waits_for(renderer.repo.tests, leg)}
-
-
-def _lint_first(jobs: Jobs, legs: Legs) -> list[str]:
-    return [add_quality(jobs)] if _lints(jobs.renderer) and QUALITY in _awaited(jobs.renderer, legs) else []
-
-
-def _only_as_needed(jobs: Jobs, helpers: Iterable[str], tests: Container[str]) -> None:
-    """A job that is there only for some legs to wait for is not due when none of them is."""
-    for helper in helpers:
-        jobs.only_for(helper, [job for job in jobs.waiting_for(helper) if job in tests])
+def _add_tracks_after_approval(jobs: Planned, conditions: list[str]) -> None:
+    """The gate must not wait for an approval that only an optional leg needs."""
+    required = jobs.output("legs")
+    body = _approval(jobs.renderer)
+    approvals = [jobs.add("approval", "Approval", body, after=["plan"], when=" && ".join([required, *conditions]))]
+    jobs.track("legs", unless_failed=approvals)
+    if tracks := jobs.optional_tracks:
+        when = " && ".join([f"!{required}", f"({' || '.join(map(jobs.output, tracks))})", *conditions])
+        approvals.append(jobs.add("optional-approval", "Approval of optional legs", body, after=["plan"], when=when))
+    for track in tracks:
+        jobs.track(track, unless_failed=approvals)
 
 
 def _approval(renderer: Renderer) -> Tree:
@@ -133,47 +56,48 @@ def _approval(renderer: Renderer) -> Tree:
         message = "Nobody can approve GPU legs for a fork here. A maintainer can push the branch to this repo."
         return hosted([run("Refuse", f'echo "::error::{message}"\nexit 1\n')], minutes=5, permissions={})
     environment = renderer.environment(Environment(APPROVAL_ENVIRONMENT, reviewers=renderer.reviewers))
-    step = run("Name the commit", 'echo "Approved $COMMIT"', {"COMMIT": expr("github.event.pull_request.head.sha")})
+    step = run("Name the commit", 'echo "Approved $COMMIT"', {"COMMIT": expr(f"{_PULL}.head.sha")})
     return hosted([step], minutes=5, permissions={}, environment=environment)
 
 
-def _new_jobs(renderer: Renderer, name: str, legs: Legs, pipeline: Pipeline = "pr") -> Jobs:
-    jobs = Jobs(renderer, pipeline)
-    rules = (leg_rule(renderer.repo, pipeline, leg) for leg in legs.values())
-    jobs.plan.follows_the_base = any(depends_on_the_base(renderer.repo, rule) for rule in rules)
-    if jobs.plan.follows_the_base or any(leg.label for leg in legs.values()):
-        jobs.plan.every_job = True
-        jobs.plan.env |= {"GATE": f"{name} gate", "GITHUB_TOKEN": expr("github.token")}
-    return jobs
+def _add_gate(jobs: Planned, *, can_rerun: bool) -> None:
+    check = title = f"{jobs.pipeline} gate"
+    if _skips_drafts(jobs):
+        # Under the required name, a draft's pass would stand until the run for the ready pull request had begun.
+        title += expr(f"{jobs.due('draft')} && ' (draft)' || ''")
+    reruns: Tree = {"actions": Noted("write", "to re-run a newer run")} if can_rerun else {}
+    # The gate does not wait for an optional leg, and the table must.
+    has_optional = " || ".join(map(jobs.output, jobs.optional_tracks))
+    jobs.gate(title, table=has_optional and expr(f"!({has_optional})"), permissions=READ_RUNS | reruns)
+    if has_optional:
+        jobs.report(f"({has_optional})")
+    jobs.renderer.gates.append(Gate(check, workflow_path(jobs.pipeline)))
 
 
-def _add_gate_and_workflow(jobs: Jobs, name: str, summary: str, event: str = "pull_request") -> None:
-    check = title = f"{name} gate"
-    actions: list[str] = []
-    # The run for an event that changes nothing waits for the one in progress, and then repeats its verdict.
-    changes_something: list[str] = []
-    if jobs.plan.uses("skip_drafts"):
-        actions.append("ready_for_review")
-        # Under the required name, a draft's pass would stand until the run for the ready pull request had ended.
-        title += expr("github.event.pull_request.draft && ' (draft)' || ''")
-    if labels := sorted({str(rule["label"]) for rule in jobs.plan.rules.values() if "label" in rule}):
-        actions.append("labeled")
-        listed = json_text(labels).replace("'", "\\u0027").replace("}", "\\u007d")
-        changes_something.append(
-            f"github.event.action != 'labeled' || contains(fromJSON('{listed}'), github.event.label.name)"
-        )
-    if jobs.plan.follows_the_base:
-        actions.append("edited")
-        changes_something.append("github.event.action != 'edited' || github.event.changes.base != null")
-    if len(changes_something) > 1:
-        changes_something = [f"({condition})" for condition in changes_something]
-    cancel: Node = expr(" && ".join(changes_something)) if changes_something else True
-    # No branch or path filter: a required check that a filter leaves out waits for ever.
-    types = {"types": ["opened", "synchronize", "reopened", *actions]} if actions else None
-    on: Tree | Noted = {event: types, "merge_group": None}
-    if event == "pull_request_target":
-        on = Noted(on, "zizmor: ignore[dangerous-triggers] the stack opts in with fork_secrets")
-    group = f"{name}-{expr('github.event.pull_request.number || github.ref')}"
-    jobs.gate(title)
-    jobs.renderer.gates.append(Gate(check, workflow_path(name)))
-    jobs.renderer.pipelines.append(Workflow(name, summary, on, jobs.all, one_at_a_time(group, cancel=cancel)))
+def _skips_drafts(jobs: Planned) -> bool:
+    return jobs.renderer.repo.skip_drafts and jobs.pipeline != "pr-cpu"
+
+
+def _triggers(jobs: Planned, is_privileged: bool) -> Node:
+    """There is no branch or path filter: a required check that a filter leaves out waits for ever."""
+    types = ["opened", "synchronize", "reopened", "edited"]
+    types += ["labeled", "unlabeled"] if any(leg.label for leg in jobs.room.legs) else []
+    types += ["ready_for_review"] if _skips_drafts(jobs) else []
+    if not is_privileged:
+        return {"pull_request": Inline({"types": types}), "merge_group": None}
+    on = {"pull_request_target": Inline({"types": types}), "merge_group": None}
+    return Noted(on, "zizmor: ignore[dangerous-triggers] the stack opts in with fork_secrets")
+
+
+def _concurrency(name: str, *, can_rerun: bool) -> Tree:
+    """A push cancels the pull request's earlier runs, and any other run waits its turn.
+
+    Only one can wait, so a late run can cancel the newest, and its gate then re-runs that one. A fork's token cannot,
+    so there only pushes share a group.
+    """
+    is_first = "github.run_attempt == 1"
+    is_a_push = """contains(fromJSON('["opened", "synchronize"]'), github.event.action)"""
+    is_ours = f"{_PULL}.head.repo.full_name == github.repository || " if can_rerun else ""
+    shares = f"({is_ours}{is_first} && {is_a_push})"
+    group = expr(f"{shares} && {_PULL}.number || github.run_id")
+    return one_at_a_time(f"{name}-{group}", cancel=expr(f"{is_first} && github.event.action == 'synchronize'"))

@@ -2,95 +2,77 @@
 
 from slipway.spec.release import Release
 
-from ..actions import checkout, checkout_scripts, run, setup_python
+from ..actions import command
 from ..emit import Noted, Tree, expr
-from ..jobs import Jobs, hosted
-from ..legs import add_legs
-from ..own_jobs import add_own_jobs
+from ..jobs import hosted
 from ..registries import RELEASE_TAGS, Ecr
 from ..renderer import Renderer, Workflow
 from ..requirements import Environment
-from ..reusable.quality import check_quality
+from ..stages import Room
 from . import packages, publishing
+from .planned import Planned, own_job
 from .publishing import ON_TAG
-from .release_docker import check_tags_step, release_images, staged_legs
-from .staging import check_step
+from .release_docker import release_images
 
 
-def release(renderer: Renderer) -> None:
-    if not (config := renderer.repo.release):
-        return
-    jobs = Jobs(renderer, only_ours=True)
-    last = [jobs.add("start", "Start", _start(renderer, config))]
-    if renderer.repo.quality and "release" in renderer.repo.quality.when:
-        last = [jobs.add("quality", "Code quality", check_quality(renderer, renderer.repo.quality), needs=last)]
-    if config.promotes_images and Ecr(renderer).publishes:
-        last = [jobs.add("ecr", "Check ECR", _check_ecr(renderer), needs=last)]
-    built = packages.add_builds(jobs, config, last, _image_checks(renderer, config)) if config.has_packages else None
-    last = [built] if built else last
-    last = add_legs(jobs, renderer.repo.wheel_legs, needs=last, inputs={"wheel": True} if built else {}) or last
-    if built and config.pypi:
-        last = [packages.add_uploads(jobs, config, built, last)]
-    if config.promotes_images:
-        last = [jobs.add("images", "Images", release_images(renderer), needs=last)]
-    needs = list(dict.fromkeys([built, *last])) if built else last
-    jobs.add("announce", "GitHub release", _announce(renderer, built), needs=needs, when=_all_passed(needs))
-    add_own_jobs(jobs, "released", needs=["announce"], when=_all_passed(["announce"]))
-    if jobs.runs or staged_legs(renderer):
+def release(renderer: Renderer, name: str) -> None:
+    config = renderer.repo.release
+    assert config
+    jobs = Planned(renderer, name, _first_steps(renderer, config))
+    _add_jobs(jobs, config)
+    for number, (key, job) in enumerate(renderer.repo.jobs.items(), 1):
+        if "released" in job.when:
+            jobs.add(f"job-{number}", key, own_job(renderer, job), needs=["announce"])
+    if jobs.room.legs or Room(renderer, "release-docker").legs:
         jobs.report()
     on: Tree = {"push": {"tags": RELEASE_TAGS}}
     summary = "Releases a v* tag. After a failure, run it again: it finishes with the same files."
     if config.pypi:
         on["workflow_dispatch"] = None
         summary += "\nRun by hand, it publishes only to Test PyPI, under a version of its own."
-    renderer.pipelines.append(Workflow("release", summary, on, jobs.all, publishing.concurrency("release")))
+    renderer.pipelines.append(Workflow(name, summary, on, jobs.all, publishing.concurrency(name)))
 
 
-def _all_passed(needs: list[str]) -> str:
-    """Return the condition that these jobs passed. The implicit success() would also count skipped jobs further up."""
-    return " && ".join(["!cancelled()", *(f"needs.{job}.result == 'success'" for job in needs)])
+def _add_jobs(jobs: Planned, config: Release) -> None:
+    renderer = jobs.renderer
+    last, built = ["plan"], None
+    lint = [jobs.track("lint", needs=last)] if jobs.room.lints else []
+    if config.images and Ecr(renderer).publishes:
+        last = [jobs.add("ecr", "Check ECR", _check_ecr(renderer), needs=last)]
+    if config.has_packages:
+        last = [built := packages.add_builds(jobs, config, last, lint)]
+    if renderer.repo.wheel_legs:
+        jobs.track("legs", needs=last, unless_failed=[] if built else lint)
+    if jobs.room.calls:
+        last = [*last, jobs.gate("All passed")]
+    if built and config.pypi:
+        last = [packages.add_uploads(jobs, config, built, last)]
+    if config.images:
+        last = [jobs.add("images", "Images", release_images(renderer), needs=last)]
+    # The implicit success() would also count the jobs that `images` skips.
+    jobs.add(
+        "announce", "GitHub release", _announce(renderer, built), needs=[*filter(None, [built]), *last], after=last
+    )
 
 
-def _start(renderer: Renderer, config: Release) -> Tree:
+def _first_steps(renderer: Renderer, config: Release) -> list[Tree]:
     if not config.pypi:
-        return hosted([checkout_scripts(), run("Check the tag", renderer.script("versions"))])
-    tag = run("Check the tag", renderer.script("versions"), when=ON_TAG)
-    return hosted([checkout_scripts(), publishing.admin_check(renderer), tag])
-
-
-def _image_checks(renderer: Renderer, config: Release) -> list[Tree]:
-    """Return the steps that refuse a bad image config before any package is uploaded."""
-    if not config.promotes_images or not (images := renderer.repo.images):
-        return []
-    version, package = expr("steps.dist.outputs.version"), expr("steps.dist.outputs.package")
-    return [
-        check_step(renderer, images, staged_legs(renderer), ON_TAG),
-        check_tags_step(renderer, images, version, ON_TAG, PACKAGE=package),
-    ]
+        return [renderer.start("nothing"), command("Check the tag", "version")]
+    return [renderer.start("nothing"), publishing.admin_check(), command("Check the tag", "version", when=ON_TAG)]
 
 
 def _check_ecr(renderer: Renderer) -> Tree:
     """The role that pushes waits for an admin's review, so one that only reads looks for the repositories."""
-    assert renderer.repo.images
-    ecr = Ecr(renderer)
     environment = renderer.environment(Environment("release-check", renderer.repo.protected, RELEASE_TAGS))
-    login = ecr.inspector(environment)
-    env = {"IMAGE_CONFIG": renderer.repo.images.matrix, "ALLOWED": "".join(f"{each}\n" for each in ecr.addresses())}
-    steps = [
-        checkout(),
-        setup_python(),
-        run("Install boto3", "python -I -m pip install boto3"),
-        *login.steps,
-        run("Check that the repositories exist", renderer.script("ecr_repositories"), env),
-    ]
+    login = Ecr(renderer).inspector(environment)
+    steps = [renderer.start("commit"), *login.steps, command("Check that the repositories exist", "check-ecr")]
     return hosted(steps, permissions=login.permissions, environment=environment)
 
 
 def _announce(renderer: Renderer, built: str | None) -> Tree:
-    env = {"GITHUB_TOKEN": expr("github.token"), **({"DIST": "dist"} if built else {})}
     steps = [
-        checkout(history=True),
-        *(packages.download(built) if built else []),
-        run("Write the release", renderer.script("github_release"), env),
+        renderer.start(),
+        *([packages.fetch(renderer, built)] if built else []),
+        command("Write the release", "github-release", {"GITHUB_TOKEN": expr("github.token")}),
     ]
     return hosted(steps, minutes=60, permissions={"contents": Noted("write", "to write the release")})

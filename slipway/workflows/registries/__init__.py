@@ -2,15 +2,15 @@
 
 from slipway.spec import Stack
 
-from ..emit import Tree
+from ..emit import Tree, expr
 from ..renderer import Renderer
 from ..requirements import Environment, Side
-from .base import Login, Registry, StagingRegistry
+from .base import BuildLogin, Login, Registry, StagingRegistry
 from .dockerhub import READ_TOKEN, DockerHub
 from .ecr import Ecr
-from .ghcr import Ghcr
+from .ghcr import GHCR, Ghcr
 
-__all__ = ["READ_TOKEN", "DockerHub", "Ecr", "Ghcr", "Login"]
+__all__ = ["GHCR", "READ_TOKEN", "DockerHub", "Ecr", "Ghcr", "Login"]
 
 RELEASE_TAGS = ("v*",)
 
@@ -23,10 +23,18 @@ def staging(renderer: Renderer) -> StagingRegistry:
     return next(each for each in _all(renderer) if isinstance(each, StagingRegistry) and each.stages)
 
 
-def staging_environment(renderer: Renderer, side: Side) -> str:
-    if side == "pr":
-        return renderer.environment(Environment("staging-pr"))
-    return renderer.environment(Environment("staging", renderer.repo.protected, RELEASE_TAGS))
+def staging_login(renderer: Renderer, side: Side) -> BuildLogin:
+    """Return what a call of `docker-configure-build-push` needs to push to this side's staging repository."""
+    protected = Environment("staging", renderer.repo.protected, RELEASE_TAGS)
+    environment = renderer.environment(Environment("staging-pr") if side == "pr" else protected)
+    login = staging(renderer).builder(side, environment)
+    inputs = {"repository": staging(renderer).repository(side), "environment": f"'{environment}'", **login.inputs}
+    return BuildLogin(inputs, login.secrets)
+
+
+def download_digests(renderer: Renderer) -> Tree:
+    inputs: Tree = {"pattern": "staged-*", "folder": "staged", "merge": True}
+    return renderer.action("download", inputs, name="Download the staged digests")
 
 
 def allowed_addresses(renderer: Renderer) -> list[str]:
@@ -39,18 +47,9 @@ def publisher(renderer: Renderer, environment: str) -> Login:
     return Login.to_all(registry.publisher(environment) for registry in _all(renderer))
 
 
-def check_env(renderer: Renderer) -> Tree:
-    """Return the settings with which a script tells whether a tag can be pushed."""
-    return {
-        "ALLOWED": "".join(f"{each}\n" for each in allowed_addresses(renderer)),
-        "PRODUCTION": renderer.stack.production,
-    }
-
-
 def copy_env(renderer: Renderer) -> Tree:
-    """Return the settings of image_copies.py. A stack that is not production keeps its images in staging."""
-    trusted = staging(renderer).repository("trusted")
-    return {"STAGING": trusted, "REPOSITORY": "production" if renderer.stack.production else trusted}
+    """Return the variable that names the repository in which every tested digest must be."""
+    return {"STAGING": expr(staging(renderer).repository("trusted"))}
 
 
 def reader(renderer: Renderer) -> Login:
@@ -61,8 +60,3 @@ def reader(renderer: Renderer) -> Login:
 def private_arns(stack: Stack, key: str) -> tuple[str, ...]:
     """Return the ECR repositories outside staging from which the repo's legs pull."""
     return Ecr(Renderer(stack, key)).private_arns
-
-
-def uncached_if_shared(renderer: Renderer) -> Tree:
-    """Return the inputs that keep a build which will be published off a cache that pull requests can write."""
-    return {} if staging(renderer).has_trusted_cache else {"cache": False}

@@ -31,6 +31,15 @@ class Login:
         return whole
 
 
+@dataclass(frozen=True)
+class BuildLogin:
+    """What the caller of a build passes, so that it can push."""
+
+    inputs: dict[str, str] = field(default_factory=dict)
+    """Each is an expression."""
+    secrets: list[str] = field(default_factory=list)
+
+
 class Registry(ABC):
     """One kind of registry, as one repo uses it. Docker holds one login for a host, so each job gets at most one."""
 
@@ -77,13 +86,14 @@ class StagingRegistry(Registry):
         """Return an expression for the staging repository's address."""
 
     @abstractmethod
-    def builder(self, side: Side, environment: str) -> tuple[Tree, dict[str, str]]:
-        """Return the inputs and the secrets with which `docker-build` can push to the staging repository."""
+    def builder(self, side: Side, environment: str) -> BuildLogin:
+        """Return what lets a build in this environment push to the staging repository."""
 
     @abstractmethod
     def build_steps(self, when: str) -> list[Tree]:
         """Return the steps that log in with what `builder` has passed."""
 
-    def build_env(self) -> Tree:
-        """Return more settings for build_image.py."""
-        return {}
+    @property
+    def account(self) -> str:
+        """The AWS account that the staging repository must be in, if any."""
+        return ""

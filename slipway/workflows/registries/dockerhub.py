@@ -1,9 +1,8 @@
 """Docker Hub, which takes a user name and a token."""
 
-from ..actions import use
 from ..emit import Tree, expr
 from ..requirements import Setting, Side
-from .base import Login, StagingRegistry
+from .base import BuildLogin, Login, StagingRegistry
 
 STAGING_USER = Setting("DOCKERHUB_STAGING_USERNAME", "the Docker Hub account that stages images", secret=False)
 STAGING_TOKEN = Setting("DOCKERHUB_STAGING_TOKEN", "a Docker Hub token that can write only to the staging repository")
@@ -40,16 +39,19 @@ class DockerHub(StagingRegistry):
         user = STAGING_USER if self.stages else READ_USER
         return Login([self.step(user, READ_TOKEN, " || ".join(conditions), "Log in to Docker Hub, to pull")])
 
-    def reader_secrets(self, *, staged: bool) -> dict[str, str]:
-        """Return what the caller of a leg's workflow passes for `reader`."""
-        needed = self.is_private or (staged and self._stages_in_private)
-        return {READ_TOKEN.key: expr(self.renderer.secret(READ_TOKEN))} if needed else {}
+    def reader_secrets(self, *, staged: bool) -> list[str]:
+        """Return the names that the caller of a leg's workflow passes for `reader`."""
+        if not (self.is_private or (staged and self._stages_in_private)):
+            return []
+        self.renderer.secret(READ_TOKEN)
+        return [READ_TOKEN.key]
 
     def repository(self, side: Side) -> str:
-        return expr(self.renderer.variable("STAGING_REPOSITORY", f"docker.io/{self.renderer.stack.staging.name}"))
+        return self.renderer.variable("STAGING_REPOSITORY", f"docker.io/{self.renderer.stack.staging.name}")
 
-    def builder(self, side: Side, environment: str) -> tuple[Tree, dict[str, str]]:
-        return {}, {STAGING_TOKEN.key: expr(self.renderer.secret(STAGING_TOKEN, environment))}
+    def builder(self, side: Side, environment: str) -> BuildLogin:
+        self.renderer.secret(STAGING_TOKEN, environment)
+        return BuildLogin(secrets=[STAGING_TOKEN.key])
 
     def build_steps(self, when: str) -> list[Tree]:
         return [self.step(STAGING_USER, STAGING_TOKEN, when)]
@@ -57,7 +59,7 @@ class DockerHub(StagingRegistry):
     def step(self, user: Setting, token: Setting, when: str | None = None, name: str = "") -> Tree:
         inputs = {"username": expr(self.renderer.variable(user.key, user)), "password": expr(f"secrets.{token.key}")}
         usual = "Log in to Docker Hub for staging" if user is STAGING_USER else "Log in to Docker Hub"
-        return use("docker/login-action", name or usual, inputs, when=when)
+        return self.renderer.action("login", inputs, name=name or usual, when=when)
 
     @property
     def _stages_in_private(self) -> bool:

@@ -3,11 +3,10 @@
 from slipway.spec.image_registries import ecr_names
 from slipway.spec.stack import Aws
 
-from ..actions import use
 from ..emit import Tree, expr
 from ..renderer import ASSUME_ROLE, given
 from ..requirements import Environment, RepositoryUrl, Side
-from .base import Login, StagingRegistry
+from .base import BuildLogin, Login, StagingRegistry
 
 _READER = Environment("staging-read")
 
@@ -36,9 +35,8 @@ class Ecr(StagingRegistry):
         return Login(self._steps(expr(role), self._has_secrets if self.is_private else None), ASSUME_ROLE)
 
     def inspector(self, environment: str) -> Login:
-        """Return the login with which a script can ask ECR's API about the repositories that TAGS may name."""
-        assume, _ = self._steps(expr(self.renderer.role(environment, pull_arns=self._arns)))
-        return Login([assume], ASSUME_ROLE)
+        """Return the login with which a job can ask ECR's API about the repositories that TAGS may name."""
+        return Login(self._steps(expr(self.renderer.role(environment, pull_arns=self._arns)), ecr=False), ASSUME_ROLE)
 
     def reader_environment(self) -> str:
         name = self.renderer.environment(_READER)
@@ -50,26 +48,24 @@ class Ecr(StagingRegistry):
         return self._arns if self.is_private else ()
 
     def repository(self, side: Side) -> str:
-        return expr(self.renderer.variable(f"STAGING_{side.upper()}_REPOSITORY", RepositoryUrl(side)))
+        return self.renderer.variable(f"STAGING_{side.upper()}_REPOSITORY", RepositoryUrl(side))
 
-    def builder(self, side: Side, environment: str) -> tuple[Tree, dict[str, str]]:
+    def builder(self, side: Side, environment: str) -> BuildLogin:
         if side == "trusted":
-            return {"role": expr(self.renderer.role(environment, push=("trusted",), pull=("trusted",)))}, {}
+            return BuildLogin({"role": self.renderer.role(environment, push=("trusted",), pull=("trusted",))})
         role = self.renderer.role(environment, push=("pr",), pull=("pr", "trusted"))
-        return {"role": expr(role), "also-cache-from": self.repository("trusted")}, {}
+        return BuildLogin({"role": role, "also-cache-from": self.repository("trusted")})
 
     def build_steps(self, when: str) -> list[Tree]:
         return self._steps(given("role"), when)
 
-    def build_env(self) -> Tree:
-        return {"ECR_ACCOUNT": self._aws.account}
+    @property
+    def account(self) -> str:
+        return self._aws.account
 
-    def _steps(self, role: str, when: str | None = None) -> list[Tree]:
-        inputs = {"role-to-assume": role, "aws-region": expr(self.renderer.variable("AWS_REGION", self._aws.region))}
-        return [
-            use("aws-actions/configure-aws-credentials", "Assume the AWS role", inputs, when=when),
-            use("aws-actions/amazon-ecr-login", "Log in to ECR", when=when),
-        ]
+    def _steps(self, role: str, when: str | None = None, **more: bool) -> list[Tree]:
+        inputs: Tree = {"role": role, "region": expr(self.renderer.variable("AWS_REGION", self._aws.region)), **more}
+        return [self.renderer.action("login-aws", inputs, name="Log in to AWS", when=when)]
 
     @property
     def _aws(self) -> Aws:

@@ -1,11 +1,10 @@
 """GitHub's container registry, which takes a job's own token, or with `ghcr:token` a personal one."""
 
-from ..actions import use
 from ..emit import Noted, Tree, expr
 from ..requirements import Setting
 from .base import Login, Registry
 
-HOST = "ghcr.io"
+GHCR = "ghcr.io"
 GHCR_TOKEN = Setting("GHCR_TOKEN", "a classic personal access token with write:packages, for the image config's TAGS")
 
 
@@ -19,22 +18,21 @@ class Ghcr(Registry):
 
     def addresses(self) -> list[str]:
         if self.is_open_to_every_workflow and self.renderer.stack.production:
-            return [f"{HOST}/{self.renderer.stack.github.owner.lower()}/*"]
-        return [f"{HOST}/*/*"]
+            return [f"{GHCR}/{self.renderer.stack.github.owner.lower()}/*"]
+        return [f"{GHCR}/*/*"]
 
     def publisher(self, environment: str) -> Login:
         if not self.publishes:
             return Login()
         if self.is_open_to_every_workflow:
-            return Login([_step("github.token")], {"packages": Noted("write", "to push to GHCR")})
-        return Login([_step(self.renderer.secret(GHCR_TOKEN, environment))], secrets=[GHCR_TOKEN.key])
+            return Login([self._step("github.token")], {"packages": Noted("write", "to push to GHCR")})
+        return Login([self._step(self.renderer.secret(GHCR_TOKEN, environment))], secrets=[GHCR_TOKEN.key])
 
     def reader(self) -> Login:
         if not self.is_private:
             return Login()
-        return Login([_step("github.token")], {"packages": Noted("read", "to pull from GHCR")})
+        return Login([self._step("github.token")], {"packages": Noted("read", "to pull from GHCR")})
 
-
-def _step(token: str) -> Tree:
-    inputs = {"registry": HOST, "username": expr("github.repository_owner"), "password": expr(token)}
-    return use("docker/login-action", "Log in to GHCR", inputs)
+    def _step(self, token: str) -> Tree:
+        inputs = {"registry": GHCR, "username": expr("github.repository_owner"), "password": expr(token)}
+        return self.renderer.action("login", inputs, name="Log in to GHCR")

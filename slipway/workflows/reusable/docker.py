@@ -1,11 +1,11 @@
 """`docker-build` and `docker-configure-build-push`."""
 
-from .. import images, registries
-from ..actions import checkout, run, upload, use
-from ..emit import Tree, expr
+from .. import packed_secrets, registries
+from ..actions import command
+from ..emit import Inline, Tree, expr
 from ..jobs import hosted, outputs
 from ..registries.dockerhub import PRODUCTION_TOKEN, PRODUCTION_USER, STAGING_TOKEN
-from ..renderer import ASSUME_ROLE, Input, Renderer, Reusable, given
+from ..renderer import ALL_INPUTS, ASSUME_ROLE, PLAN, Input, Renderer, Reusable, given
 
 _SHARED = {
     "config": Input("The image config file"),
@@ -20,7 +20,7 @@ _SHARED = {
 _SECRETS = {
     STAGING_TOKEN.key: "Pushes to Docker Hub, for staging",
     PRODUCTION_TOKEN.key: "Pushes to production",
-    **images.BUILD_SECRETS,
+    **packed_secrets.BUILD_SECRETS,
 }
 
 
@@ -31,60 +31,38 @@ def _logins(renderer: Renderer) -> list[Tree]:
     return steps
 
 
-def _build_one(renderer: Renderer) -> Tree:
-    config = renderer.repo.images
-    assert config
-    env: Tree = {
-        "IMAGE_CONFIG": given("config"),
-        "IMAGE": given("image"),
-        **images.build_env(config),
-        "BUILD_ARGS": given("build-args"),
-        "PUSH": given("push"),
-        "REPOSITORY": given("repository"),
-        "CACHE": given("cache"),
-        "ALSO_CACHE_FROM": given("also-cache-from"),
-        "STAGED": images.STAGED_FOLDER,
-        **registries.staging(renderer).build_env(),
-    }
-    digest = upload("Hand on the digest", f"staged-{given('image')}", f"{images.STAGED_FOLDER}/{given('image')}.txt")
-    steps = [
-        checkout(history=True),
-        *renderer.setup_steps(),
-        # A pull request can write to the Actions cache, so the binary does not come from there.
-        use("docker/setup-buildx-action", "Set up Buildx", {"cache-binary": False}, when="inputs.push"),
-        *_logins(renderer),
-        images.download_digests("inputs.push"),
-        run("Build", renderer.script("build_image"), env),
-        {"name": digest["name"], "if": "inputs.push", **digest},
-    ]
+def _build_one(renderer: Renderer) -> dict[str, Tree]:
+    assert renderer.repo.images
+    build = renderer.action("build-image", ALL_INPUTS | packed_secrets.build_input(renderer.repo))
+    steps = [renderer.start(), *renderer.setup_steps(), *_logins(renderer), build]
     job = hosted(
         steps, minutes=360, permissions=ASSUME_ROLE, environment=expr("inputs.push && inputs.environment || ''")
     )
-    return {"build": {"name": "Build", **job, "runs-on": config.runner}}
+    return {"build": {"name": "Build", **job, "runs-on": renderer.repo.images.runner}}
 
 
 BUILD_ONE = Reusable(
     "docker-configure-build-push",
     "Builds one image, and can push it to staging or to production.",
     _build_one,
-    {"image": Input("The IMAGE_NAME to build"), **_SHARED},
+    {"image": Input("The IMAGE_NAME to build"), **_SHARED, **PLAN},
     _SECRETS,
     ASSUME_ROLE,
 )
 
 
-def _build_all(renderer: Renderer) -> Tree:
-    command = renderer.script("gen_docker_matrix", '"$CONFIG" --only "$ONLY" --names >> "$GITHUB_OUTPUT"')
-    read = run("Read the image config", command, {"CONFIG": given("config"), "ONLY": given("only")}, id="read")
+def _build_all(renderer: Renderer) -> dict[str, Tree]:
+    read = command("Read the image config", "list-images", {"INPUTS": ALL_INPUTS["inputs"]}, id="read")
     # The brackets are added here, since a JSON secret would mask them. With no names, GitHub fails the job.
     names = expr("fromJSON(format('[{0}]', needs.matrix.outputs.names))")
     inputs = {"image": expr("matrix.IMAGE_NAME"), **{name: given(name) for name in _SHARED}}
+    listing = hosted([renderer.start("commit"), read], outputs=outputs("read", "names"))
     return {
-        "matrix": {"name": "List the images", **hosted([checkout(), read], outputs=outputs("read", "names"))},
+        "matrix": {"name": "List the images", **listing},
         "build": {
             "name": expr("matrix.IMAGE_NAME"),
             "needs": ["matrix"],
-            "strategy": {"fail-fast": False, "matrix": {"IMAGE_NAME": names}},
+            "strategy": Inline({"fail-fast": False, "matrix": {"IMAGE_NAME": names}}),
             **renderer.call(BUILD_ONE, inputs, {name: expr(f"secrets.{name}") for name in _SECRETS}),
         },
     }

@@ -1,104 +1,72 @@
-"""`pytest-cpu`, `pytest-cpu-ecr` and `pytest-gpu`: one leg in its image."""
+"""`pytest-cpu`, `pytest-cpu-ecr` and `pytest-gpu`: one leg, from a plan or from a caller's inputs."""
 
 from collections.abc import Sequence
 
 from slipway.controller.label import label
+from slipway.spec.legs import WORKDIR
 
-from .. import leg_images, registries
-from ..actions import checkout, run, use
-from ..emit import Node, Noted, Tree, expr
+from .. import packed_secrets, registries
+from ..emit import Node, Tree, expr
 from ..jobs import RUNNER
-from ..renderer import ASSUME_ROLE, READ, Input, Renderer, Reusable, given
-from .leg_options import ON_ANY_MACHINE, WITHOUT_A_POOL, LegOptions
+from ..renderer import ALL_INPUTS, ASSUME_ROLE, PLAN, READ, Input, Renderer, Reusable, given
 
 _INPUTS = {
     "name": Input("The leg's name"),
     "image": Input("An IMAGE_NAME from the image config, or a full reference", ""),
-    "command": Input("The shell command to run in the image"),
+    "command": Input("The shell command to run", ""),
     "env": Input("Environment variables, as a JSON object", "{}"),
     "timeout-minutes": Input("Fail after this long", 60, "number"),
     "staged": Input("Use the digest that this run staged, not the published tag", False, "boolean"),
-    "wheel": Input("Test the wheel that this run built, not the checkout's code", False, "boolean"),
+    "wheel": Input("Test the wheels that this run built, not the checkout's code", False, "boolean"),
     "skip": Input("Leave the leg out of this run", False, "boolean"),
-    **ON_ANY_MACHINE,
+    "cache": Input("What to keep between runs, one a line: pip, uv, huggingface, ccache or a folder", ""),
+    "artifacts": Input("Globs in the checkout to upload, one a line", ""),
+    "docker-options": Input("More arguments for docker run, one a line", ""),
+    "workdir": Input(f"Where the container has the checkout, if not at {WORKDIR}", ""),
+    "keep-entrypoint": Input("The text true runs the command through the image's entrypoint", ""),
+    **PLAN,
+}
+_WITHOUT_A_POOL = {
+    "python": Input("In place of an image, the version of Python to run with on the runner", ""),
+    "runner": Input("The runner's labels, as a JSON list", ""),
 }
 _SECRETS = {
     "LEG_SECRETS": "More environment variables: one NAME=<JSON string> a line",
-    **leg_images.SECRETS,
+    registries.READ_TOKEN.key: "Pulls private images from Docker Hub",
+    **packed_secrets.BUILD_SECRETS,
 }
+_RUNNER = expr(f"inputs.runner && fromJSON(inputs.runner) || '{RUNNER}'")
 
 
-def _steps(
-    renderer: Renderer, login: Sequence[Tree] = (), commit: str = "github.sha", on_pool: bool = False
-) -> list[Tree]:
-    """Return all the steps that follow the checkout."""
-    options = LegOptions(renderer, on_pool)
-    dist = f"{expr('runner.temp')}/dist"
-    env: Tree = {
-        "LEG": given("name"),
-        "IMAGE": given("image"),
-        "COMMAND": given("command"),
-        "LEG_ENV": given("env"),
-        "LEG_SECRETS": expr("secrets.LEG_SECRETS"),
-        "WHEEL": given("wheel"),
-        "DIST": dist,
-        **({"NODES": given("nodes")} if on_pool else {}),
-        **options.env,
-        **leg_images.env(renderer, commit),
-    }
-    if renderer.repo.release and renderer.repo.release.has_packages:
-        renderer.script("versions")
-        renderer.script("wheel_leg")
-        env["HAS_PACKAGES"] = True
-    results: Tree = {
-        "name": expr("inputs.wheel && 'wheel-results' || 'results'") + f"-{given('name')}",
-        "path": "test-results/\n.coverage\n.coverage.*\n",
-        "include-hidden-files": True,
-        "if-no-files-found": "ignore",
-        "overwrite": True,
-    }
-    return [
-        *renderer.setup_steps(),
-        *login,
-        *leg_images.steps(renderer),
-        use("actions/download-artifact", "Download the wheel", {"name": "dist", "path": dist}, when="inputs.wheel"),
-        *options.before(),
-        # The runner signals only the step's own process when the job is cancelled.
-        run("Run the leg", f"exec {renderer.script('run_leg')}", env, id="leg"),
-        use("actions/upload-artifact", "Upload results and coverage", results, when="always()"),
-        *options.after(),
-    ]
-
-
-def _job(renderer: Renderer, runner: str, steps: Sequence[Tree], permissions: Tree = READ, **more: Node) -> Tree:
-    head: Tree = {
-        "name": "Test",
+def _job(
+    renderer: Renderer, runner: str, start: Tree, login: Sequence[Tree] = (), permissions: Tree = READ, **more: Node
+) -> dict[str, Tree]:
+    reader = registries.reader(renderer)
+    inputs = ALL_INPUTS | {"secrets": expr("secrets.LEG_SECRETS")} | packed_secrets.build_input(renderer.repo)
+    job: Tree = {
+        "name": expr("inputs.plan && inputs.name || 'Test'"),
         "if": expr("!inputs.skip"),
         "runs-on": runner,
         "timeout-minutes": given("timeout-minutes"),
+        "permissions": permissions | reader.permissions,
+        **more,
+        "steps": [start, *renderer.setup_steps(), *login, *reader.steps, renderer.action("leg", inputs)],
     }
-    return {
-        "test": {**head, "permissions": permissions | registries.reader(renderer).permissions, **more, "steps": steps}
-    }
+    return {"test": job}
 
 
-def _runner(renderer: Renderer) -> str:
-    if any(leg.runner for leg in renderer.repo.all_legs.values()):
-        return expr(f"inputs.runner && fromJSON(inputs.runner) || '{RUNNER}'")
-    return RUNNER
+def _on_cpu(renderer: Renderer) -> dict[str, Tree]:
+    return _job(renderer, _RUNNER, renderer.start())
 
 
-def _on_cpu(renderer: Renderer) -> Tree:
-    return _job(renderer, _runner(renderer), [checkout(history=True), *_steps(renderer)])
-
-
-def _on_cpu_from_ecr(renderer: Renderer) -> Tree:
+def _on_cpu_from_ecr(renderer: Renderer) -> dict[str, Tree]:
     ecr = registries.Ecr(renderer)
-    steps = [checkout(history=True), *_steps(renderer, ecr.reader().steps)]
-    return _job(renderer, _runner(renderer), steps, ASSUME_ROLE, environment=ecr.reader_environment())
+    return _job(
+        renderer, _RUNNER, renderer.start(), ecr.reader().steps, ASSUME_ROLE, environment=ecr.reader_environment()
+    )
 
 
-def _on_pool(renderer: Renderer) -> Tree:
+def _on_pool(renderer: Renderer) -> dict[str, Tree]:
     runner = label(
         pool=given("pool"),
         nodes=given("nodes"),
@@ -107,28 +75,16 @@ def _on_pool(renderer: Renderer) -> Tree:
         attempt=expr("github.run_attempt"),
         leg=given("name"),
     )
-    approved = "inputs.approved-commit != ''"
-    commit: Tree = {"ref": given("approved-commit")}
-    if renderer.repo.fork_secrets:
-        reason = "zizmor: ignore[unsafe-checkout] the stack opts in with fork_secrets"
-        commit["allow-unsafe-pr-checkout"] = Noted(expr(approved), reason)
-    steps = [
-        checkout(commit, history=True),
-        run(
-            "Use the scripts that match this workflow", 'git restore --source="$GITHUB_SHA" .github/bin', when=approved
-        ),
-        *_steps(renderer, commit="inputs.approved-commit || github.sha", on_pool=True),
-    ]
-    return _job(renderer, runner, steps)
+    return _job(renderer, runner, renderer.action("start", {"approved-commit": given("approved-commit")}))
 
 
-PYTEST_CPU = Reusable("pytest-cpu", "Runs one leg that needs no pool.", _on_cpu, _INPUTS | WITHOUT_A_POOL, _SECRETS)
+PYTEST_CPU = Reusable("pytest-cpu", "Runs one leg that needs no pool.", _on_cpu, _INPUTS | _WITHOUT_A_POOL, _SECRETS)
 
 PYTEST_CPU_ECR = Reusable(
     "pytest-cpu-ecr",
     "Runs one leg in an image from ECR. It is apart from pytest-cpu so that other legs get no AWS identity.",
     _on_cpu_from_ecr,
-    _INPUTS | WITHOUT_A_POOL,
+    _INPUTS | _WITHOUT_A_POOL,
     _SECRETS,
     ASSUME_ROLE,
 )

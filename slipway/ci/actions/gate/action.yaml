@@ -1,7 +1,7 @@
 name: Gate
 description: Fails unless every required task that is due has passed, and writes the table of the run's legs
 inputs:
-  needs: {description: toJSON(needs), required: true}
+  needs: {description: toJSON(needs), default: ""}
   judge: {description: "gate, issue (open or close the daily issue in place of failing) or nothing", default: gate}
   table: {description: Whether to write the table, default: "true"}
 runs:

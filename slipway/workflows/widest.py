@@ -1,0 +1,25 @@
+"""Workflows have room for every leg that a repo may have. Under `grants`, sample legs stand for those."""
+
+from itertools import product
+from typing import Any, get_args
+
+from slipway.spec import Leg, Repo
+from slipway.spec.legs import Trigger
+from slipway.spec.pipelines import Quality
+
+
+def widest(repo: Repo) -> Repo:
+    """Return the repo with one leg of each kind that its grants allow, or as it is if the stack holds its legs."""
+    if not (grants := repo.grants):
+        return repo
+    places: list[dict[str, Any]] = [{}, *({"pool": pool} for pool in grants.pools)]
+    places += [{"runner": ("self-hosted",)}] if grants.runners else []
+    images = ["outside:image", *(["own"] if repo.images else [])]
+    kinds: list[dict[str, Any]] = [{}, {"required": False, "label": "any"}]
+    legs = (
+        Leg.model_construct(run="", image=image, when=get_args(Trigger), secrets=grants.secrets, **place, **kind)
+        for place, image, kind in product(places, images, kinds)
+    )
+    tests = {f"sample-{number}": leg for number, leg in enumerate(legs)}
+    quality = Quality(when=("pr", "push", "release"))
+    return repo.model_copy(update={"tests": tests, "quality": quality, "skip_drafts": True})
