@@ -19,7 +19,6 @@ def nothing_yet(stack, **more):
     found = {
         "organization": Organization(stack.github.owner, 7, {team: 100 + index for index, team in enumerate(teams)}),
         "repos": {key: ObservedRepo() for key in stack.repos},
-        "pinned_images": {image: f"{image}@sha256:{'0' * 64}" for image in stack.outside_images},
         "pools": pools,
     }
     return Observed(**found | more)
