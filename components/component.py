@@ -1,5 +1,6 @@
 """What all of Slipway's components have in common."""
 
+import copy
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -19,8 +20,11 @@ class Args:
 
 class Component(pulumi.ComponentResource):
     def __init__(self, token: str, name: str, opts: pulumi.ResourceOptions | None) -> None:
-        super().__init__(token, name, None, opts)
-        self._inherited = pulumi.ResourceOptions(parent=self, depends_on=opts.depends_on if opts else None)
+        # The state spells out each dependency, and a component's own would order nothing. They go to its children.
+        own = copy.copy(opts or pulumi.ResourceOptions())
+        depends_on, own.depends_on = own.depends_on, None
+        super().__init__(token, name, None, own)
+        self._inherited = pulumi.ResourceOptions(parent=self, depends_on=depends_on)
 
     def _child(self, *after: pulumi.Resource, **options: Any) -> pulumi.ResourceOptions:
         """Return the options for a child, which is created after `after` and deleted before it.
@@ -28,3 +32,10 @@ class Component(pulumi.ComponentResource):
         The child also depends on whatever this component does. Pulumi would not record that by itself.
         """
         return self._inherited.merge(pulumi.ResourceOptions(depends_on=list(after), **options))
+
+    def _child_behind(self, *siblings: pulumi.Resource, **options: Any) -> pulumi.ResourceOptions:
+        """Like `_child`, but leave what this component depends on to these siblings, which keeps the state small.
+
+        Pulumi orders deletions only by direct dependencies. So the child must be retained, or never be deleted alone.
+        """
+        return pulumi.ResourceOptions(parent=self, depends_on=list(siblings), **options)

@@ -4,7 +4,7 @@ Rules come before the secrets that they guard, secrets before the workflows that
 their checks are required. Pulumi deletes last and in reverse, so taking something away is as safe as adding it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pulumi
@@ -17,7 +17,7 @@ from slipway.spec import Repo, library
 from slipway.spec.stack import Staging
 from slipway.workflows.derived import DerivedRepo
 from slipway.workflows.policies import policies_for
-from slipway.workflows.requirements import PinnedImage, RepositoryUrl, RoleArn, Setting, Variable
+from slipway.workflows.requirements import RepositoryUrl, RoleArn, Setting, Variable
 
 from .component import Component
 from .config import StackConfig
@@ -42,7 +42,6 @@ class LibraryArgs:
     derived: DerivedRepo
     observed: ObservedRepo
     organization: Organization
-    pinned_images: Mapping[str, str]
     config: StackConfig
     oidc_provider_arn: pulumi.Input[str] | None
     tools: Sequence[pulumi.Resource]
@@ -67,7 +66,7 @@ class Library(Component):
         guards = [self.repository.workflow_token, *self.repository.teams.values(), *protection.rulesets.values()]
         secrets = Secrets(key, self._secrets_args(), self._child(*guards))
         policies = [ActionsPolicy(key, policy, self._child(*guards)) for policy in self._policies_args()]
-        branches = Branches(key, self._branches_args(), self._child(*guards, *policies, *secrets.resources))
+        branches = Branches(key, self._branches_args(secrets), self._child(*guards, *policies))
         RequiredChecks(key, self._required_checks_args(), self._child(*branches.resources))
 
         self.required_checks = [*(gate.check for gate in args.derived.requirements.gates), *args.spec.outside_checks]
@@ -164,7 +163,7 @@ class Library(Component):
             for path, events in policies_for(args.derived.files if is_public else {}).items()
         ]
 
-    def _branches_args(self) -> BranchesArgs:
+    def _branches_args(self, secrets: Secrets) -> BranchesArgs:
         args, repository = self._args, self.repository.repository
         # A new repo's first branch has the name that the organization chose. The SDK's own attribute would warn.
         first_branch = pulumi.get(repository, "default_branch")
@@ -175,6 +174,7 @@ class Library(Component):
             default_branch=args.spec.default_branch,
             source_branch=args.observed.default_branch or first_branch,
             files={name: self._files_args(name) for name in given_files if args.derived.files},
+            read_by_files=secrets.resources,
             files_to_retain={name: former.to_retain for name, former in args.observed.former_files.items()},
         )
 
@@ -208,8 +208,6 @@ class Library(Component):
         match variable.value:
             case Setting() as setting:
                 return self._args.config.get(setting, self._key)
-            case PinnedImage(reference):
-                return self._args.pinned_images[reference]
             case RoleArn(role):
                 assert self.staging
                 return self.staging.role_arns[role]

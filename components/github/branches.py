@@ -21,6 +21,8 @@ class BranchesArgs:
     """A branch that does not exist yet is cut from this one."""
     files: Mapping[str, LibraryFilesArgs]
     """The files of each branch that gets any."""
+    read_by_files: Sequence[pulumi.Resource]
+    """The secrets and variables, which are made before the files and deleted after them."""
     files_to_retain: Mapping[str, Collection[str]]
     """The paths on each branch that the state holds as `RepositoryFile` resources, which would delete them."""
 
@@ -35,14 +37,14 @@ class Branches(Component):
         retained = [self._retain(branch, path) for branch, paths in args.files_to_retain.items() for path in paths]
         # Every branch is cut first, so that none starts from a source that is half written.
         files = [
-            ManagedFiles(self._names.files(branch), each, self._child(*branches, *retained))
+            ManagedFiles(self._names.files(branch), each, self._child(*branches, *retained, *args.read_by_files))
             for branch, each in args.files.items()
         ]
         default = github.BranchDefault(
             self._names.default_branch,
             repository=args.repository,
             branch=args.default_branch,
-            opts=self._child(*branches, *files, retain_on_delete=True),
+            opts=self._child_behind(*branches, *files, retain_on_delete=True),
         )
         self.resources: list[pulumi.Resource] = [*files, default]
         self.register_outputs({})

@@ -81,13 +81,13 @@ class ManagedFiles(Component):
         super().__init__(names.Types.MANAGED_FILES, name, opts)
         provider = self.get_provider(f"{DYNAMIC}:dynamic:Resource") or dynamic_provider()
         place = {"owner": args.owner, "repository": args.repository, "branch": args.branch}
-        before = []
+        options = self._child(provider=provider)
         if args.remove_last:
             # This comes first, so that the state knows of each file before it is written.
             late_name, paths = names.late_removal(name, args.remove_last), {"paths": sorted(args.files)}
-            before = [_LateRemoval(providers.LateRemoval(), late_name, place | paths, self._child(provider=provider))]
-        inputs = place | args._inputs()
-        self.resource = _Files(providers.Files(), name, inputs, self._child(*before, provider=provider))
+            late = _LateRemoval(providers.LateRemoval(), late_name, place | paths, options)
+            options = self._child_behind(late, provider=provider)
+        self.resource = _Files(providers.Files(), name, place | args._inputs(), options)
         self.register_outputs({})
 
 
