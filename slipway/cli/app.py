@@ -1,11 +1,10 @@
 """The commands, and how a user's mistake ends one."""
 
-import sys
 from typing import Annotated
 
 import typer
 
-from slipway.errors import UserError
+from slipway.ci import developer
 
 from . import sandbox
 from .check import check
@@ -18,13 +17,7 @@ from .render import render
 from .runners import runners
 from .setup import setup
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+app = developer.new_app()
 
 
 def _print_version(asked: bool) -> None:
@@ -58,8 +51,4 @@ app.add_typer(sandbox.app, name="sandbox")
 
 
 def run() -> None:
-    try:
-        app(prog_name="slipway")
-    except UserError as error:
-        print(error, file=sys.stderr)
-        sys.exit(1)
+    developer.start(app)

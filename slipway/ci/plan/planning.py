@@ -47,19 +47,18 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
     now = pull and Pull.now(pull.number)
     if now and now.is_merged:
         return blank, []
-    runs_a_forks_code = pull and setting("GITHUB_EVENT_NAME") == "pull_request_target"
-    data, commit = library_file.in_checkout(), None
-    if pull and runs_a_forks_code:
-        changes.fetch(commit := pull.head)
-        data = library_file.of_the_base(pull)
+    # Under this event the default branch is checked out, and the legs get the pull request's head.
+    tested = pull if setting("GITHUB_EVENT_NAME") == "pull_request_target" else None
+    if tested:
+        changes.fetch(tested.head)
+    data = library_file.of_the_base(tested) if tested else library_file.in_checkout()
     repo = read_library(data, settings.terms)
     pipeline = Pipeline(blank.pipeline, repo, settings, occasions.read(blank.pipeline, repo, settings))
-    if pull and runs_a_forks_code and not pipeline.occasion.has_secrets:
-        library_file.refuse_a_forks_changes(pull, repo, settings)
+    if tested and not pipeline.occasion.has_secrets:
+        library_file.refuse_a_forks_changes(tested, repo, settings)
 
-    images = RunImages(pipeline, commit)
-    pipeline = replace(pipeline, occasion=replace(pipeline.occasion, changes_images=images.are_changed))
-    tasks, labels = pipeline.tasks(images.to_build), now.labels if now else frozenset()
+    images = RunImages(pipeline, tested.head if tested else setting("GITHUB_SHA"), is_checked_out=not tested)
+    tasks, labels = images.tasks(), now.labels if now else frozenset()
     found = due(tasks, labels, is_draft=bool(now and now.is_draft))
     is_draft = len(found.tasks) < len(due(tasks, labels).tasks)
     tasks += pipeline.coverage(found.tasks)

@@ -1,7 +1,7 @@
 """The repo's own images, as one run's plan sees them."""
 
-import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from slipway.spec.library import locate
@@ -9,7 +9,7 @@ from slipway.spec.library import locate
 from .. import changes
 from ..images import config as image_config
 from ..images.config import Config
-from ..job import StepError, setting, tell
+from ..job import StepError, tell
 from ..tasks import Task
 from . import waves
 from .pipelines import ImageToBuild, Pipeline, helpers_of, legs_of, stages_images
@@ -20,12 +20,12 @@ DOCKER_WORKFLOWS = ".github/workflows/*docker*.yaml"
 class RunImages:
     """A config that cannot be read fails only the runs that need it, and they still start their other tasks."""
 
-    def __init__(self, pipeline: Pipeline, commit: str | None = None) -> None:
-        """`commit` is the one that the legs test, if it is not checked out."""
+    def __init__(self, pipeline: Pipeline, commit: str, *, is_checked_out: bool = True) -> None:
+        """`commit` is the one that the legs test."""
         self._pipeline, self._error = pipeline, ""
         self._config: Config | None = None
-        self.to_build: list[ImageToBuild] = []
-        self.are_changed = False
+        self._to_build: list[ImageToBuild] = []
+        self._are_changed = False
         name, repo, images = pipeline.name, pipeline.repo, pipeline.settings.images
         self._legs = legs_of(name, repo) | helpers_of(name, repo)
         if name == "release":
@@ -35,14 +35,14 @@ class RunImages:
         if not (images and repo.images) or not (self._stages or self._checks or self._users):
             return
         try:
-            self._config = self._read(images.config, commit)
+            self._config = self._read(images.config, commit, is_checked_out)
             if self._stages or self._checks:
                 self._order(self._config, repo.images.after)
         except StepError as error:
             self._error = str(error)
         if pipeline.occasion.event in ("pull_request", "merge_group"):
             changed, more = pipeline.occasion.changed, [DOCKER_WORKFLOWS] if name == "pr-docker" else []
-            self.are_changed = changed is None or image_config.changed_by(changed, images, self._config, *more)
+            self._are_changed = changed is None or image_config.changed_by(changed, images, self._config, *more)
 
     @property
     def _users(self) -> list[str]:
@@ -51,14 +51,14 @@ class RunImages:
     @property
     def _releases_images(self) -> bool:
         release = self._pipeline.repo.release
-        return bool(release and release.images) and os.environ.get("GITHUB_EVENT_NAME") == "push"
+        return bool(release and release.images) and self._pipeline.occasion.event == "push"
 
-    def _read(self, file: str, commit: str | None) -> Config:
+    def _read(self, file: str, commit: str, is_checked_out: bool) -> Config:
         settings = self._pipeline.settings
         if self._pipeline.name == "release-docker":
             return image_config.load(file, image_config.release_args(settings))
-        arguments = image_config.commit_args(settings, commit or setting("GITHUB_SHA"))
-        if not commit:
+        arguments = image_config.commit_args(settings, commit)
+        if is_checked_out:
             return image_config.load(file, arguments)
         return image_config.parse(changes.file_at(commit, file) or b"", file, arguments)
 
@@ -66,16 +66,21 @@ class RunImages:
         for target in waves.unknown_targets(config, after):
             tell("warning", f'The stack\'s images.after names the target "{target}", which no image has.')
         ordered = waves.in_waves(config, after)
-        self.to_build = ordered if self._stages else []
+        self._to_build = ordered if self._stages else []
+
+    def tasks(self) -> list[Task]:
+        """Return the pipeline's tasks, with a build for each image if it stages them."""
+        occasion = replace(self._pipeline.occasion, changes_images=self._are_changed)
+        return replace(self._pipeline, occasion=occasion).tasks(self._to_build)
 
     def as_data(self) -> list[dict[str, Any]] | None:
         settings = self._pipeline.settings
-        return None if self._config is None else image_config.as_data(self._config, settings, self.are_changed)
+        return None if self._config is None else image_config.as_data(self._config, settings, self._are_changed)
 
     def problems(self, due: Sequence[Task], library_file: bytes | None) -> tuple[list[str], set[str]]:
         """Return what is wrong with the images that these tasks need, and the ids of the legs that cannot run."""
         users = [task for task in due if task.kind == "leg" and task.name in self._users]
-        builds = self._checks or (self._stages and (self._pipeline.name != "pr-docker" or self.are_changed))
+        builds = self._checks or (self._stages and (self._pipeline.name != "pr-docker" or self._are_changed))
         if self._error and (users or builds):
             return self._error.splitlines(), {task.id for task in users}
         if self._config is None or not (images := self._pipeline.settings.images):

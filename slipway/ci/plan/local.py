@@ -1,0 +1,105 @@
+"""`slipway legs`: plans, on a developer's machine, what a pull request of the work tree would run."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from slipway.errors import UserError
+from slipway.spec import Leg, Repo
+from slipway.spec.filters import matches
+from slipway.spec.library import PATH, read_library
+
+from ..job import StepError
+from ..settings import Settings
+from ..tasks import Task
+from . import library_file
+from .due import due
+from .pipelines import Occasion, Pipeline, exists
+from .run_images import RunImages
+
+_PIPELINES = ("pr-cpu", "pr-gpu", "pr-docker")
+
+
+def describe(checkout: Path, base: str | None, labels: Collection[str], *, is_draft: bool) -> list[str]:
+    """Return the lines to print. A mistake in the file raises the error that the Plan job would give."""
+    try:
+        with contextlib.chdir(checkout):
+            return list(_lines(base, {label.lower() for label in labels}, is_draft))
+    except StepError as error:
+        raise UserError(str(error)) from None
+
+
+def _lines(base: str | None, labels: set[str], is_draft: bool) -> Iterator[str]:
+    settings, data = Settings.load(), library_file.in_checkout()
+    repo, base = read_library(data, settings.terms), base or _default_base(settings)
+    changed, branch = _changed_since(base), base.removeprefix("origin/")
+    has_a_queue = repo.merge_queue and branch in repo.branches
+    occasion = Occasion("pull_request", changed, False, not has_a_queue and matches(settings.protected, [branch]))
+    yield f"{PATH} is valid. {_count(len(changed), 'file')} changed since {base}."
+    hours, listed = 0.0, set[str]()
+    for name in (name for name in _PIPELINES if exists(name, repo)):
+        tasks = (images := RunImages(Pipeline(name, repo, settings, occasion), "HEAD")).tasks()
+        found = due(tasks, labels, is_draft=is_draft)
+        if problems := images.problems(found.tasks, data)[0]:
+            raise UserError("\n".join(problems))
+        rows = [(task, "due", _why_due(name, task, repo, changed)) for task in found.tasks]
+        rows += [(task, "not due", found.reasons[task.id]) for task in tasks if task.id in found.reasons]
+        rows = [row for row in rows if row[1] == "due" or row[0].kind != "build"]
+        yield from _table(name, rows, repo)
+        hours += sum(_node_hours(repo.tests[task.name]) for task in found.tasks if task.kind == "leg")
+        listed |= {task.name for task in tasks}
+    if others := [f"{name} ({', '.join(leg.when)})" for name, leg in repo.tests.items() if name not in listed]:
+        yield f"\nNever on a pull request: {', '.join(others)}."
+    yield f"\nAt most {hours:.3g} node-hours on pools." if hours else "\nNo pool is used."
+
+
+def _table(pipeline: str, rows: list[tuple[Task, str, str]], repo: Repo) -> Iterator[str]:
+    if rows:
+        yield f"\n{pipeline}"
+    for task, verdict, reason in rows:
+        leg = repo.tests[task.name] if task.kind == "leg" and verdict == "due" else None
+        cost = f"; at most {_node_hours(leg):.3g} node-hours on {leg.pool}" if leg and leg.pool else ""
+        yield f"  {task.name:{max(len(row[0].name) for row in rows)}}  {verdict:7}  {reason}{cost}"
+
+
+def _why_due(pipeline: str, task: Task, repo: Repo, changed: list[str]) -> str:
+    if task.is_helper:
+        return "another leg waits for it"
+    leg = repo.tests[task.name] if task.kind == "leg" else None
+    reasons = [f'it has the label "{task.label}"'] if task.label else []
+    if pipeline == "pr-docker":
+        reasons.append("the images changed")
+    elif leg and leg.paths:
+        reasons.append(f"{next(path for path in changed if matches(leg.paths, [path]))} changed")
+    elif leg and "pr" not in leg.when:
+        reasons.append("the base has no merge queue")
+    return " and ".join(reasons or ["on every pull request"]) + ("" if task.required else ", not required")
+
+
+def _node_hours(leg: Leg) -> float:
+    return leg.nodes * leg.timeout_minutes / 60 if leg.pool else 0
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _default_base(settings: Settings) -> str:
+    remote = f"origin/{settings.default_branch}"
+    return remote if _git("rev-parse", "--verify", "--quiet", remote) else settings.default_branch
+
+
+def _changed_since(base: str) -> list[str]:
+    """Return what is committed since the branch left its base, what is not committed yet, and new files."""
+    starts = (_git("merge-base", "--end-of-options", ref, "HEAD").strip() for ref in (base, f"origin/{base}"))
+    if not (start := next(filter(None, starts), None)):
+        raise UserError(f"git finds no commit that this one shares with {base}. Fetch it, or name another with --base.")
+    tracked = _git("diff", "--name-only", "--no-renames", "--ignore-submodules=dirty", "-z", start, "--")
+    return (tracked + _git("ls-files", "--others", "--exclude-standard", "-z")).split("\0")[:-1]
+
+
+def _git(*arguments: str) -> str:
+    """Return git's output, which is empty if it fails."""
+    return os.fsdecode(subprocess.run(["git", *arguments], capture_output=True).stdout)
