@@ -184,15 +184,6 @@ def stage_numbers(legs: Mapping[str, Leg]) -> dict[str, int]:
     return {name: numbers[name] for name in legs}
 
 
-def waits_for(legs: Mapping[str, Leg], leg: Leg) -> set[str]:
-    """Return the names of all the legs that this one waits for, however indirectly, and `quality` if it does."""
-    names, found = set[str](), dict[str, Leg]()
-    while new := {name for each in (leg, *found.values()) for name in each.after} - names:
-        names |= new
-        found |= {own: other for own, other in legs.items() if own in new or other.key in new}
-    return {*found, *(names & {QUALITY})}
-
-
 def _flatten(expanded: dict[str, Any]) -> dict[str, Leg]:
     legs: dict[str, Leg] = {}
     for name, (key, leg) in name_all(expanded).items():

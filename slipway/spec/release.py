@@ -25,10 +25,6 @@ class Release(Section):
     """An older spelling of `images: true`, with Docker Hub alone as the default of `images.registries`."""
 
     @property
-    def promotes_images(self) -> bool:
-        return self.images
-
-    @property
     def has_packages(self) -> bool:
         return bool(self.pypi or self.packages)
 

@@ -76,12 +76,12 @@ def only_managed_files_are_overwritten(stack: Stack) -> Iterator[Problem]:
 
 
 def staging_can_be_built(stack: Stack) -> Iterator[Problem]:
-    user = next((key for key, repo in stack.repos.items() if repo.images), None)
-    if user is None:
+    users = [key for key, repo in stack.repos.items() if repo.images]
+    if not users:
         return
     if stack.staging.registry == "ecr" and not stack.aws:
         message = "images are staged in ECR, so the stack needs an aws section, or staging.registry: dockerhub"
-        yield Problem(("repos", user, "images"), message, (("aws",), ("staging",)))
+        yield from (Problem(("repos", key, "images"), message, (("aws",), ("staging",))) for key in users)
     if stack.staging.registry == "dockerhub" and stack.staging.name.count("/") != 1:
         yield Problem(
             ("staging", "name"), f'on Docker Hub, give the namespace too: "{stack.github.owner.lower()}/ci-staging"'

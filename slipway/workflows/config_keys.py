@@ -75,6 +75,8 @@ def asked_for_at(stack: Stack, setting: Setting, repo_key: str | None) -> KeyPat
     if repo_key is None:
         return ("previews",) if setting in previews.settings_of(stack) else ("runners",)
     repo = stack.repos[repo_key]
+    if repo.grants and setting.key.upper() in map(str.upper, repo.grants.secrets):
+        return ("repos", repo_key, "grants", "secrets")
     for leg in repo.tests.values():
         if setting.key.upper() in map(str.upper, leg.secrets):
             return ("repos", repo_key, "tests", leg.key, "secrets")
