@@ -41,6 +41,8 @@ def small_repo(command: str) -> dict[str, Any]:
 def full_repo(command: str) -> dict[str, Any]:
     """The example's repo, without AWS. Secrets make up for the variables that name its roles and registries."""
     repo: dict[str, Any] = yaml.safe_load((CHECKOUT / "stacks/base.yaml").read_text())["repos"]["trainer"]
+    del repo["grants"]
+    repo |= yaml.safe_load((CHECKOUT / "examples/trainer/.github/slipway.yaml").read_text())
     for leg in repo["tests"].values():
         if leg.pop("pool", None):
             leg.pop("nodes", None)

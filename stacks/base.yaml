@@ -12,13 +12,11 @@ repos:
     default_branch: dev
     protect: [dev, main, "release/**"]
     teams: {ml-eng: push, infra: admin}
-    quality: {python: ["3.11", "3.12"]}
+    # The library lists its lint and tests in its own .github/slipway.yaml, as examples/trainer does. They may use:
+    grants:
+      pools: {gpu: {}, efa: {nodes: 2}}
     images:
       matrix: docker/build_matrix.yaml
       after: {trainer_stage: pytorch_stage}
       registries: dockerhub
-    tests:
-      cpu: {image: torch-cpu, run: "coverage run -m pytest -m 'not gpu'"}
-      gpu: {image: torch-cuda, pool: gpu, run: pytest -m gpu}
-      efa: {image: torch-cuda-aws, pool: efa, nodes: 2, when: [pr-docker, daily], run: ./tests/allreduce.sh}
     release: {pypi: token, images: true}

@@ -8,4 +8,4 @@ runners:
   pools: {efa: null}
 repos:
   trainer:
-    tests: {efa: null}
+    grants: {pools: {efa: null}} # so dev-trainer's own file can have no leg on that pool

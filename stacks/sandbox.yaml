@@ -4,7 +4,3 @@ extends: base.yaml
 production: true # so that a release can be rehearsed
 github: {owner: acme, deploy_app: 123456}
 aws: {region: us-west-2, account: "123456789012"}
-repos:
-  trainer:
-    tests:
-      smoke: {image: "python:3.12-slim", when: [pr], run: "PYTHONPATH=src python -m unittest tests.smoke"}

@@ -39,7 +39,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="The new pro
 
     print(f"Wrote a new project to {folder}. Try it with no account:\n")
     print(f"  cd {shlex.quote(str(folder))}\n  slipway sandbox up\n")
-    print("Then describe your repos in stacks/base.yaml.")
+    print("Then describe your repos in stacks/base.yaml, and their tests in each one's .github/slipway.yaml.")
     if "://" not in source or "file://" in source:
         print("Before you share the project, make requirements.txt name a Slipway git URL that others can reach.")
 

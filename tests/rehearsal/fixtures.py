@@ -13,18 +13,18 @@ needs_engine = pytest.mark.skipif(
 )
 
 
-def deployed(start_sandbox, stack):
+def deployed(start_sandbox, stack, *, grants=False):
     """Applies `stack`, seeds the example library, and returns a Rehearsal of its repo `trainer`.
 
     `start_sandbox` is the fixture `new_sandbox` or `module_sandbox`. The stack may extend base.yaml or example.yaml,
-    which is the checkout's sandbox.yaml.
+    which is the checkout's sandbox.yaml. Its base holds the library's legs, unless `grants` leaves them to the library.
     """
     from slipway.rehearsal import Rehearsal
     from slipway.sandbox import example
-    from tests.sandbox.projects import QUICKLY, write_stack
+    from tests.sandbox.projects import QUICKLY, base_with_tests, write_stack
 
     box = start_sandbox({"github": {"owner": "acme", "deploy_app": 123456}})
-    shutil.copy(CHECKOUT / "stacks" / "base.yaml", box.project / "stacks")
+    write_stack(box, (CHECKOUT / "stacks" / "base.yaml").read_text() if grants else base_with_tests(), "base")
     shutil.copy(CHECKOUT / "stacks" / "sandbox.yaml", box.project / "stacks" / "example.yaml")
     write_stack(box, stack)
     box.seed()

@@ -32,7 +32,7 @@ def example_project(folder):
 def base_with_tests():
     """The data of stacks/base.yaml, with the example library's own legs in place of its `grants`."""
     base = yaml.safe_load((CHECKOUT / "stacks/base.yaml").read_text())
-    base["repos"]["trainer"].pop("grants", None)
+    del base["repos"]["trainer"]["grants"]
     base["repos"]["trainer"] |= yaml.safe_load((CHECKOUT / "examples/trainer/.github/slipway.yaml").read_text())
     return base
 

@@ -9,7 +9,9 @@ import yaml
 from slipway.cli import origin
 from slipway.cli.init import init
 from slipway.errors import UserError
+from slipway.sandbox import example
 from slipway.spec import load_stack
+from slipway.spec.library import PATH, read_library, terms
 from tests.sandbox.projects import CHECKOUT
 
 
@@ -27,10 +29,23 @@ def test_a_new_project_has_valid_stacks_that_need_no_aws_account(project):
 
 def test_the_lines_that_are_commented_out_work(project):
     for path in project.glob("stacks/*.yaml"):
-        path.write_text(re.sub(r"(?m)^( *)# (?=gpu:|aws:|runners:|  )", r"\1", path.read_text()))
+        path.write_text(re.sub(r"(?m)^( *)# (?=pools:|secrets:|aws:|runners:|  )", r"\1", path.read_text()))
 
     for name in ("prod", "sandbox"):
-        assert load_stack(project, name).repos["trainer"].tests["gpu"].pool == "gpu"
+        grants = load_stack(project, name).repos["trainer"].grants
+        assert (list(grants.pools), grants.secrets) == (["gpu"], ("HF_TOKEN",))
+
+
+def test_its_sandbox_gets_the_legs_that_its_readme_shows(project):
+    stack = load_stack(project, "sandbox")
+    legs = example.own_legs(stack)
+
+    assert f"```yaml\n{legs.decode()}```" in (project / "README.md").read_text()
+    assert list(read_library(legs, terms(stack, "trainer")).wheel_legs) == ["cpu"]
+
+
+def test_the_checkouts_sandbox_gets_the_examples_own_legs():
+    assert example.own_legs(load_stack(CHECKOUT, "sandbox")) == (example.FOLDER / PATH).read_bytes()
 
 
 def test_each_stack_file_names_a_schema_that_accepts_it(project):

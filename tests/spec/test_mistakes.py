@@ -11,6 +11,7 @@ from slipway.spec import refs
 from slipway.spec.reader import Blank
 from slipway.spec.validation import validate
 from slipway.workflows import config_keys
+from tests.sandbox.projects import base_with_tests
 from tests.spec.projects import HEAD, load, mistakes
 
 STACKS = Path(__file__).parents[2] / "stacks"
@@ -130,6 +131,7 @@ def _paths(value, path=()):
 
 EXAMPLE = yaml.safe_load((STACKS / "base.yaml").read_text()) | yaml.safe_load((STACKS / "prod.yaml").read_text())
 del EXAMPLE["extends"]
+EXAMPLE["repos"]["with-tests"] = base_with_tests()["repos"]["trainer"]
 JUNK = st.sampled_from([Blank(), "", "x y", "-1", "9" * 5000, [], [None], [[]], [{}], {}, {"[key]": "x"}, {"x": {}}])
 
 

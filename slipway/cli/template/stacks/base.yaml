@@ -4,15 +4,14 @@ repos:
   trainer:
     visibility: public
     teams: {ml-eng: push, infra: admin}
-    quality: {python: ["3.12"]}
-    tests:
-      cpu:
-        image: python:3.12-slim
-        run: pip install . pytest && pytest -m 'not gpu'
-      # gpu: {image: "pytorch/pytorch:latest", pool: gpu, run: pytest -m gpu}
+    # The library lists its lint and tests in its own .github/slipway.yaml. This says what they may use.
+    # With nothing under it, that is GitHub's hosted runners alone.
+    grants:
+      # pools: {gpu: {nodes: 1, minutes: 60}}
+      # secrets: [HF_TOKEN]
     release: {pypi: token}
 
-# A GPU leg needs a pool, and `aws` in each stack.
+# A GPU leg needs a granted pool, and `aws` in each stack.
 # runners:
 #   monthly_budget_usd: 500
 #   pools:
