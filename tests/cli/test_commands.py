@@ -143,7 +143,13 @@ def test_render_writes_under_the_repos_name_and_drops_what_has_gone(slipway, tmp
     (workflows / "own.yaml").write_text("on: push\n")
     write(tmp_path, dev=head + "repos: {lib: {quality: {}}}\n")
     assert slipway(*arguments)[0] == 0
-    assert sorted(file.name for file in workflows.iterdir()) == ["code-quality.yaml", "own.yaml", "pr-cpu.yaml"]
+    assert sorted(file.name for file in workflows.iterdir()) == [
+        "code-quality.yaml",
+        "own.yaml",
+        "pr-cpu.yaml",
+        "slipway-legs.yaml",
+        "slipway-stage.yaml",
+    ]
 
 
 def test_render_writes_the_tools_repo_again_but_not_over_another_repo(slipway, tmp_path):
