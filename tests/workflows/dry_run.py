@@ -1,46 +1,71 @@
 """Walks the generated workflows for an event, as a rehearsal does, but runs only the steps that steer other jobs.
 
-It takes milliseconds, so it can try every event and every failure on many stacks.
+Those are the real commands, in this process, with git and GitHub's API answered from memory. The tools repo's actions
+are followed step by step. It takes milliseconds a job, so it can try every event and every failure on many stacks.
 """
 
+import contextlib
 import json
 import re
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from unittest import mock
 
+import yaml
+
+from slipway.ci import changes, versions, web
+from slipway.ci.plan import digests, runs
+from slipway.ci.settings import PATH as LOCK
+from slipway.ci.tasks import LegDefinition, RunPlan
 from slipway.rehearsal.event import Event
 from slipway.rehearsal.expressions import evaluate, holds, text
 from slipway.rehearsal.graph import Walk
 from slipway.rehearsal.masking import Masker
-from slipway.rehearsal.results import Job, Run
+from slipway.rehearsal.results import Job, Run, worst
 from slipway.rehearsal.workflow import Workflows, listed, starts
+from slipway.spec import library
+from slipway.spec.grants import covering
 from slipway.workflows import files_of, requirements_of
-from tests.workflows.scripts import module, script
+from slipway.workflows.tools import tools_files
+from tests.ci.steps import step as run_step
+from tests.workflows.hub import Hub
 from tests.workflows.specs import MATRIX, own_workflows
 
+DIGEST = "sha256:" + "d" * 64
+"""What the plan finds for any outside image."""
 
-def _pull(name, repo="acme/lib", author="ann", changed=("docker/Dockerfile",), base="stacked", **more):
-    """`more` can hold `draft`, `labels`, `action`, and the `label` that was just added or the field just `edited`."""
-    head = {"sha": "head", "ref": "topic", "repo": repo and {"full_name": repo}}
-    pull = {"number": 7, "user": {"login": author}, "head": head, "base": {"sha": "base", "ref": base}}
-    pull |= {"draft": more.get("draft", False), "labels": [{"name": label} for label in more.get("labels", ())]}
-    payload = {"action": more.get("action", "synchronize"), "pull_request": pull}
-    if "label" in more:
-        payload |= {"action": "labeled", "label": {"name": more["label"]}}
-    if "edited" in more:
-        payload |= {"action": "edited", "changes": {more["edited"]: {"from": "before"}}}
-    ref = "refs/pull/7/merge" if name == "pull_request" else "refs/heads/main"
-    fork = None if repo == "acme/lib" else repo or "deleted"
-    return Event(name, ref, "merge", author, payload, base, changed, fork)
+_STEERING = ("plan", "stage", "gate", "read-leg", "list-images")
+_MADE_UP = {"version": "1.0.0", "package": "lib", "sha256": "<built>", "date": "20260102", "cache-changed": "true"}
 
 
-def pulls(**details):
-    """The two events of one pull request."""
-    return [_pull("pull_request", **details), _pull("pull_request_target", **details)]
+def pull(number=7, repo="acme/lib", author="ann", base="stacked", head="head", draft=False, labels=()):
+    """A pull request, as the API and the events give it."""
+    return {
+        "number": number,
+        "title": "A change",
+        "state": "open",
+        "user": {"login": author},
+        "head": {"sha": head, "ref": "topic", "repo": repo and {"full_name": repo}},
+        "base": {"sha": "base", "ref": base},
+        "draft": draft,
+        "labels": [{"name": label} for label in labels],
+    }
+
+
+def events_of(details, action="synchronize", changed=("docker/Dockerfile",)):
+    """The two events of one change to a pull request."""
+    source = (details["head"]["repo"] or {"full_name": "deleted"})["full_name"]
+    payload, fork = {"action": action, "pull_request": details}, None if source == "acme/lib" else source
+    refs = {"pull_request": f"refs/pull/{details['number']}/merge", "pull_request_target": "refs/heads/main"}
+    author, base = details["user"]["login"], details["base"]["ref"]
+    return [Event(name, ref, "merge", author, payload, base, changed, fork) for name, ref in refs.items()]
+
+
+def pulls(action="synchronize", changed=("docker/Dockerfile",), **details):
+    return events_of(pull(**details), action, changed)
 
 
 _QUEUE = {"merge_group": {"base_sha": "base"}}
@@ -63,29 +88,48 @@ EVENTS = PULL_REQUESTS | {
 
 def failing(*legs):
     """An `ending` under which these legs fail."""
-    return lambda job: "failure" if (job.env("run_leg") or {}).get("LEG") in legs else "success"
+    return lambda job: "failure" if job.leg and job.leg.name in legs else "success"
 
 
 @dataclass
 class Started:
-    """A job that got a runner. Its steps are those that ran, with their expressions filled in."""
+    """A job that got a runner. Its steps are those that ran, with their expressions filled in.
+
+    A step that uses an action of the tools repo is followed by that action's own steps.
+    """
 
     run: Run
     file: str
     key: str
+    name: str
     environment: str
     runner: str
     permissions: dict
-    steps: list
-    unseen: list
+    given: dict
+    """The inputs of its workflow."""
+    steps: list = field(default_factory=list)
+    unseen: list = field(default_factory=list)
     """The secrets that its steps read and that were empty."""
+    plan: RunPlan | None = None
+    """The plan that it took its task from."""
 
     def inputs(self, action):
         return [step.get("with", {}) for step in self.steps if step.get("uses", "").startswith(f"{action}@")]
 
-    def env(self, name):
-        """The environment of the step that runs this script."""
-        return next((step.get("env", {}) for step in self.steps if f"/{name}.py" in step.get("run", "")), None)
+    def env(self, command):
+        """The environment of the step that runs this command of slipway-ci, or None if none does."""
+        return next((step.get("env", {}) for step in self.steps if _command(step) == command), None)
+
+    @property
+    def leg(self):
+        if self.plan and self.env("leg") is not None:
+            return LegDefinition(**self.plan.definition("leg", self.given["name"]))
+        return None
+
+    @property
+    def image(self):
+        """The image that it builds, if any."""
+        return self.given["image"] if self.env("build-image") is not None else None
 
     @property
     def secrets(self):
@@ -97,12 +141,13 @@ class Started:
 
     @property
     def publishes(self):
-        pushes = (self.env("build_image") or {}).get("PUSH") is True
-        return bool(pushes or self.inputs("pypa/gh-action-pypi-publish") or self.tags_images)
+        return bool(
+            (self.image and self.given["push"]) or self.inputs("pypa/gh-action-pypi-publish") or self.tags_images
+        )
 
     @property
     def tags_images(self):
-        return self.key in ("promote", "publish") and (self.env("promote_images") or self.env("publish_images"))
+        return self.env("promote") or self.env("publish")
 
 
 @dataclass
@@ -118,22 +163,49 @@ class Walked:
     def failures(self):
         return {name: job.note for run in self.runs for name, job in run.jobs.items() if job.result == "failure"}
 
-    def envs(self, name):
-        return [env for job in self.started if (env := job.env(name)) is not None]
+    def envs(self, command):
+        return [env for job in self.started if (env := job.env(command)) is not None]
+
+    @property
+    def definitions(self):
+        """The legs that ran, in their order."""
+        return [job.leg for job in self.started if job.leg]
 
     @property
     def legs(self):
-        return sorted(env["LEG"] for env in self.envs("run_leg"))
+        return sorted(leg.name for leg in self.definitions)
+
+    @property
+    def built(self):
+        return sorted(job.image for job in self.started if job.image)
+
+
+def with_grants(stack):
+    """The stack that grants just what this one's legs use, and the library's file that holds those legs."""
+    repo = stack.repos["lib"]
+    own = {key: library.LibraryFile.model_fields[key].default for key in library.LibraryFile.model_fields}
+    daily = repo.daily.model_copy(update={"cron": repo.schedules})
+    granting = repo.model_copy(update=own | {"grants": covering(repo.tests.values()), "daily": daily})
+    return stack.model_copy(update={"repos": {"lib": granting}}), json.dumps(library.written(repo))
 
 
 class Deployed:
     """A stack's repo `lib`, with all that its needs declare."""
 
-    def __init__(self, stack, secret="", earlier=None, config=MATRIX):
-        """`secret` is a value that the runner masks, and `earlier` holds GitHub's answers by the end of their path."""
-        self.stack, self.repo = stack, stack.repos["lib"]
-        self.masker, self.earlier, self.config = Masker([secret]), earlier or {}, config
-        self.files, self.needs = files_of(stack, "lib"), requirements_of(stack, "lib")
+    def __init__(self, stack, secret="", config=MATRIX, owner="tests", file=None, pins=None):
+        """`secret` is a value that the runner masks.
+
+        With the `owner` "grants", the stack's legs are handed to the library. `file` is the text of the library's file,
+        for a stack that has grants already. `repo` holds the legs in any case.
+        """
+        self.repo = stack.repos["lib"]
+        if owner == "grants":
+            stack, file = with_grants(stack)
+        self.stack, self.masker, self.config = stack, Masker([secret]), config
+        self.files, self.needs = files_of(stack, "lib", pins), requirements_of(stack, "lib")
+        self.file = self.files.get(library.PATH, file)
+        self.commits = {}
+        """The library's file at `head`, `fork-point` or `origin/BRANCH`, where it differs from the checkout's."""
         self.workflows = Workflows(
             {path: text.encode() for path, text in (self.files | own_workflows(self.repo)).items()}
         )
@@ -147,35 +219,78 @@ class Deployed:
     def started(self):
         return [job for walked in self.walks.values() for job in walked.started]
 
-    def walk(self, occasion, *, only=None, owner="acme", attempt=1, ending=lambda job: "success", **changes):
-        """`ending` gives each started job's result, and `changes` alter the event."""
-        walked = Walked([], [])
+    def walk(self, occasion, *, only=None, hub=None, attempt=1, owner="acme", ending=lambda job: "success", **changes):
+        """`ending` gives each started job's result, and `changes` alter the event. A `hub` remembers earlier runs."""
+        walked, hub = Walked([], []), hub or Hub(self.repo.branches if self.repo.merge_queue else ())
         for event in EVENTS[occasion] if isinstance(occasion, str) else listed(occasion):
             event = replace(event, **changes)
             if event.name == "schedule" and "schedule" not in event.payload:
                 event = replace(event, payload={"schedule": self.repo.daily.default})
-            for file in self.workflows.files:
-                if only in (None, file) and starts(self.workflows[file], event):
-                    walked.runs.append(run := Run(55, file, event))
-                    self._walk(run, owner, attempt, ending, walked)
+            if details := event.payload.get("pull_request"):
+                hub.pulls[details["number"]] = details
+            for run in self.new_runs(hub, event, only):
+                run.attempt = attempt
+                walked.runs.append(run)
+                self.perform(hub, run, walked.started, ending, owner=owner)
         return walked
 
-    def _walk(self, run, owner, attempt, ending, walked):
+    def new_runs(self, hub, event, only=None):
+        for file in self.workflows.files:
+            if only in (None, file) and starts(self.workflows[file], event):
+                run = hub.add(Run(55 + len(hub.runs), file, event)).run
+                run.title = text(evaluate(self.workflows[file].get("run-name"), {"github": self.context(run)}))
+                yield run
+
+    def rerun(self, hub, run, *, everything=False, by="ann", ending=lambda job: "success"):
+        """Re-run the failed jobs, or all of them."""
+        walked = Walked([run], [])
+        self.perform(hub, run, walked.started, ending, self.next_attempt(hub, run, everything, by))
+        return walked
+
+    def next_attempt(self, hub, run, everything, by):
+        """Queue the run again, and return the jobs that it may keep."""
+        before, listing = {} if everything else run.jobs, hub.runs[run.id]
+        run.attempt, run.jobs, run.cancelled, run.rerun_by = run.attempt + 1, {}, False, by
+        listing.status, listing.conclusion = "queued", None
+        if everything:
+            listing.artifacts.clear()
+        return before
+
+    def context(self, run, owner="acme"):
         repository = {
             "full_name": f"{owner}/lib",
             "id": 1,
             "owner": {"login": owner, "id": 2},
             "default_branch": "main",
         }
-        github = run.event.context(repository, "https://github.com") | {"run_id": "55", "run_attempt": str(attempt)}
+        return run.event.context(repository, "https://github.com") | {
+            "run_id": str(run.id),
+            "run_attempt": str(run.attempt),
+            "triggering_actor": run.rerun_by or run.event.actor,
+            "workflow_ref": f"{owner}/lib/.github/workflows/{run.file}@{run.event.ref}",
+            "token": "<token>",
+        }
+
+    def perform(self, hub, run, started, ending, before=None, owner="acme", pause=lambda: None):
+        """Run one attempt to its end. `pause` is called before each job starts, and while it runs."""
         trusted = not run.event.untrusted and not (run.event.name == "pull_request" and "[bot]" in run.event.actor)
         variables = {variable.name: f"<{variable.value}>" for variable in self.needs.variables}
-        contexts = {"github": github | {"token": "<token>"}, "vars": {} if run.event.untrusted else variables}
+        contexts = {"github": self.context(run, owner), "vars": {} if run.event.untrusted else variables}
+        listing, before = hub.runs[run.id], before or {}
 
         def execute(task):
-            return self._execute(run, task, trusted, ending, walked)
+            hub.list_job(run, task.name)
+            pause()
+            return self._execute(hub, run, task, trusted, ending, started)
 
-        Walk(run, self.workflows, contexts, execute, lambda *_: None, {}).start(self._secrets(None) if trusted else {})
+        def report(name, job):
+            name = name.removeprefix(f"{run.workflow}: ")
+            hub.list_job(run, name, job.result, kept=job is before.get(name))
+
+        listing.status = "in_progress"
+        Walk(run, self.workflows, contexts, execute, report, before).start(self._secrets(None) if trusted else {})
+        listing.status = "completed"
+        listing.conclusion = "cancelled" if run.cancelled else worst(job.result for job in run.jobs.values())
 
     def _secrets(self, environment):
         found = [secret for secret in self.needs.secrets if secret.environment == environment]
@@ -188,67 +303,122 @@ class Deployed:
             return f"{name} does not admit {event.ref}"
         return f"{name} was not approved" if environment.reviewers and not event.approved else None
 
-    def _execute(self, run, task, trusted, ending, walked):
+    def _execute(self, hub, run, task, trusted, ending, started):
+        if run.cancelled and "always()" not in text(task.job.get("if")):
+            return Job("cancelled")
         environment = text(evaluate(task.job.get("environment"), task.contexts))
         if environment and (refusal := self._refusal(environment, run.event)):
             return Job("failure", refusal)
         own = self._secrets(environment) if environment and trusted else {}
         passed = own if task.scope.passed is None else task.scope.passed
         secrets = dict(task.scope.secrets) | {name: value for name, value in own.items() if name in passed}
-        contexts = task.contexts | {"secrets": secrets, "runner": {"temp": "/temp"}, "steps": {}}
-        runner = evaluate(task.job["runs-on"], contexts)
-        job = Started(run, task.scope.file, task.key, environment, runner, task.permissions, [], [])
-        walked.started.append(job)
-        failure = None
-        for step in task.job["steps"]:
-            if holds(step.get("if", True), contexts | {"success": lambda: True, "always": lambda: True}):
-                job.unseen += [
-                    n for n in re.findall(r"^\$\{\{ secrets\.(\w+)", _values(step), re.M) if not secrets.get(n)
-                ]
-                job.steps.append(filled := evaluate({**step, "if": None}, contexts))
-                outputs = _steer(filled, run.event, contexts["github"], self)
-                contexts["steps"][step.get("id", "")] = {"outputs": outputs}
-                if (failure := outputs.get("failure")) is not None:
-                    break
+        runner, given = evaluate(task.job["runs-on"], task.contexts), task.contexts["inputs"]
+        job = Started(run, task.scope.file, task.key, task.name, environment, runner, task.permissions, given)
+        started.append(job)
+        with tempfile.TemporaryDirectory() as temp:
+            contexts = task.contexts | {"secrets": secrets, "runner": {"temp": temp}, "steps": {}}
+            steps = _Steps(self, hub, job, Path(temp))
+            steps.follow(task.job["steps"], contexts, {})
         outputs = {name: text(value) for name, value in evaluate(task.job.get("outputs", {}), contexts).items()}
         kept = {name: value for name, value in outputs.items() if name not in self.masker.dropped(outputs)}
-        summary = "".join(step["outputs"].get("summary", "") for step in contexts["steps"].values())
-        return Job(ending(job) if failure is None else "failure", failure or "", outputs=kept, summary=summary)
+        result = ending(job) if steps.failure is None else "failure"
+        if job.leg:
+            hub.runs[run.id].artifacts[f"results-{job.leg.name}"] = {"test-results/slipway-leg.json": "{}"}
+        return Job(result, steps.failure or "", steps.log, steps.summary, kept)
 
 
-def _values(step):
-    return "\n".join(str(value) for key in ("env", "with") for value in step.get(key, {}).values())
+def _command(step):
+    found = re.fullmatch(r'(?:exec )?(?:slipway-ci|python3 .*__main__.py") ([\w-]+).*', step.get("run", ""))
+    return found and found[1]
 
 
 @cache
-def _names(config, only):
-    with tempfile.NamedTemporaryFile() as file:
-        Path(file.name).write_text(config)
-        return dict([script("gen_docker_matrix", file.name, "--names", "--only", only).log.strip().split("=")])
+def _action(name):
+    return yaml.safe_load(tools_files()[f"{name}/action.yaml"])
 
 
-def _steer(step, event, github, repo):
-    """The step's outputs. If it failed, `failure` says why."""
-    command, env = step.get("run", ""), {key: text(value) for key, value in step.get("env", {}).items()}
-    if command.rstrip().endswith("exit 1"):
-        return {"failure": command}
-    if not (steering := re.search(r"/(gate|plan|plan_images|gen_docker_matrix)\.py", command)):
-        return {"version": "1.0.0", "package": "lib", "sha256": "<built>", "date": "20260102"}
+@dataclass
+class _Steps:
+    """The steps of one job."""
 
-    if steering[1] == "gen_docker_matrix":
-        return _names(repo.config, env["ONLY"])
+    repo: Deployed
+    hub: Hub
+    job: Started
+    temp: Path
+    failure: str | None = None
+    log: str = ""
+    summary: str = ""
 
-    def get(method, path):
-        return next((reply for end, reply in repo.earlier.items() if path.partition("?")[0].endswith(end)), None)
+    def follow(self, steps, contexts, env):
+        status = {"success": lambda: self.failure is None, "always": lambda: True, "cancelled": lambda: False}
+        for step in steps:
+            if holds(step.get("if", True), contexts | status):
+                values = "\n".join(str(value) for key in ("env", "with") for value in step.get(key, {}).values())
+                names = re.findall(r"^\$\{\{ secrets\.(\w+)", values, re.M)
+                self.job.unseen += [name for name in names if not contexts["secrets"].get(name)]
+                filled = evaluate({**step, "if": None}, contexts)
+                self.job.steps.append(filled := filled | {"env": env | filled.get("env", {})})
+                contexts["steps"][step.get("id", "")] = {"outputs": self._perform(filled, contexts)}
 
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        mock.patch.object(module("changes"), "differing", return_value=list(event.changed)),
-        mock.patch.object(module("changes"), "fetch"),
-        mock.patch.object(module("web"), "github", get),
-    ):
-        (matrix := Path(folder, "matrix")).write_text(repo.config)
-        (payload := Path(folder, "event")).write_text(json.dumps({**github["event"], "inputs": event.inputs}))
-        env |= {"GITHUB_EVENT_NAME": event.name, "GITHUB_EVENT_PATH": payload}
-        ran = script(steering[1], **env | {"IMAGE_CONFIG": matrix, "GITHUB_RUN_ATTEMPT": github["run_attempt"]})
-    return ran.outputs | {"summary": ran.summary} | ({} if ran.ok else {"failure": ran.log})
+    def _perform(self, step, contexts):
+        if ours := re.fullmatch(rf"acme/{self.repo.stack.tools_repo}/([\w-]+)@\w{{40}}", step.get("uses", "")):
+            return self._composite(_action(ours[1]), step, contexts)
+        if step.get("uses", "").startswith(("actions/upload-artifact", "actions/download-artifact")):
+            self._move_artifacts(step["uses"], step["with"])
+        elif step.get("run", "").rstrip().endswith("exit 1"):
+            self.failure = step["run"]
+        elif _command(step) in _STEERING:
+            return self._steer(_command(step), step["env"], contexts["github"])
+        return _MADE_UP
+
+    def _composite(self, action, step, contexts):
+        declared, given = action.get("inputs", {}), step.get("with", {})
+        assert {name for name, each in declared.items() if each.get("required")} <= given.keys() <= declared.keys()
+        inputs = {name: text(given.get(name, each.get("default"))) for name, each in declared.items()}
+        inner = {name: contexts[name] for name in ("github", "runner")} | {"inputs": inputs, "steps": {}}
+        self.follow(action["runs"]["steps"], inner, step["env"])
+        return {name: text(evaluate(each["value"], inner)) for name, each in action.get("outputs", {}).items()}
+
+    def _move_artifacts(self, uses, inputs):
+        """Only plans are kept."""
+        artifacts, folder = self.hub.runs[self.job.run.id].artifacts, self.temp / "plan"
+        if "upload" in uses and inputs["name"].startswith("plan-"):
+            artifacts[inputs["name"]] = {file.name: file.read_text() for file in folder.iterdir()}
+        if "download" in uses and (wanted := inputs.get("name") or inputs["pattern"]).startswith("plan-"):
+            folder.mkdir(exist_ok=True)
+            for name, content in (
+                pair for name in artifacts if fnmatch(name, wanted) for pair in artifacts[name].items()
+            ):
+                (folder / name).write_text(content)
+                self.job.plan = RunPlan.parse(content)
+
+    def _steer(self, command, env, github):
+        event, repo = self.job.run.event, self.repo
+        (payload := self.temp / "event").write_text(json.dumps({**github["event"], "inputs": event.inputs}))
+        env = {f"GITHUB_{name.upper()}": value for name, value in github.items() if name != "event"} | env
+        permissions = dict.fromkeys(self.job.permissions, "read") if event.untrusted else self.job.permissions
+        files = {LOCK: repo.files[LOCK], library.PATH: repo.file}
+        files |= {repo.repo.images.matrix: repo.config} if repo.repo.images else {}
+        for path, content in files.items() if command in ("plan", "list-images") else ():
+            if content is not None:
+                (self.temp / path).parent.mkdir(parents=True, exist_ok=True)
+                (self.temp / path).write_text(content)
+
+        def file_at(commit, path):
+            content = repo.commits.get(commit, repo.file) if path == library.PATH else files[path]
+            return None if content is None else content.encode()
+
+        git = {"differing": lambda commits: list(event.changed), "fetch": lambda commit: None, "file_at": file_at}
+        with (
+            contextlib.chdir(self.temp),
+            mock.patch.multiple(changes, **git, fork_point=lambda head, base: "fork-point"),
+            mock.patch.object(versions, "read", lambda *_: "v0.9.0"),
+            mock.patch.object(digests, "_digest", lambda url: DIGEST),
+            mock.patch.object(web, "github_bytes", partial(self.hub.answer, permissions)),
+            mock.patch.object(runs.time, "sleep", getattr(self.hub, "sleep", lambda seconds: None)),
+        ):
+            ran = run_step(command, **env, GITHUB_EVENT_PATH=payload, RUNNER_TEMP=self.temp)
+        self.log, self.summary = self.log + ran.log, self.summary + ran.summary
+        if not ran.ok:
+            self.failure = "\n".join(re.findall(r"(?m)^::error[^:]*(?::[^:]+)*?::(.*)", ran.log))
+        return ran.outputs
