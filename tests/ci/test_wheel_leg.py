@@ -135,7 +135,8 @@ def test_a_dependency_that_no_index_has_passes_only_if_the_command_installs_it(l
 
 
 def test_the_checkout_looks_clean_to_the_command_and_a_runners_next_job_can_reset_it(leg, checkout):
-    ran = leg(SOURCE | PROJECT | {"gizmo/VERSION": ""}, 'test -z "$(git status --porcelain -- . ":!test-results")"')
+    is_clean = 'test -z "$(git status --porcelain -- . ":!test-results" ":!.github/slipway.lock")"'
+    ran = leg(SOURCE | PROJECT | {"gizmo/VERSION": ""}, is_clean)
     assert ran.ok, ran.log
     checkout.git("reset", "--hard")
     assert {path: Path(path).read_text() for path in SOURCE | PROJECT} == SOURCE | PROJECT

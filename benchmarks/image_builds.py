@@ -1,9 +1,10 @@
-"""Times the managed scripts: a cached image build against a cold one, and a promotion against a rebuild.
+"""Times the commands of slipway-ci: a cached image build against a cold one, and a promotion against a rebuild.
 
 Each measurement gets a Docker engine that has never run, as a hosted runner would. That needs root and dockerd.
 """
 
 import argparse
+import json
 import os
 import re
 import shutil
@@ -15,14 +16,14 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
+from slipway.ci.settings import PATH, ImageSettings, Settings
 from slipway.rehearsal.engine import Engine
 from slipway.sandbox import base_image, example, packages
 from slipway.sandbox.toolchain import tool
-from slipway.spec import Stack
-from slipway.workflows import files_of
 
 DOCKER_ENGINE = Path(__file__).parents[1] / ".ci" / "docker-engine"
 
@@ -48,6 +49,14 @@ while (($#)); do
   shift
 done
 exec {docker} "${{args[@]}}"
+"""
+
+# This Python has the libraries, so the time that a job takes to install them is left out.
+SLIPWAY_CI = """\
+import sys
+from slipway.ci import commands, libraries
+libraries.enter = lambda group: None
+commands.main(sys.argv[1:])
 """
 
 COLD, CACHED, EDITED = "Cold build", "Cached build, nothing changed", "Cached build, library code changed"
@@ -84,11 +93,11 @@ def fresh_engine(folder: Path) -> Iterator[dict[str, str]]:
 
 
 def write_checkout(folder: Path, dependencies: list[str]) -> None:
-    """The example library with the managed scripts, and an image that first installs its dependencies."""
-    repo = {"images": {"matrix": "images.yaml"}, "release": {"dockerhub": True}}
-    staging = {"registry": "dockerhub", "name": "acme/staging"}
-    stack = Stack(name="bench", github={"owner": "acme", "deploy_app": 1}, staging=staging, repos={"trainer": repo})
-    texts = {**files_of(stack, "trainer"), "Dockerfile": DOCKERFILE, "bin/docker": DOCKER.format(docker=tool("docker"))}
+    """The example library with its settings, and an image that first installs its dependencies."""
+    images = ImageSettings("images.yaml", changes=[], dockerfile="Dockerfile")
+    settings = Settings("trainer", "acme", tools="", protected=["main"], terms={}, production=True, images=images)
+    docker = DOCKER.format(docker=tool("docker"))
+    texts = {PATH: json.dumps(asdict(settings)), "Dockerfile": DOCKERFILE, "bin/docker": docker}
     files = example.files() | {path: text.encode() for path, text in texts.items()}
     for package in map(metadata.distribution, dependencies):
         files[f"wheels/{packages.wheel_name(package)}"] = packages.wheel_of(package)
@@ -99,29 +108,22 @@ def write_checkout(folder: Path, dependencies: list[str]) -> None:
     subprocess.run(["git", "init", "--quiet", folder], check=True)
 
 
-def seconds_of(script: str, checkout: Path, **settings: str) -> float:
+def seconds_of(command: str, checkout: Path, staging: str, repository: str) -> float:
     with fresh_engine(checkout.parent) as engine:
         env = {
             "PATH": f"{checkout / 'bin'}{os.pathsep}{os.environ['PATH']}",
-            "IMAGE_CONFIG": "images.yaml",
-            "DOCKERFILE": "Dockerfile",
-            "CONTEXT": ".",
-            "STAGED": "../staged",
-            "IMAGE": "trainer",
-            "LIBRARY": "trainer",
-            "PUSH": "true",
-            "CACHE": "true",
-            "DEFAULT_BRANCH": "main",
+            "RUNNER_TEMP": str(checkout.parent),
+            "INPUTS": json.dumps({"image": "trainer", "repository": repository, "push": True, "cache": True}),
+            "STAGING": staging,
             "GITHUB_REPOSITORY": "acme/trainer",
             "GITHUB_REF_NAME": "main",
             "GITHUB_SHA": "0" * 40,
             "GITHUB_RUN_ID": "1",
             "GITHUB_RUN_ATTEMPT": "1",
             **engine,
-            **settings,
         }
         started = time.perf_counter()
-        argv = [sys.executable, "-B", f".github/bin/{script}"]
+        argv = [sys.executable, "-B", "-c", SLIPWAY_CI, command]
         done = subprocess.run(argv, cwd=checkout, env=env, capture_output=True, text=True)
         if done.returncode:
             sys.exit(done.stdout + done.stderr)
@@ -138,15 +140,16 @@ def one_round(checkout: Path) -> Iterator[tuple[str, float]]:
             (checkout / "images.yaml").write_text(f"- {{{entry}}}\n")
 
         write_config(staging)
+        repository = f"{staging}/staging"
         for case in (COLD, CACHED, EDITED):
             if case == EDITED:
                 with (checkout / "src" / "trainer" / "model.py").open("a") as source:
                     source.write("# An edit.\n")
-            yield case, seconds_of("build_image.py", checkout, REPOSITORY=f"{staging}/staging")
-        for case, script in {PROMOTION: "promote_images.py", REBUILD: "build_image.py"}.items():
+            yield case, seconds_of("build-image", checkout, repository, repository)
+        for case, command in {PROMOTION: "promote", REBUILD: "build-image"}.items():
             with registry(checkout.parent) as production:
                 write_config(production)
-                yield case, seconds_of(script, checkout, REPOSITORY="production", STAGING=f"{staging}/staging")
+                yield case, seconds_of(command, checkout, repository, "production")
                 # The registry takes a manifest whose layers it lacks, so this proves that they were all sent.
                 validate = [tool("crane"), "validate", "--remote", f"{production}/trainer:1"]
                 subprocess.run(validate, env={"DOCKER_CONFIG": str(checkout)}, check=True, stdout=subprocess.DEVNULL)
