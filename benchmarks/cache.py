@@ -5,6 +5,7 @@ It needs the Docker engine that DOCKER_HOST names, on this machine.
 
 import argparse
 import io
+import json
 import os
 import re
 import shutil
@@ -26,13 +27,15 @@ from types import SimpleNamespace
 import pypiserver
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-import slipway.workflows
+import slipway.ci
+from slipway.ci import settings
 from slipway.rehearsal.engine import Engine
 from slipway.sandbox import base_image, packages
 from slipway.sandbox.services import serve_registry
 from slipway.sandbox.toolchain import tool
 
-RUN_LEG = Path(slipway.workflows.__file__).with_name("github-bin") / "run_leg.py"
+MAIN = Path(slipway.ci.__file__).with_name("__main__.py")
+SETTINGS = {"library": "bench", "owner": "acme", "tools": "", "protected": ["main"], "terms": {}}
 WANTED, FROM_SOURCE = ("boto3", "rich"), "botocore"
 PIP = "python -m pip install --quiet --ignore-installed --trusted-host 127.0.0.1 --index-url $INDEX"
 CASES = {
@@ -109,13 +112,14 @@ def uv_volumes() -> list[str]:
 def seconds_of_job(folder: Path, archive: Path, env: dict[str, str]) -> float:
     """Restore the cache if there is one, run the leg, and save the cache if the leg says that it has changed."""
     job = Path(tempfile.mkdtemp(dir=folder))
-    (job / "checkout").mkdir()
-    env = env | {"RUNNER_TEMP": str(job), "GITHUB_OUTPUT": str(job / "outputs")}
+    (job / "checkout" / ".github").mkdir(parents=True)
+    (job / "checkout" / settings.PATH).write_text(json.dumps(SETTINGS))
+    env = env | {"GITHUB_SHA": "0" * 40, "RUNNER_TEMP": str(job), "GITHUB_OUTPUT": str(job / "outputs")}
     started = time.perf_counter()
     if archive.exists():
         subprocess.run(["tar", "-xf", archive], cwd=job, check=True)
     done = subprocess.run(
-        [sys.executable, "-B", RUN_LEG], cwd=job / "checkout", env=env, capture_output=True, text=True
+        [sys.executable, "-I", "-B", MAIN, "leg"], cwd=job / "checkout", env=env, capture_output=True, text=True
     )
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
@@ -126,10 +130,11 @@ def seconds_of_job(folder: Path, archive: Path, env: dict[str, str]) -> float:
     return seconds
 
 
-def row(case: str, rounds: int, folder: Path, index: Index, env: dict[str, str]) -> str:
+def row(case: str, rounds: int, folder: Path, index: Index, leg: dict[str, str], env: dict[str, str]) -> str:
     cache, install = CASES[case]
     imports = f"python -c 'import {', '.join(WANTED)}'"
-    env, archive = env | {"CACHE": cache, "COMMAND": f"{install} {' '.join(WANTED)}\n{imports}"}, folder / "cache.tar"
+    leg = leg | {"cache": cache, "command": f"{install} {' '.join(WANTED)}\n{imports}"}
+    env, archive = env | {"INPUTS": json.dumps(leg)}, folder / "cache.tar"
     seconds, sent, saved_again = {"cold": [], "warm": []}, {}, 0
     for _ in range(rounds):
         archive.unlink(missing_ok=True)
@@ -164,13 +169,13 @@ def main() -> None:
         ]
         env = engine.env(folder / "config") | {"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"}
         with pulled_image(folder, env) as image:
-            env |= {"LEG": "bench", "IMAGE": image, "DOCKER_OPTIONS": "\n".join(options)}
+            leg = {"name": "bench", "image": image, "docker-options": "\n".join(options)}
             print(
                 "| Install | Cold | Warm | Times faster | Downloaded cold | Downloaded warm | Cache | Saved when warm |"
             )
             print("|---|--:|--:|--:|--:|--:|--:|--:|")
             for case in (case for case in CASES if case.startswith(arguments.only)):
-                print(row(case, arguments.rounds, folder, index, env), flush=True)
+                print(row(case, arguments.rounds, folder, index, leg, env), flush=True)
 
 
 if __name__ == "__main__":

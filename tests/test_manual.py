@@ -15,10 +15,10 @@ from slipway.names import AwsNames
 from slipway.previews import report
 from slipway.previews.summary import summarize
 from slipway.workflows import derive, files_of
+from tests.ci import steps
+from tests.ci.test_report import write_record
 from tests.previews.test_report import FILES, step
 from tests.spec.projects import load
-from tests.workflows.scripts import script
-from tests.workflows.test_report import write_record
 
 ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"
@@ -110,8 +110,8 @@ def comment_on_an_edit(project):
 def summary_of_a_run(folder):
     failure = {"tests/test_amp.py::test_loss_is_finite": "assert nan < 10"}
     write_record(folder, "gpu", failure, counts={"passed": 41, "failed": 1, "skipped": 2}, seconds=754)
-    write_record(folder, "soak", counts={"passed": 3}, seconds=2710)
-    return script("report", RESULTS=folder, NOT_REQUIRED="soak").summary.strip()
+    write_record(folder, "soak", counts={"passed": 3}, seconds=2710, required=False)
+    return steps.step("report", RUNNER_TEMP=folder).summary.strip()
 
 
 def test_the_readme_shows_the_comment_that_a_preview_writes(tmp_path):

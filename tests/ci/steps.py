@@ -14,6 +14,7 @@ from unittest import mock
 from slipway.ci import commands, libraries
 from slipway.ci.settings import PATH, Settings
 
+MAIN = Path(commands.__file__).with_name("__main__.py")
 TOOLS = f"acme/slipway-prod@{'c0ffee' * 6}abcd"
 _LEAST = {"library": "trainer", "owner": "acme", "tools": TOOLS, "protected": ["main"], "terms": {}}
 

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 
 _MAIN = Path(__file__).parents[1] / "__main__.py"
 _WORKFLOW_COMMAND = re.compile(r"::([a-z-]+)(?: (.*?))?::(.*)")
+_ADD_MASK = "::add-mask::"
 _SHOWN = ("error", "warning", "notice")
 
 
@@ -57,15 +58,17 @@ def _show(lines: Iterable[str]) -> None:
 def _readable(lines: Iterable[str]) -> Iterator[str]:
     """Obey the workflow commands that mask secrets, put those that say something in words, and drop the others."""
     secrets: list[str] = []
-    for line in (line.removesuffix("\n") for line in lines):
-        if command := _WORKFLOW_COMMAND.fullmatch(line):
-            name, text = command[1], unquote(command[3])
-            if name == "add-mask" and text.strip():
-                secrets = sorted([*secrets, text.strip()], key=len, reverse=True)
-            if name not in _SHOWN:
-                continue
-            title = "".join(f"{unquote(title)}: " for title in re.findall("title=([^,]*)", command[2] or ""))
-            line = f"{name.capitalize()}: {title}{text}"
-        for secret in secrets:
-            line = line.replace(secret, "***")
-        yield line
+    for raw in (line.removesuffix("\n") for line in lines):
+        if raw.startswith(_ADD_MASK):
+            secrets = sorted({*secrets, unquote(raw.removeprefix(_ADD_MASK)).strip()} - {""}, key=len, reverse=True)
+        elif not (command := _WORKFLOW_COMMAND.fullmatch(line := _masked(raw, secrets))):
+            yield line
+        elif command[1] in _SHOWN:
+            title = "".join(f"{title}: " for title in re.findall("title=([^,]*)", command[2] or ""))
+            yield _masked(unquote(f"{command[1].capitalize()}: {title}{command[3]}"), secrets)
+
+
+def _masked(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, "***")
+    return text

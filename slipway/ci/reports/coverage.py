@@ -2,7 +2,7 @@
 
 import io
 import sqlite3
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 from coverage import Coverage, CoverageData
@@ -20,7 +20,6 @@ def _installed(measured: str) -> tuple[str, ...]:
     return parts[starts[-1] :] if starts else ()
 
 
-@cache
 def _source_roots() -> list[Path]:
     """Return each folder from which a package could be installed, the likeliest first."""
     folders = {folder for file in Path().rglob("*.py") for folder in file.parents}
@@ -28,10 +27,9 @@ def _source_roots() -> list[Path]:
     return [Path(), Path("src"), *sorted(roots, key=lambda root: (len(root.parts), root))]
 
 
-@cache
-def _in_checkout(measured: str) -> str:
+def _in_checkout(roots: list[Path], measured: str) -> str:
     """Each leg saw the code at a path of its own: in the mounted checkout, or installed in its image."""
-    parts, roots = PurePosixPath(measured).parts, _source_roots()
+    parts = PurePosixPath(measured).parts
     if installed := _installed(measured):
         candidates = [Path(root, *installed) for root in roots]
     else:
@@ -69,13 +67,14 @@ def _combine(found: list[CoverageData]) -> Coverage:
     branches = all(data.has_arcs() for data in found)
     if not branches and any(data.has_arcs() for data in found):
         tell("warning", "Only some of the legs measured branches, so the total counts lines alone.")
+    in_checkout = cache(partial(_in_checkout, _source_roots()))
     for data in found:
         for measured in data.measured_files():
             if branches:
-                coverage.get_data().add_arcs({_in_checkout(measured): data.arcs(measured) or []})
-                coverage.get_data().touch_file(_in_checkout(measured))
+                coverage.get_data().add_arcs({in_checkout(measured): data.arcs(measured) or []})
+                coverage.get_data().touch_file(in_checkout(measured))
             else:
-                coverage.get_data().add_lines({_in_checkout(measured): data.lines(measured) or []})
+                coverage.get_data().add_lines({in_checkout(measured): data.lines(measured) or []})
     return coverage
 
 

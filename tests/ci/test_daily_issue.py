@@ -1,14 +1,15 @@
-"""The scripts that call GitHub, against the stand-in."""
+"""The issue that stays open while the daily run fails, against GitHub's stand-in."""
 
-import json
 import re
 from itertools import count
+from unittest import mock
 
 import pytest
 
+from slipway.ci.plan import gate
 from slipway.sandbox.github import DEPLOY, serve
-from tests.workflows.scripts import script
-from tests.workflows.test_report import write_record
+from tests.ci.steps import step
+from tests.ci.test_report import write_record
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +19,7 @@ NUMBERS = count()
 @pytest.fixture(scope="module")
 def hub(tmp_path_factory):
     with serve(tmp_path_factory.mktemp("github")) as hub:
-        hub.create_org("acme", teams={"infra": ["alice"], "ml": ["bob"]})
+        hub.create_org("acme")
         hub.create_app(1, "acme", DEPLOY)
         yield hub
 
@@ -28,24 +29,22 @@ class Repo:
         self.hub, self.name = hub, f"acme/lib{next(NUMBERS)}"
         self.api = hub.api(hub.user_token("olive", owner_of="acme"))
         self.api.post("/orgs/acme/repos", json={"name": self.name[5:], "auto_init": True}).raise_for_status()
-        for team, permission in (("infra", "admin"), ("ml", "maintain")):
-            self.api.put(
-                f"/orgs/acme/teams/{team}/repos/{self.name}", json={"permission": permission}
-            ).raise_for_status()
 
     def get(self, path):
         return self.api.get(f"/repos/{self.name}{path}").raise_for_status().json()
 
-    def run(self, name, permissions, **env):
-        return script(
-            name,
-            GITHUB_API_URL=f"{self.hub.url}/api/v3",
-            GITHUB_SERVER_URL=self.hub.url,
-            GITHUB_REPOSITORY=self.name,
-            GITHUB_TOKEN=self.hub.workflow_token(self.name, permissions),
-            GITHUB_SHA="abc",
-            **env,
-        )
+    def run(self, problems, **env):
+        with mock.patch.object(gate, "problems", return_value=problems):
+            return step(
+                "daily-issue",
+                GITHUB_API_URL=f"{self.hub.url}/api/v3",
+                GITHUB_SERVER_URL=self.hub.url,
+                GITHUB_REPOSITORY=self.name,
+                GITHUB_TOKEN=self.hub.workflow_token(self.name, {"issues": "write"}),
+                GITHUB_SHA="abc",
+                GITHUB_REF_NAME="dev",
+                **env,
+            )
 
 
 @pytest.fixture
@@ -54,36 +53,35 @@ def repo(hub):
 
 
 def test_one_issue_stays_open_while_the_daily_run_is_red(repo):
-    def daily(run, result):
-        needs = json.dumps({"cpu-1": {"result": result}})
-        ran = repo.run("daily_issue", {"issues": "write"}, NEEDS=needs, GITHUB_RUN_ID=run, GITHUB_REF_NAME="dev")
+    def daily(run, *problems):
+        ran = repo.run(problems, GITHUB_RUN_ID=run)
         assert ran.ok, ran.log
         return [issue["body"] for issue in repo.get("/issues?state=open") if issue["user"]["login"] != "olive"]
 
     repo.api.post(f"/repos/{repo.name}/issues", json={"title": "The daily run fails on dev"}).raise_for_status()
-    assert daily(1, "success") == []
-    assert len(daily(2, "failure")) == 1
-    (body,) = daily(3, "cancelled")
+    assert daily(1) == []
+    assert len(daily(2, "`cpu-1` failed.")) == 1
+    (body,) = daily(3, "`cpu-1` was cancelled.")
     assert "/actions/runs/3)" in body
     assert "`cpu-1` was cancelled" in body
-    assert daily(4, "success") == []
+    assert daily(4) == []
     assert [issue["user"]["login"] for issue in repo.get("/issues?state=open")] == ["olive"]
 
 
 def daily(repo, folder, result="failure", **env):
     """Returns the titles and bodies of the open issues."""
-    run = {"GITHUB_RUN_ID": 1, "GITHUB_REF_NAME": "dev", "NEEDS": json.dumps({"test": {"result": result}})}
-    assert repo.run("daily_issue", {"issues": "write"}, RESULTS=folder, **run, **env).ok
+    problems = [] if result == "success" else ["`unit` failed."]
+    assert repo.run(problems, RUNNER_TEMP=folder, GITHUB_RUN_ID=1, **env).ok
     return {issue["title"]: issue["body"] for issue in repo.get("/issues?state=open")}
 
 
 def test_the_daily_issue_names_the_failing_tests_and_says_which_are_new(repo, tmp_path):
     def listed(**failures):
         write_record(tmp_path, "unit", failures)
-        [body] = daily(repo, tmp_path, NOT_REQUIRED="soak").values()
+        [body] = daily(repo, tmp_path).values()
         return re.findall(r"(?m)^- (.*) in `", body)
 
-    write_record(tmp_path, "soak", {"test_optional": ""})
+    write_record(tmp_path, "soak", {"test_optional": ""}, required=False)
     assert listed(test_a="<!-- failed before: 0 -->") == ["`test_a`"]
     assert listed() == []  # A run that ended before its tests makes the issue forget nothing.
     assert listed(test_a="", test_b="") == ["**New:** `test_b`", "`test_a`"]

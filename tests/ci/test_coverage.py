@@ -1,4 +1,4 @@
-"""The script that combines the legs' coverage."""
+"""The command that combines the legs' coverage."""
 
 from itertools import count
 from pathlib import Path
@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from coverage import CoverageData
 
-from tests.workflows.scripts import script
+from slipway.ci.tasks import Task
+from tests.ci.legs import own_call, saved_plan
+from tests.ci.test_report import write_record
 
 FOUR_LINES = "a = 1\nb = 2\nc = 3\nd = 4\n"
 INSTALLED = "/usr/lib/python3.10/site-packages"
@@ -20,11 +22,11 @@ def combine(checkout):
 
     def combine(*measured, floor=0):
         for (path, ran), number in zip(measured, numbers, strict=False):
-            Path(f"results/{number}").mkdir(parents=True)
-            data = CoverageData(f"results/{number}/.coverage{'.rank1' * (number % 2)}")
+            Path(f"../results/{number}").mkdir(parents=True)
+            data = CoverageData(f"../results/{number}/.coverage{'.rank1' * (number % 2)}")
             (data.add_arcs if ran and isinstance(ran[0], tuple) else data.add_lines)({path: ran})
             data.write()
-        return script("combine_coverage", RESULTS="results", FLOOR=floor)
+        return own_call({"floor": floor}, "coverage")
 
     return combine
 
@@ -38,12 +40,39 @@ def test_coverage_adds_up_wherever_each_leg_saw_the_code(combine, floor, ok):
     assert ran.ok == ok
 
 
+def planned_total(floor, *legs):
+    return own_call(
+        {"plan": saved_plan(Task("coverage", "coverage", "id", {"floor": floor, "legs": legs}))}, "coverage"
+    )
+
+
+def leave_results(leg, lines, folder="results/results-{}"):
+    write_record("..", leg, folder=folder)
+    data = CoverageData(f"../{folder.format(leg)}/.coverage")
+    data.add_lines({"src/lib/a.py": lines})
+    data.write()
+
+
 def test_a_leg_that_is_not_required_cannot_lift_the_total_over_a_floor(combine):
-    assert combine(("src/lib/a.py", [1]), ("src/lib/a.py", [2, 3, 4]), floor=50).ok
-    Path("results/1").rename("results/results-soak")
-    ran = script("combine_coverage", RESULTS="results", FLOOR=50, NOT_REQUIRED="soak\n")
+    leave_results("unit", [1])
+    leave_results("soak", [2, 3, 4])
+    assert planned_total(50, "unit", "soak").ok
+    ran = planned_total(50, "unit")
     assert "Coverage is 25.00%" in ran.log
     assert not ran.ok
+
+
+def test_a_leg_of_an_earlier_run_counts_unless_this_run_has_it_too(combine):
+    leave_results("slow", [1], "results/results-.earlier/results-{}")
+    leave_results("unit", [3, 4], "results/results-.earlier/results-{}")
+    leave_results("unit", [2])
+    assert "Coverage: 50.00%" in planned_total(0, "slow", "unit").summary
+
+
+def test_a_lone_artifact_is_known_by_its_record(combine):
+    leave_results("unit", [1], "results")
+    assert "Coverage: 25.00%" in planned_total(0, "unit").summary
+    assert "No leg wrote coverage data" in planned_total(0, "other").summary
 
 
 @pytest.mark.parametrize("root", ["python", "packages/core/src"])
@@ -84,9 +113,9 @@ def test_a_file_that_the_build_made_is_left_out_with_a_warning(combine):
 @pytest.mark.parametrize("cut", [0, 100, 5000, -9000])
 def test_a_stray_or_cut_off_file_is_a_warning(combine, cut):
     combine(("src/lib/a.py", [1, 2]))
-    Path("results/0/.coverage.cut").write_bytes(Path("results/0/.coverage").read_bytes()[:cut])
-    Path("results/0/.coverage.xml").write_text("<coverage/>")
-    Path("results/0/.coverage.d").mkdir()
+    Path("../results/0/.coverage.cut").write_bytes(Path("../results/0/.coverage").read_bytes()[:cut])
+    Path("../results/0/.coverage.xml").write_text("<coverage/>")
+    Path("../results/0/.coverage.d").mkdir()
     ran = combine()
     assert (ran.ok, "Coverage: 50.00%" in ran.summary) == (True, True)
     assert "::warning::0/.coverage.xml is cut off" in ran.log

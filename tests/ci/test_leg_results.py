@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.workflows.scripts import script
+from tests.ci.legs import own_call
 
 PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q -p no:cacheprovider"
 SUITE = """\
@@ -30,7 +30,7 @@ HELPER = "def check(token):\n    raise ValueError(f'{token} is wrong\\n::set-out
 
 @pytest.fixture
 def leg(checkout):
-    return lambda command, **env: script("run_leg", LEG="unit", PYTHON=sys.executable, COMMAND=command, **env)
+    return lambda command, **env: own_call({"python": "3", "command": command}, LEG_PYTHON=sys.executable, **env)
 
 
 def record():
@@ -71,8 +71,8 @@ def test_a_test_that_several_ranks_ran_counts_once_and_a_cut_off_file_is_a_warni
 
 
 def test_a_leg_that_cannot_start_records_why(checkout):
-    assert not script("run_leg", LEG="unit", COMMAND="true").ok
-    assert (record()["outcome"], record()["cause"][:21]) == ("failed", "Give the leg an image")
+    assert not own_call({"command": "true"}).ok
+    assert (record()["outcome"], record()["cause"][:34]) == ("failed", "The leg unit has nothing to run in")
 
 
 @pytest.mark.parametrize("link", ["test-results", "test-results/slipway-leg.json"])
@@ -107,10 +107,8 @@ def test_a_leg_is_told_what_it_runs_for(leg, checkout, tmp_path, name, ref, even
 
 
 def test_a_leg_on_the_runner_has_its_python_and_its_secrets_and_not_the_steps_settings(leg):
-    ran = leg(
-        "command -v python > seen; env >> seen", LEG_SECRETS='TOKEN="mine"', BUILD_SECRETS="hush", IMAGE_CONFIG="m"
-    )
+    ran = leg("command -v python > seen; env >> seen", LEG_SECRETS='TOKEN="mine"', BUILD_SECRETS="hush")
     python, *variables = Path("seen").read_text().splitlines()
     assert (ran.ok, Path(python).parent) == (True, Path(sys.executable).parent)
     assert "TOKEN=mine" in variables
-    assert not [line for line in variables if re.match("(BUILD_SECRETS|LEG_SECRETS|IMAGE_CONFIG|COMMAND)=", line)]
+    assert not [line for line in variables if re.match("(BUILD_SECRETS|LEG_\\w+|INPUTS)=", line)]

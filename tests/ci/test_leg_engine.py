@@ -12,10 +12,11 @@ from pathlib import Path
 import pytest
 
 from slipway.node.waiting import output_of
+from tests.ci.legs import RUN, own_call
+from tests.ci.steps import MAIN, write_settings
 from tests.node.machines import PROJECT
 from tests.node.test_engine import image  # noqa: F401
 from tests.rehearsal.fixtures import needs_engine
-from tests.workflows.scripts import BIN, script
 
 pytestmark = [pytest.mark.slow, needs_engine]
 
@@ -55,11 +56,12 @@ def leg(own_image, checkout, tmp_path):
     (node := tmp_path / "slipway-node").write_text(f'#!/bin/sh\nexec {sys.executable} -m slipway.node.local "$@"\n')
     node.chmod(0o755)
     settings = {name: value for name, value in os.environ.items() if name.startswith("DOCKER_")}
-    settings |= {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHONPATH": PROJECT, "RUNNER_TEMP": tmp_path}
+    settings |= {"PATH": f"{tmp_path}:{os.environ['PATH']}", "PYTHONPATH": PROJECT}
 
-    def leg(command, *options, **env):
-        env["DOCKER_OPTIONS"] = "\n".join(options)
-        return script("run_leg", LEG="unit", IMAGE=own_image, COMMAND=command, **settings | env)
+    def leg(command, *options, env=None, **inputs):
+        inputs = {name.replace("_", "-"): value for name, value in inputs.items()}
+        inputs |= {"image": own_image, "command": command, "docker-options": "\n".join(options)}
+        return own_call(inputs, **settings | (env or {}))
 
     return leg
 
@@ -80,21 +82,21 @@ def this_machines_git():
     ]
 
 
-@pytest.mark.parametrize("where", [{}, {"NODES": "2", "USE_STORE": "true"}], ids=["hosted", "pool"])
+@pytest.mark.parametrize("where", [{}, {"pool": "gpu", "nodes": 2}], ids=["hosted", "pool"])
 def test_a_container_reaps_orphans_has_many_files_and_can_keep_its_entrypoint_and_its_workspace(leg, checkout, where):
     checkout.write({"orphan.py": ORPHAN})
     command = """
     python orphan.py; test $(ulimit -n) = 4000; activated; /workspace/env/in-workspace; test $PWD = /src
     mkdir -p out/deep; touch out/deep/made.txt; touch $CCACHE_DIR/a data/a
     """
-    keys = {"WORKDIR": "/src", "KEEP_ENTRYPOINT": "true", "ARTIFACTS": "out/\n**.log", "CACHE": "ccache\n./data"}
+    keys = {"workdir": "/src", "keep_entrypoint": "true", "artifacts": "out/\n**.log", "cache": "ccache\n./data"}
     assert leg(command, "--ulimit=nofile=1024:4000", **keys, **where).ok
     assert {file.name for file in Path("out/deep").iterdir()} == {"made.txt", *(["made.rank1.txt"] if where else [])}
 
 
 def test_a_pool_leg_that_may_use_no_cache_still_finds_its_folders(leg, capfd):
     command = "touch $PIP_CACHE_DIR/a data/sets/a ~/models/a; ! grep slipway-cache /proc/mounts"
-    assert leg(command, CACHE="pip\n./data/sets\n~/models", NODES="1", USE_STORE="false").ok
+    assert leg(command, cache="pip\n./data/sets\n~/models", pool="gpu", env={"GITHUB_WORKFLOW": "release"}).ok
     assert "::warning::" not in capfd.readouterr().out
 
 
@@ -116,8 +118,10 @@ def test_git_trusts_the_checkout_without_its_variables(leg, checkout, user):
 
 
 def test_a_cancelled_leg_leaves_no_container_and_is_recorded_as_stopped(own_image, checkout):
-    env = os.environ | {"LEG": "unit", "IMAGE": own_image, "COMMAND": "echo started; sleep 600"}
-    with subprocess.Popen([sys.executable, "-B", BIN / "run_leg.py"], env=env, stdout=subprocess.PIPE) as step:
+    write_settings({})
+    inputs = {"name": "unit", "image": own_image, "command": "echo started; sleep 600"}
+    env = os.environ | RUN | {"INPUTS": json.dumps(inputs)}
+    with subprocess.Popen([sys.executable, "-I", "-B", MAIN, "leg"], env=env, stdout=subprocess.PIPE) as step:
         assert b"started\n" in step.stdout
         step.send_signal(signal.SIGINT)
         assert b"::error::The leg unit was cancelled" in step.stdout.read()
@@ -129,10 +133,10 @@ def test_a_cache_serves_any_user_and_the_runner_gets_its_files_back(leg, tmp_pat
     cache = "pip\n./data/sets\n~/.cache/torch\n/models"
     files = "$(pip cache dir)/a data/sets/a ~/.cache/torch/a /models/a"
     dev = ("--user=4321", "--env=HOME=/home/dev")
-    first = leg(f"umask 077; echo 1 | tee {files} ~/.cache/other data/other", *dev, CACHE=cache)
+    first = leg(f"umask 077; echo 1 | tee {files} ~/.cache/other data/other", *dev, cache=cache)
     assert first.outputs == {"cache-changed": "true"}
     assert {path.lstat().st_uid for path in tmp_path.rglob("*")} == {os.geteuid()}
     for user in ("--user=0", "--user=999"):
         as_another_users(tmp_path / "cache")
-        assert leg(f"cat {files} | tee seen; touch $PIP_CACHE_DIR/a", user, CACHE=cache).ok
+        assert leg(f"cat {files} | tee seen; touch $PIP_CACHE_DIR/a", user, cache=cache).ok
         assert Path("seen").read_text() == "1\n" * 4

@@ -1,0 +1,103 @@
+"""What a leg's cache holds, who may use it, and when to save it. test_leg_engine.py tries it in containers."""
+
+import json
+import os
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from slipway.ci.tasks import LegDefinition
+from tests.ci.legs import own_call, planned
+
+
+@pytest.fixture
+def leg(checkout, tmp_path):
+    (tmp_path / "home").mkdir()
+    settings = {"LEG_PYTHON": sys.executable, "HOME": tmp_path / "home"}
+
+    def leg(cache, command):
+        """Like actions/checkout, it then removes the link that the leg has left in the checkout."""
+        ran = own_call({"python": "3", "cache": cache, "command": command}, **settings)
+        Path("data/sets").unlink(missing_ok=True)
+        return ran
+
+    return leg
+
+
+@pytest.mark.parametrize(
+    ("entry", "folder"),
+    [
+        ("pip", "$PIP_CACHE_DIR"),
+        ("uv", "$UV_CACHE_DIR"),
+        ("huggingface", "$HF_HUB_CACHE"),
+        ("ccache", "$CCACHE_DIR"),
+        ("./data/sets/", "data/sets"),
+        ("~/.cache/torch", "~/.cache/torch"),
+    ],
+)
+def test_a_cache_is_saved_only_when_the_leg_has_added_to_it(leg, tmp_path, entry, folder):
+    assert leg(entry, f"mkdir -p {folder}; echo a > {folder}/kept").outputs == {"cache-changed": "true"}
+    assert len(list((tmp_path / "cache").rglob("kept"))) == 1
+    assert leg(entry, f"cat {folder}/kept").outputs == {"cache-changed": "false"}
+    assert leg(entry, f"echo b > {folder}/more").outputs == {"cache-changed": "true"}
+
+
+def test_a_failed_leg_saves_nothing(leg):
+    assert leg("pip", "touch $PIP_CACHE_DIR/a; false").outputs == {}
+
+
+def test_what_is_a_month_old_or_no_longer_asked_for_is_dropped(leg, tmp_path):
+    leg("pip\nuv", "touch $PIP_CACHE_DIR/a $UV_CACHE_DIR/b")
+    assert leg("pip", "test -e $PIP_CACHE_DIR/a -a ! -e $PIP_CACHE_DIR/../uv").ok
+    os.utime(tmp_path / "cache/created", (0, time.time() - 31 * 86400))
+    assert leg("pip", "test ! -e $PIP_CACHE_DIR/a && touch $PIP_CACHE_DIR/c").ok
+    assert leg("pip", "test -e $PIP_CACHE_DIR/c").ok
+
+
+def test_a_cache_may_not_hide_files_of_the_checkout(leg, checkout):
+    checkout.write({"data/labels.csv": "a"})
+    assert "::error::The cache would hide what the checkout has at ./data" in leg("./data", "true").log
+    assert Path("data/labels.csv").exists()
+
+
+def test_a_folder_that_a_runner_has_already_is_left_alone(leg, tmp_path, capfd):
+    (tmp_path / "home/models").mkdir()
+    (tmp_path / "home/models/own").touch()
+    assert leg("~/models", "test -e ~/models/own").ok
+    assert "::warning::~/models is not cached" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("workflow", "event", "ref_type", "head", "restores", "saves"),
+    [
+        ("push", "push", "branch", None, True, True),
+        ("daily", "schedule", "branch", None, True, True),
+        ("pr-cpu", "pull_request", "branch", {"full_name": "acme/lib"}, True, True),
+        ("pr-cpu", "pull_request", "branch", {"full_name": "mallory/lib"}, True, False),
+        ("pr-cpu", "pull_request", "branch", None, True, False),
+        ("pr-cpu", "merge_group", "branch", None, True, False),
+        ("pr-gpu-secrets", "pull_request_target", "branch", {"full_name": "acme/lib"}, False, False),
+        ("release", "push", "tag", None, False, False),
+        ("release-docker", "workflow_dispatch", "branch", None, False, False),
+        ("Release notes", "workflow_dispatch", "branch", None, False, False),
+        ("daily", "workflow_dispatch", "tag", None, False, False),
+    ],
+)
+def test_a_release_and_pull_request_target_use_no_cache_and_a_fork_writes_none(
+    checkout, docker, tmp_path, workflow, event, ref_type, head, restores, saves
+):
+    pull = {"number": 7, "head": {"ref": "a", "sha": "b", "repo": head}}
+    (tmp_path / "event").write_text(json.dumps({"pull_request": pull} if event.startswith("pull") else {}))
+    run = {"GITHUB_WORKFLOW": workflow, "GITHUB_EVENT_NAME": event, "GITHUB_REF_TYPE": ref_type}
+    run |= {"GITHUB_REPOSITORY": "acme/lib", "GITHUB_EVENT_PATH": tmp_path / "event"}
+    hosted = LegDefinition("unit", "true", image="python:3.12", cache=["ccache"])
+    on_pool = replace(hosted, nodes=1)
+    for leg, expected in ((hosted, (restores, saves)), (on_pool, (False, False))):
+        outputs = planned(leg, "read-leg", **run).outputs
+        assert (bool(outputs["restores-cache"]), bool(outputs["saves-cache"])) == expected
+    planned(on_pool, **run)
+    [argv] = docker.called("slipway-node", "run")
+    assert any(word.startswith("--cache=") for word in argv) == restores

@@ -1,0 +1,149 @@
+"""`slipway run`, in a developer's checkout."""
+
+import json
+import os
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from slipway.ci.legs import local, local_machine, local_step
+from slipway.errors import UserError
+from tests.ci.steps import write_settings
+from tests.node.test_engine import image  # noqa: F401
+from tests.rehearsal.fixtures import needs_engine
+
+PYTHON = ".".join(platform.python_version_tuple()[:2])
+GRANTS = {"secrets": ["TOKEN", "UNSET", "OTHERS"], "pools": {"gpu": {"nodes": 2}}}
+
+
+@pytest.fixture
+def run(checkout, tmp_path, monkeypatch, capfd):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "caches"))
+    checkout.commit({".gitignore": "ignored\n*.lock\n", "tracked": "old", "deleted": ""})
+
+    def run(name, file, terms=None, **settings):
+        write_settings({"terms": {"stages": 4, "grants": GRANTS, **(terms or {})}, **settings})
+        checkout.write({".github/slipway.yaml": json.dumps(file)})
+        before = snapshot()
+        status = local.run(name, Path())
+        assert snapshot() == before
+        return status, capfd.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def without_pip(monkeypatch):
+    """Installing pip takes seconds."""
+    real = local_machine._output
+    monkeypatch.setattr(local_machine, "_output", lambda *argv: real(*argv, *["--without-pip"] * ("venv" in argv)))
+
+
+def snapshot():
+    facts = {path: path.lstat() for path in Path().rglob("*")}
+    return {path: (each.st_mode, each.st_uid, path.is_file() and path.read_bytes()) for path, each in facts.items()}
+
+
+@pytest.mark.slow
+def test_a_python_leg_runs_on_a_copy_of_the_work_in_progress_with_a_pip_of_its_own(run, checkout, tmp_path):
+    checkout.git("tag", "v1")
+    checkout.git("update-ref", "refs/remotes/origin/dev", "HEAD")
+    checkout.write({"tracked": "new", "added": "", "ignored": ""})
+    Path("deleted").unlink()
+    command = """
+    test "$(cat tracked) $(git describe --tags origin/dev) $CI $SEED" = "new v1 true 1"
+    test -e added -a ! -e ignored -a ! -e deleted; echo "$SLIPWAY_BRANCH $SLIPWAY_COMMIT"; command -v pip
+    git tag --delete v1; rm tracked; mkdir out; echo kept > out/a
+    """
+    leg = {"python": PYTHON, "run": command, "env": {"SEED": "1"}, "artifacts": "out/"}
+    status, log = run("unit", {"tests": {"unit": leg}}, setup=["sudo apt-get install ffmpeg"])
+    assert status == 0, log
+    assert f"{checkout.git('branch', '--show-current')} {checkout.git('rev-parse', 'HEAD')}\n{tmp_path}/caches/" in log
+    assert "so they are not run here. Run any that you need:\n  sudo apt-get install ffmpeg\n" in log
+    [folder] = tmp_path.glob("caches/slipway/legs/*/unit")
+    assert (folder / "results/out/a").read_text() == "kept\n"
+    assert sorted(path.name for path in folder.iterdir()) == ["cache", "results"]
+
+
+def test_secrets_come_from_the_environment_and_the_log_shows_neither_them_nor_workflow_commands(
+    run, monkeypatch, without_pip
+):
+    monkeypatch.setenv("TOKEN", "hush%0A\nsecond line")
+    monkeypatch.setenv("OTHERS", "theirs")
+    command = 'echo "got $TOKEN, ${OTHERS-no other}"; echo "::warning::$TOKEN"; echo ::group::a; false'
+    status, log = run("unit", {"tests": {"unit": {"python": PYTHON, "run": command, "secrets": ["TOKEN", "UNSET"]}}})
+    assert status == 1
+    assert "so the leg runs without them: UNSET.\n" in log
+    assert "got ***\n***, no other\n" in log
+    assert "Error: The leg unit failed with status 1.\n" in log
+    assert [text for text in ("hush", "second line", "::") if text in log] == []
+
+
+def test_a_matrixs_key_runs_each_of_its_legs_and_a_legs_name_only_that(run, without_pip):
+    file = {"tests": {"unit": {"matrix": {"n": [1, 2]}, "python": PYTHON, "run": "test {n} = 2"}}}
+    status, log = run("unit", file)
+    assert (status, log.splitlines()[-2:]) == (1, ["unit-1 failed.", "unit-2 passed."])
+    assert run("unit-2", file)[0] == 0
+
+
+def test_quality_runs_the_lint(run, without_pip):
+    status, log = run("quality", {"quality": {"python": PYTHON, "run": "cat tracked; rm tracked; false"}})
+    assert (status, log[:3], log.splitlines()[-1]) == (1, "old", f"quality on Python {PYTHON} failed.")
+
+
+def test_a_python_leg_links_no_cache_into_the_developers_home(run, tmp_path, monkeypatch, without_pip):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    file = {"tests": {"unit": {"python": PYTHON, "run": "echo a >> data/a; wc -l data/a", "cache": ["~/m", "./data"]}}}
+    assert ["2 data/a" in run("unit", file)[1] for _ in range(2)] == [False, True]
+    assert not os.path.lexists(tmp_path / "m")
+
+
+def test_a_step_that_outlasts_its_time_is_ended_with_all_that_it_started(checkout):
+    inputs = json.dumps({"command": "sleep 600 & sleep 600"})
+    assert not local_step.passes("lint", Path(), os.environ | {"INPUTS": inputs}, minutes=0.02)
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "message"),
+    [
+        ("unti", {"tests": {"unit": {"python": PYTHON, "run": "true"}}}, 'has no leg "unti". It has unit.'),
+        ("quality", {}, 'has no leg "quality". It has none.'),
+        ("unit", {"tests": {"unit": {"python": PYTHON}}}, ".github/slipway.yaml:1"),
+        ("unit", {"tests": {"unit": {"python": "3.99", "run": "true"}}}, "`uv python install 3.99`"),
+    ],
+)
+def test_a_mistake_is_named(run, name, file, message):
+    with pytest.raises(UserError) as raised:
+        run(name, file)
+    assert message in str(raised.value)
+
+
+def test_a_folder_that_is_no_librarys_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"slipway\.lock cannot be read"):
+        local.run("unit", tmp_path)
+
+
+@pytest.mark.slow
+@needs_engine
+def test_a_pool_leg_runs_here_as_one_node_in_the_pinned_image(run, image, tmp_path):  # noqa: F811
+    command = 'echo "$PWD $NNODES $NODE_RANK"; mkdir made; touch made/a'
+    leg = {"image": "acme/torch:2", "pool": "gpu", "nodes": 2, "run": command, "docker_options": ["--user=4321"]}
+    status, log = run("gpu", {"tests": {"gpu": leg | {"workdir": "/src"}}}, pins={"acme/torch:2": image})
+    assert status == 0, log
+    assert "as one node in place of 2" in log
+    assert "/src 1 0\n" in log
+    assert list(tmp_path.glob("caches/slipway/legs/*/gpu/job-*")) == []
+
+
+@pytest.mark.slow
+@needs_engine
+def test_the_repos_own_image_is_built_from_the_work_tree(run, checkout, image):  # noqa: F811
+    dockerfile = f"FROM {image}\nCOPY tracked /built\n"
+    checkout.write({"m.yaml": "- {IMAGE_NAME: cpu, TAGS: [acme/cpu]}", "D": dockerfile, "tracked": "uncommitted\n"})
+    images = {"config": "m.yaml", "changes": [], "dockerfile": "D"}
+    file = {"tests": {"unit": {"image": "cpu", "run": "cat /built"}}}
+    status, log = run("unit", file, {"images": {"matrix": "m.yaml"}}, images=images)
+    assert (status, "\nuncommitted\n" in log) == (0, True), log
+    subprocess.run(["docker", "rmi", log.partition("Running unit in ")[2].split()[0]], capture_output=True)
