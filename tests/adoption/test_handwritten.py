@@ -178,16 +178,20 @@ def test_an_old_workflow_that_publishes_beside_ours_is_named(org, observe, on, s
     assert observe(repo).warnings == []
 
 
-def test_a_hook_that_no_comment_turns_off_is_named_until_it_excludes_our_scripts(org, observe):
-    config = 'repos: [{repo: local, hooks: [{id: yamllint}, {id: pydocstyle}]}]\nexclude: "^vendor/"'
-    repo = existing_repo(org, {".pre-commit-config.yaml": config})
-    [warning] = observe(repo, quality={}).warnings
-    assert warning.endswith("these hooks fail on Slipway's files: pydocstyle")
+@pytest.mark.parametrize(
+    ("hook", "pattern"), [("pydocstyle", "^[.]github/bin/"), ("yamlfmt", "^[.]github/(slipway[.]yaml|workflows/)")]
+)
+def test_a_hook_that_no_comment_turns_off_is_named_until_it_excludes_our_files(org, observe, hook, pattern):
+    config = f'repos: [{{repo: local, hooks: [{{id: yamllint}}, {{id: {hook}}}]}}]\nexclude: "^vendor/"'
+    repo = existing_repo(org, IMAGES, {".pre-commit-config.yaml": config})
+    entry = {"quality": {}, "images": {"matrix": "docker/images.yaml"}}
+    [warning] = observe(repo, **entry).warnings
+    assert warning.endswith(f"these hooks fail on Slipway's files: {hook}")
     addition = warning.partition(" add ")[2].split()[0]
     edited = config.replace("^vendor/", f"^vendor/{addition}")
-    assert yaml.safe_load(edited)["exclude"] == "^vendor/|^[.]github/bin/"
+    assert yaml.safe_load(edited)["exclude"] == f"^vendor/|{pattern}"
     repo.hub.commit(repo.name, "main", {".pre-commit-config.yaml": edited})
-    assert observe(repo, quality={}).warnings == []
+    assert observe(repo, **entry).warnings == []
 
 
 @pytest.mark.parametrize(

@@ -55,10 +55,17 @@ def reported_checks(repo, files):
         if PurePosixPath(path).match(".github/workflows/*.y*ml"):
             workflow = _parse(text)
             triggers = workflow["on"] if isinstance(workflow["on"], dict) else {workflow["on"]: ""}
-            on_every_pr = any(triggers.get(event) == "" for event in ("pull_request", "pull_request_target"))
+            on_every_pr = any(_always(triggers.get(event)) for event in ("pull_request", "pull_request_target"))
             if on_every_pr and not any(_missing(repo, files, path)):
-                checks |= {job.get("name", key) for key, job in workflow["jobs"].items()}
+                checks |= {job.get("name", key).partition("${{")[0] for key, job in workflow["jobs"].items()}
     return checks
+
+
+def _always(trigger):
+    """Whether it has no filter, and starts on each new commit of a pull request."""
+    if not isinstance(trigger, dict):
+        return trigger == ""
+    return set(trigger) == {"types"} and {"opened", "synchronize", "reopened"} <= set(trigger["types"])
 
 
 def _missing(repo, files, path):
@@ -71,9 +78,9 @@ def _missing(repo, files, path):
     stored = {*repo.secrets, *(name for secrets in repo.environment_secrets.values() for name in secrets)}
     yield from {name.upper() for name in re.findall(r"\bsecrets\.(\w+)", text)} - stored - {*declared, "GITHUB_TOKEN"}
     yield from set(re.findall(r"\bvars\.(\w+)", text)) - set(repo.variables)
-    for script in re.findall(r"python3 (?:-B )?(\.github/bin/\w+\.py)", text):
-        if script not in files:
-            yield script
+    yield from set(re.findall(r"python3 (?:-B )?(\.github/bin/\w+\.py)", text)) - set(files)
+    if re.search(r"uses: \S+/plan@", text):
+        yield from {".github/slipway.lock", ".github/slipway.yaml"} - set(files)
     for job in workflow["jobs"].values():
         if (callee := job.get("uses", "").removeprefix("./")) and callee not in files:
             yield callee

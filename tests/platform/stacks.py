@@ -2,6 +2,9 @@
 
 import json
 
+import httpx
+
+from slipway.spec.image_names import locate
 from tests.sandbox.projects import write_stack
 
 LEG = {"image": "example/tools:1", "run": "pytest"}
@@ -16,6 +19,16 @@ def stack(repos, **more):
 def edit(box, repos, **more):
     write_stack(box, stack(repos, **more))
     box.seed()
+
+
+def pins_of(box):
+    """Each outside image that the stack names, with the digest that its tag has now."""
+
+    def digest(image):
+        url = "{}/v2/{}/manifests/{}".format(box.urls.registry, *locate(image))
+        return httpx.head(url, trust_env=False).headers["Docker-Content-Digest"]
+
+    return {image: f"{image}@{digest(image)}" for image in box.stack.outside_images}
 
 
 def watched_up(box, *flags):

@@ -34,8 +34,11 @@ def test_the_repo_has_its_settings_teams_and_a_read_only_token(example):
 def test_a_clone_holds_what_render_writes_in_one_commit(example, tmp_path, branch):
     example.run("git", "clone", "--branch", branch, "https://github.com/acme/trainer", tmp_path / "clone")
     example.run("slipway", "render", "--stack", "sandbox", "--out", tmp_path)
-    subprocess.run(["diff", "-r", tmp_path / "trainer/.github", tmp_path / "clone/.github"], check=True)
-    log = example.run("git", "log", "--format=%x00%B", "--name-only", "--", ".github", cwd=tmp_path / "clone").stdout
+    subprocess.run(
+        ["diff", "-r", "-x", "slipway.yaml", tmp_path / "trainer/.github", tmp_path / "clone/.github"], check=True
+    )
+    ours = (".github", ":!.github/slipway.yaml")  # The example's library keeps that file itself.
+    log = example.run("git", "log", "--format=%x00%B", "--name-only", "--", *ours, cwd=tmp_path / "clone").stdout
     [commit] = log.split("\0")[1:]
     assert commit.startswith(f"Add {len(files_of(example.stack, 'trainer'))} files that Slipway manages")
     assert "skip ci" not in log

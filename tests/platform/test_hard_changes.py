@@ -25,7 +25,8 @@ def test_the_advice_removes_an_archived_repo_and_a_deleted_one(new_sandbox):
     owner_api(box).patch("/repos/acme/archived", json={"archived": False}).raise_for_status()
     box.run(*shlex.split(re.search(r"run `(pulumi state delete.*?)`", advice)[1]))
     box.up("--refresh")
-    assert {name: repo.rulesets for name, repo in now(box).items()} == {"acme/archived": []}
+    assert sorted(now(box)) == ["acme/archived", "acme/slipway-sandbox"]
+    assert now(box)["acme/archived"].rulesets == []
     assert writes_of_another_up(box) == []
 
 

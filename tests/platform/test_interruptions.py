@@ -91,7 +91,7 @@ def test_an_interrupted_change_ends_as_an_undisturbed_one_does(new_sandbox, kind
     if change.before and change.after:
         assert History(box.github, box.github.snapshots(), "acme/model").faults(None) == []
     assert outcome(box, "model") == outcome(undisturbed, "model")
-    assert list(now(box)) == ["acme/model"]
+    assert sorted(now(box)) == ["acme/model", "acme/slipway-sandbox"]
     box.github.clear_requests()
     box.up("--refresh")
     assert writes(box) == []

@@ -3,13 +3,17 @@
 import json
 
 import pytest
+import yaml
 
+from slipway.marks import CODE_OWNERS
 from slipway.previews.summary import summarize
+from slipway.spec import library
 from slipway.workflows import files_of
 from tests.github.helpers import REVIEWS, ruleset
 from tests.platform.branches import History
 from tests.platform.release import released_program, resources_in_state
-from tests.platform.stacks import LINTED, edit, owner_api, stack, watched_up, writes_of_another_up
+from tests.platform.stacks import LINTED, edit, owner_api, refusal, stack, watched_up, writes_of_another_up
+from tests.sandbox.projects import QUICKLY
 
 pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
@@ -91,3 +95,36 @@ def test_an_update_that_refreshes_first_removes_the_files_of_a_pipeline_and_of_a
         "shrink": sorted(files_of(box.stack, "shrink")),
         "leave": [],
     }
+
+
+def test_a_library_takes_over_its_tests_beside_its_own_owner_rules_and_previews_show_each_change(new_sandbox):
+    shared = {"teams": {"infra": "admin"}, "protect": ["dev"]}
+    in_the_stack = {**shared, "tests": {"cpu": {"python": "3.12", "run": "pytest"}}}
+    box = new_sandbox(stack({"lib": in_the_stack}))
+    box.up(env=QUICKLY)
+    owners = "* @acme/ml\n" + live(box, "lib")[CODE_OWNERS]
+    box.github.commit("acme/lib", "main", {CODE_OWNERS: owners})
+    assert writes_of_another_up(box) == []
+
+    box.github.commit("acme/lib", "main", {WORKFLOW: live(box, "lib")[WORKFLOW] + "# by hand\n"})
+    shown = summarize("sandbox", json.loads(box.pulumi("preview", "--json", "--refresh").stdout), drift=True)
+    assert [(each.path, each.diff.splitlines()[-1]) for each in shown.files] == [(WORKFLOW, "-# by hand")]
+
+    before = live(box, "lib")[library.PATH]
+    edit(box, {"lib": {**shared, "grants": {}}})
+    output, snapshots = watched_up(box)
+    history = History(box.github, snapshots, "acme/lib")
+    for branch in ("main", "dev"):
+        assert f"{library.PATH} stays on {branch}" in output
+        assert history.faults(branch) == []
+        assert len({repo.heads[branch] for _, repo in history.steps}) == 2
+        after = history.files(history.last, branch)[library.PATH].decode()
+        assert (yaml.safe_load(after), "Generated" in after) == (yaml.safe_load(before), False)
+    box.github.commit("acme/lib", "main", {library.PATH: "quality: {}\n"})
+    assert writes_of_another_up(box) == []
+
+    edit(box, {"lib": in_the_stack})
+    assert f"{library.PATH} on main, dev is hand-written" in refusal(box)
+    edit(box, {})
+    box.up(env=QUICKLY)
+    assert live(box, "lib") == {CODE_OWNERS: "* @acme/ml\n", library.PATH: "quality: {}\n"}

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from slipway.previews.summary import summarize
 from slipway.sandbox.github import DEPLOY
-from tests.platform.stacks import LEG, edit, now, owner_api, refusal, stack
+from tests.platform.stacks import LEG, edit, owner_api, refusal, stack
 from tests.sandbox.projects import write_stack
 
 pytestmark = pytest.mark.slow
@@ -91,12 +92,12 @@ def test_another_app_or_one_without_the_workflows_permission_is_refused(box):
 
 
 @pytest.mark.exhaustive
-def test_a_moved_tag_shows_in_the_preview_as_a_change_of_one_variable(box):
-    [(name, pinned)] = now(box)["acme/lib"].variables.items()
+def test_a_moved_tag_shows_in_the_preview_as_a_change_of_one_file(box):
+    assert f"{LEG['image']}@sha256:" in box.github.files("acme/lib", "main")[".github/slipway.lock"].decode()
     digest = box.push_image(LEG["image"], {"new": b"layer"})
-    assert pinned.startswith(f"{LEG['image']}@sha256:")
-    assert digest not in pinned
-    preview = box.pulumi("preview", "--json").stdout
-    changed = [step for step in json.loads(preview)["steps"] if step["op"] != "same"]
-    assert [(step["op"], step["urn"].split("::")[-1]) for step in changed] == [("update", f"lib/variables/{name}")]
-    assert changed[0]["newState"]["inputs"]["value"] == f"{LEG['image']}@{digest}"
+    shown = summarize("sandbox", json.loads(box.pulumi("preview", "--json").stdout), drift=False)
+    assert [(each.action, each.name) for each in shown.changes] == [
+        ("update", "lib/branches/main/.github/slipway.lock")
+    ]
+    [added] = [line for line in shown.files[0].diff.splitlines()[2:] if line.startswith("+")]
+    assert f"{LEG['image']}@{digest}" in added

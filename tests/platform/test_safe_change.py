@@ -14,6 +14,7 @@ from slipway.previews.summary import summarize
 from slipway.workflows import derive
 from tests.github.openapi import problems
 from tests.platform.branches import ACTIONS_APP, History, required_checks
+from tests.platform.release import resources_in_state
 from tests.platform.stacks import LEG, LINTED, changes_in, edit, now, owner_api, stack, watched_up, writes_of_another_up
 from tests.sandbox.projects import QUICKLY
 
@@ -23,6 +24,7 @@ IMAGES = {"images": {"matrix": "docker/matrix.yaml"}}
 RELEASES = {"protect": ["release/**"]}
 JENKINS = "continuous-integration/jenkins/pr-merge"
 FULL = {
+    "protect": ["dev"],
     "teams": {"infra": "admin"},
     "tests": {"cpu": {**LEG, "secrets": ["HF_TOKEN"]}},
     "release": {"pypi": "token"},
@@ -88,6 +90,12 @@ def test_the_estimate_of_an_updates_cost_is_near(update):
     assert estimate.writes <= sum(each.write for each in requests) <= 1.5 * estimate.writes
 
 
+def test_a_repo_with_two_branches_and_a_release_adds_at_most_150_kb_to_the_state(update):
+    own = [each for urn, each in resources_in_state(update.box).items() if urn.split("::")[-1].startswith("new-name")]
+    assert len([each for each in own if each["type"].endswith(":Files")]) == 2
+    assert len(json.dumps({"deployment": {"resources": own}}, indent=4)) <= 150_000
+
+
 def test_the_judge_sees_a_gate_required_too_early_and_a_branch_left_open(update):
     history = History(update.box.github, update.box.github.snapshots(), "acme/grow")
     history.steps = [("early", replace(history.first, rulesets=history.last.rulesets))]
@@ -96,14 +104,11 @@ def test_the_judge_sees_a_gate_required_too_early_and_a_branch_left_open(update)
     assert history.faults(None) == ["after open: main is not protected"]
 
 
-def test_renaming_a_leg_touches_no_rule_and_only_the_files_that_hold_it(update):
+def test_renaming_a_leg_touches_no_rule_and_only_the_file_that_holds_it(update):
     history = update.repos["leg"]
     before, after = (history.files(repo, "main") for repo in (history.first, history.last))
     assert history.first.rulesets == history.last.rulesets
-    assert {path for path in after if after[path] != before[path]} == {
-        ".github/workflows/daily.yaml",
-        ".github/workflows/pr-cpu.yaml",
-    }
+    assert {path for path in after if after[path] != before[path]} == {".github/slipway.yaml"}
 
 
 def test_a_team_that_github_renamed_keeps_its_access(update):

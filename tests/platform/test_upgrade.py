@@ -12,7 +12,7 @@ from slipway.workflows import files_of
 from tests.judges import iam_allows
 from tests.platform.branches import History
 from tests.platform.release import pinned, recorded_state, released_program, resources_in_state, write_released_example
-from tests.platform.stacks import watched_up
+from tests.platform.stacks import pins_of, watched_up
 from tests.sandbox.projects import CHECKOUT, QUICKLY, new_project
 
 pytestmark = pytest.mark.slow
@@ -37,7 +37,13 @@ def upgrade(request, tmp_path_factory):
         writes = [f"{each.method} {each.path}" for each in box.github.requests(bodies=False) if each.write]
         history = History(box.github, snapshots, "acme/trainer")
         yield SimpleNamespace(
-            version=request.param, box=box, before=before, after=after, history=history, later_writes=writes
+            version=request.param,
+            box=box,
+            before=before,
+            after=after,
+            history=history,
+            snapshots=snapshots,
+            later_writes=writes,
         )
     finally:
         box.stop()
@@ -67,10 +73,16 @@ def test_the_repo_keeps_its_rulesets_and_secrets(upgrade):
 
 @pytest.mark.parametrize("branch", ["dev", "main"])
 def test_a_branch_gets_todays_files_in_one_commit_and_never_lacks_a_workflow(upgrade, branch):
-    history, wanted = upgrade.history, files_of(upgrade.box.stack, "trainer")
-    assert len({repo.heads[branch] for _, repo in history.steps}) <= 2
+    history, wanted = upgrade.history, files_of(upgrade.box.stack, "trainer", pins_of(upgrade.box))
+    assert len({repo.heads[branch] for _, repo in history.steps}) == 2
+    assert ".github/bin/gate.py" in history.files(history.first, branch)
     last = history.files(history.last, branch)
     assert {path: data.decode() for path, data in last.items() if path != "README.md"} == wanted
+
+
+def test_the_tools_repo_holds_the_program_before_a_branch_names_it(upgrade):
+    moved = next(each for each in upgrade.snapshots if each.repos["acme/trainer"].heads != upgrade.history.first.heads)
+    assert moved.repos["acme/slipway-sandbox"] == upgrade.snapshots[-1].repos["acme/slipway-sandbox"]
 
 
 def test_the_next_update_with_a_refresh_writes_nothing_to_github_and_keeps_no_resource_for_each_file(upgrade):

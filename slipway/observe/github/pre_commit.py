@@ -39,9 +39,10 @@ def exclusion_advice(live: LiveRepo, branch: str, paths: Iterable[str]) -> str |
         return None  # pre-commit cannot run with this config either.
     if not hits:
         return None
-    folders = "|".join(sorted({path.split("/")[1] for _, path in hits}))
-    # A backslash would not survive in a pattern that stands in double quotes.
-    pattern = f"^[.]github/({folders})/" if "|" in folders else f"^[.]github/{folders}/"
+    # Each folder or file directly in .github/. A backslash would not survive in a pattern in double quotes.
+    within = "|".join(sorted({re.sub("/.*", "/", path.removeprefix(".github/")) for _, path in hits}))
+    pattern = f".github/({within})" if "|" in within else f".github/{within}"
+    pattern = f"^{pattern.replace('.', '[.]')}"
     change = f"add |{pattern} to the end of" if config.get("exclude") else f"set {pattern} as"
     names = ", ".join(sorted({hook for hook, _ in hits}))
     return f"{change} the top-level exclude pattern in {CONFIG}, or these hooks fail on Slipway's files: {names}"
