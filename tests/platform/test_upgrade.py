@@ -57,7 +57,9 @@ def test_nothing_is_lost_moved_or_replaced(upgrade):
     def identity(resource):
         return resource and (resource.get("id"), resource.get("parent"), resource.get("created"))
 
-    assert [urn for urn, each in upgrade.before.items() if identity(each) != identity(upgrade.after.get(urn))] == []
+    changed = [urn for urn, each in upgrade.before.items() if identity(each) != identity(upgrade.after.get(urn))]
+    # Each version of the nodes' program is an object of its own, and the one before stays in the bucket.
+    assert [urn for urn in changed if not urn.endswith("::runners.node-program")] == []
 
 
 @pytest.mark.parametrize("branch", ["dev", "main"])
