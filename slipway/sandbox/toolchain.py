@@ -22,6 +22,7 @@ PINS = {
     "docker-buildx": {"docker-buildx": "0.34.1"},
     "node": {"nodejs": "24.16.0"},
     "pulumi": {"pulumi-core": "3.125.0", "pulumi-sdk-python": "3.125.0"},
+    "python3.10": {"python": "3.10.22"},
     "python3.13": {"python": "3.13.16"},
     "shellcheck": {"shellcheck": "0.11.0"},
     "terraform-provider-aws": {"terraform-provider-aws": "6.46.0"},
@@ -29,7 +30,7 @@ PINS = {
     "terraform-provider-github": {"terraform-provider-github": "5.45.0"},
     "tofu": {"opentofu": "1.11.5"},
 }
-_NEEDS_LIBRARIES = {"node", "python3.13"}
+_NEEDS_LIBRARIES = {"node", "python3.10", "python3.13"}
 
 
 def tool(name: str) -> Path:

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
 
@@ -17,7 +18,12 @@ from packaging.utils import canonicalize_name
 
 from slipway.ci import libraries
 from slipway.ci.commands import COMMANDS
-from tests.ci.steps import MAIN, step
+from slipway.ci.images import config
+from slipway.ci.settings import Settings
+from slipway.ci.tasks import LegDefinition, Task
+from slipway.sandbox.toolchain import tool
+from tests.ci.legs import RUN, saved_plan
+from tests.ci.steps import MAIN, step, write_settings
 from tests.ci.wheels import wheel
 
 PROJECT = MAIN.parents[2]
@@ -36,7 +42,7 @@ for module, _, name in (function.partition(":") for function in functions):
 
 
 def locked(group):
-    return set(re.findall(r"(?m)^([\w-]+)==", (libraries.LOCKS / f"{group}.txt").read_text())) if group else set()
+    return set(re.findall(r"(?m)^([\w-]+)==", (libraries.LOCKS / f"{group}.txt").read_text()))
 
 
 @pytest.fixture(scope="module")
@@ -45,15 +51,30 @@ def providers():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("group", sorted({command.libraries for command in COMMANDS.values()}))
+@pytest.mark.parametrize("group", sorted({command.libraries for command in COMMANDS.values()} - {""}))
 def test_a_command_imports_only_the_standard_library_and_its_own_group(group, providers):
     allowed = ["slipway", *(name for name, found in providers.items() if found & locked(group))]
     functions = [command.function for command in COMMANDS.values() if command.libraries == group]
     subprocess.run([sys.executable, "-I", "-c", IMPORT_WITH_ONLY, json.dumps([allowed, functions])], check=True)
 
 
-def test_what_runs_a_leg_or_a_gate_has_no_libraries():
-    assert {COMMANDS[name].libraries for name in ("read-leg", "leg", "lint", "stage", "gate", "report")} == {""}
+@pytest.mark.slow
+def test_what_runs_a_leg_or_a_gate_needs_only_a_bare_python_3_10(checkout, tmp_path):
+    python = [tool("python3.10"), "-I", "-S", "-B"]
+    functions = [command.function for command in COMMANDS.values() if not command.libraries]
+    assert {COMMANDS[name].function for name in ("read-leg", "leg", "lint", "stage", "gate")} <= set(functions)
+    imports = f"import sys; sys.path.insert(0, {str(PROJECT)!r})\n{IMPORT_WITH_ONLY}"
+    subprocess.run([*python, "-c", imports, json.dumps([["slipway"], functions])], check=True)
+
+    checkout.write({"m.yaml": "- {IMAGE_NAME: cpu, TAGS: [acme/cpu:1]}", "../bin/docker": "#!/bin/sh\necho docker $1"})
+    (tmp_path / "bin/docker").chmod(0o755)
+    write_settings({"images": {"config": "m.yaml", "changes": []}})
+    images = config.as_data(config.load("m.yaml", {}), Settings.load(), changed=True)
+    plan = saved_plan(Task("leg", "unit", "id", asdict(LegDefinition("unit", "true", image="cpu"))), images)
+    env = RUN | {"PATH": f"{tmp_path}/bin:{os.defpath}", "RUNNER_TEMP": tmp_path}
+    env["INPUTS"] = json.dumps({"name": "unit", "plan": plan})
+    log = subprocess.check_output([*python, MAIN, "leg"], env=env, text=True)
+    assert re.findall(r"(?m)^docker (\w+)$", log) == ["buildx", "run"]
 
 
 def test_each_lock_holds_what_pyproject_lists_for_it():

@@ -89,7 +89,7 @@ def _adapted(leg: LegDefinition, settings: Settings) -> LegDefinition:
         # A cached folder outside the checkout would become a link among the developer's own files.
         return replace(leg, cache=[entry for entry in leg.cache if not entry.startswith(("/", "~/"))])
     local_machine.require_docker(leg.name)
-    leg = replace(leg, image=(settings.pins or {}).get(leg.image, leg.image))
+    leg = replace(leg, image=settings.pins.get(leg.image, leg.image))
     if not leg.nodes:
         return leg
     gpus = local_machine.gpus()
