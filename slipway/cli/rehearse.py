@@ -45,7 +45,9 @@ def rehearse(
     online: Annotated[
         bool, typer.Option("--online", help="Take images and packages that the sandbox lacks from the internet.")
     ] = False,
-    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Print every job's log, not only failures.")] = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Print every log, and list skipped jobs.")
+    ] = False,
 ) -> None:
     """Run the sandbox's workflows on this machine.
 
@@ -86,6 +88,6 @@ def rehearse(
         )
     except KeyboardInterrupt:
         raise UserError("Interrupted.") from None
-    display.show(outcome, online)
+    display.show(outcome, online, verbose)
     if any(job.result == "failure" for job in outcome.jobs.values()):
         raise typer.Exit(1)

@@ -45,7 +45,7 @@ def run(job: Running, env: Mapping[str, str]) -> tuple[ActLog, str | None]:
     files |= {f"{each.alias}/action.yml": _action(job, each) for each in job.composites.values()}
     for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text(_to_sandbox(job, json.dumps(content, ensure_ascii=False)), encoding="utf-8")
+        (folder / name).write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
     # ActLog does the masking, because act does it otherwise than GitHub's runner.
     argv = [
         *(_program(), github["event_name"], "--json", "--insecure-secrets", "--actor", github["actor"]),
@@ -64,14 +64,6 @@ def run(job: Running, env: Mapping[str, str]) -> tuple[ActLog, str | None]:
     if status is None:
         return log, f"it took over {minutes:g} minutes"
     return log, None if status == 0 and log.passed else log.cause
-
-
-def _to_sandbox(job: Running, content: str) -> str:
-    """Replace the addresses of PyPI's and Test PyPI's indexes with the sandbox's."""
-    urls = job.repo.box.urls
-    for real, ours in {"https://pypi.org": urls.pypi, "https://test.pypi.org": urls.testpypi}.items():
-        content = content.replace(f"{real}/simple", f"{ours}/simple")
-    return content
 
 
 def _program() -> str:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .results import Job, Outcome
+from .results import Job, Outcome, short
 
 _COLOURS = {"success": "green", "failure": "bold red", "skipped": "dim"}
 _PLACES = {"image": "registry", "pypi": "PyPI", "testpypi": "Test PyPI", "release": "GitHub release"}
@@ -26,28 +26,29 @@ def warn_of_no_engine() -> None:
 def progress(verbose: bool) -> Callable[[str, Job], None]:
     def report(name: str, job: Job) -> None:
         if job.log:
-            print(f"{name}: {job.result} in {job.seconds:.0f} s", file=sys.stderr)
+            print(f"{short(name)}: {job.result} in {job.seconds:.0f} s", file=sys.stderr)
         if job.log and (verbose or job.result == "failure"):
             print("".join(f"  | {line}\n" for line in job.log.splitlines()), end="", file=sys.stderr)
 
     return report
 
 
-def show(outcome: Outcome, online: bool) -> None:
+def show(outcome: Outcome, online: bool, verbose: bool) -> None:
+    """Most of the stages and calls in a run are skipped, so only `verbose` lists them."""
     if not outcome.jobs:
         print("The repo has no workflow for that event.")
         return
     # Into a file or a pipe, a row stays on one line.
     console = Console(width=None if sys.stdout.isatty() else 1000, highlight=False)
-    jobs = [
-        (name, Text(job.result, _COLOURS.get(job.result, "yellow")), job.note) for name, job in outcome.jobs.items()
-    ]
-    _table(console, ("Job", "Result", "Note"), jobs)
+    listed = outcome.jobs if verbose else outcome.unskipped
+    jobs = [(name, Text(job.result, _COLOURS.get(job.result, "yellow")), job.note) for name, job in listed.items()]
+    if jobs:
+        _table(console, ("Job", "Result", "Note"), jobs)
     if outcome.published:
         items = [(_PLACES[item.kind], item.name, item.digest[:_DIGEST]) for item in outcome.published]
         _table(console, ("Published to the sandbox's", "Name", "Digest"), items)
-    counts = Counter(job.result for job in outcome.jobs.values())
-    tally = ", ".join(f"{count} {result}" for result, count in counts.most_common())
+    counts = Counter(job.result for job in listed.values())
+    tally = ", ".join(f"{count} {result}" for result, count in counts.most_common()) or "all skipped"
     console.print(f"\nJobs: {tally}." + ("" if outcome.published else " Nothing was published."))
     if counts["failure"] and not online:
         console.print("Jobs were offline. If one needs an image or a package that the sandbox lacks, add --online.")

@@ -1,5 +1,6 @@
 """What a rehearsal reports."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,6 +9,13 @@ from .event import Event
 
 Result = Literal["success", "failure", "cancelled", "skipped", "waiting", "not run"]
 """`waiting` is for a review that was not given. `not run` is for what this machine cannot rehearse."""
+
+_IN_A_STAGE = re.compile(r"\w[^/:]* / (?:(?:At once|Stage \d+) / )?[^/(]+ \((\S+) [0-9a-f]{8}\) / (.*)")
+
+
+def short(name: str) -> str:
+    """Return a job's name without the calls that lead to its task, such as `unit` or `torch-cpu / Build`."""
+    return _IN_A_STAGE.sub(lambda task: task[2] if task[2].startswith(task[1]) else f"{task[1]} / {task[2]}", name)
 
 
 @dataclass(frozen=True)
@@ -82,12 +90,22 @@ class Outcome:
         return {f"{run.workflow}: {name}": job for run in self.runs for name, job in run.jobs.items()}
 
     @property
+    def unskipped(self) -> dict[str, Job]:
+        """The jobs that were not skipped, by `workflow: short name`."""
+        found: dict[str, Job] = {}
+        for name, job in self.jobs.items():
+            if job.result != "skipped":
+                found[name if short(name) in found else short(name)] = job
+        return found
+
+    @property
     def ok(self) -> bool:
         """Something ran, and every job passed or was skipped."""
         return worst(job.result for job in self.jobs.values()) == "success"
 
     def report(self) -> str:
-        lines = [f"{job.result:8} {job.seconds:5.1f}s {name}  {job.note}".rstrip() for name, job in self.jobs.items()]
+        jobs = self.unskipped.items()
+        lines = [f"{job.result:8} {job.seconds:5.1f}s {name}  {job.note}".rstrip() for name, job in jobs]
         lines += [f"published {item.kind} {item.name} {item.digest}" for item in self.published]
-        lines += [f"\n{name}\n{job.log[-6000:]}" for name, job in self.jobs.items() if job.result == "failure"]
+        lines += [f"\n{name}\n{job.log[-6000:]}" for name, job in jobs if job.result == "failure"]
         return "\n".join(lines)
