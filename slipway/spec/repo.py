@@ -54,9 +54,9 @@ class Repo(LibraryFile):
     protect: Several[BranchPattern] = ()
     """More branches to protect. One that is named outright is created and gets the workflow files."""
     teams: Named[TeamSlug, Permission] = {}
-    """Each team's access. Teams with `admin` own `.github/`, and approve releases and forks' GPU legs."""
+    """Each team's access. Teams with `admin` own the workflows, and approve releases and forks' GPU legs."""
     code_owners: Text | None = None
-    """The repo's own CODEOWNERS lines. GitHub reads only one such file, so they go into the one that Slipway writes."""
+    """CODEOWNERS lines that the stack sets. They go among Slipway's marked lines, which win over the repo's own."""
     reviews: Annotated[int, Field(ge=0, le=10)] = 1
     """The approvals that a pull request needs."""
     merge_queue: bool = False

@@ -3,7 +3,7 @@
 from typing import Any
 
 from slipway.ci import settings
-from slipway.marks import GENERATED
+from slipway.marks import BEGIN, END, GENERATED
 from slipway.spec import library
 
 from . import docker_matrix, lock
@@ -30,8 +30,8 @@ _NO_PYTHON_LINT = (
 
 
 def is_managed(text: str) -> bool:
-    """Return whether Slipway wrote this file."""
-    return text.startswith(GENERATED)
+    """Return whether Slipway wrote all of this file."""
+    return text.endswith(f"{END}\n") if text.startswith(BEGIN) else text.startswith(GENERATED)
 
 
 def render(renderer: Renderer) -> dict[str, str]:

@@ -38,8 +38,8 @@ def observe_departures(stack: Stack, state: StackState, api: GitHubApi, report: 
             )
         else:
             about.warn(
-                "it leaves the stack, and will be UNPROTECTED. Its rulesets, managed workflows, owner rules, secrets, "
-                "environments and team access are removed. The repo, its branches and its history stay"
+                "it leaves the stack, and will be UNPROTECTED. Its rulesets, managed workflows, marked owner rules, "
+                "secrets, environments and team access are removed. The repo, its branches and its history stay"
             )
 
 
