@@ -25,7 +25,9 @@ def legs(
     draft: Annotated[bool, typer.Option("--draft", help="It is a draft.")] = False,
     checkout: Checkout = Path(),
 ) -> None:
-    """Check .github/slipway.yaml, and list the legs that this change makes due, why, and what they can cost.
+    """List the legs that this change makes due.
+
+    It checks .github/slipway.yaml, and says why each leg is due and what it can cost.
 
     \b
     Examples:
@@ -41,7 +43,9 @@ def run(
     leg: Annotated[str, typer.Argument(metavar="LEG", help="A leg, the name of a matrix, or quality.")],
     checkout: Checkout = Path(),
 ) -> None:
-    """Run a leg on this machine, as a job would, in a copy of the work tree.
+    """Run a leg on this machine, as a job would.
+
+    It runs in a copy of the work tree.
 
     \b
     Examples:

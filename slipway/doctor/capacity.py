@@ -37,7 +37,9 @@ def check_pools(stack: Stack, account: Account) -> Iterator[Result]:
             yield ok(f"pool {name}: {machine.type.name} is offered{efa} in {', '.join(machine.zones)}")
         is_behind_nat = any(machine.layout.needs_nat for machine in machines)
         if is_behind_nat and not stack.runners.dockerhub_username and _pulls_from_docker_hub(stack, name):
-            text = f"pool {name} pulls from Docker Hub through NAT: anonymously, from one address, and by the gigabyte"
+            text = (
+                f"pool {name} can pull from Docker Hub through NAT: anonymously, from one address, and by the gigabyte"
+            )
             yield warning(text, "Set runners.dockerhub_username, which mirrors Docker Hub in ECR")
     if vcpus:
         yield from _check_quotas(stack, account.client("service-quotas"), vcpus)

@@ -31,7 +31,8 @@ def test_the_deployed_example_is_healthy_and_is_only_read(example):
     done = doctor(example, GITHUB_TOKEN=token)
     assert done.returncode == 0, done.stdout
     assert {"Pulumi", "GitHub", "AWS"} <= {*done.stdout.splitlines()}
-    assert "0 warned, 0 failed" in done.stdout
+    assert "1 warned, 0 failed" in done.stdout
+    assert "warn  pool efa can pull from Docker Hub" in done.stdout  # The library's own legs may name any image.
     writes = [request.path for request in example.github.requests(before) if request.write]
     assert [path for path in writes if "git-receive-pack" not in path] == []  # Other tests try pushes meanwhile.
 

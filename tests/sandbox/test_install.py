@@ -14,6 +14,7 @@ from slipway.sandbox import example
 from slipway.sandbox.sandbox import Sandbox
 from slipway.workflows.tools import tools_commit
 from tests.sandbox.projects import CHECKOUT
+from tests.spec.projects import HEAD, write
 
 pytestmark = pytest.mark.slow
 
@@ -27,6 +28,12 @@ def run(*argv, cwd, status=0):
     return result.stdout
 
 
+def commit_all(folder):
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for command in (["init"], ["add", "."], [*author, "commit", "--message", "Everything"]):
+        run("git", *command, cwd=folder)
+
+
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     """A git repo of the checkout as it is now, with what is not committed yet."""
@@ -35,9 +42,7 @@ def source(tmp_path_factory):
         if (CHECKOUT / name).is_file():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(CHECKOUT / name, folder / name)
-    author = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    for command in (["init"], ["add", "."], [*author, "commit", "--message", "Everything"]):
-        run("git", *command, cwd=folder)
+    commit_all(folder)
     return folder
 
 
@@ -90,6 +95,15 @@ def test_the_wheel_delivers_the_same_tools_commit_as_the_checkout(wheel, tmp_pat
     program = "from slipway.workflows import tools; print(tools.__file__, tools.tools_commit())"
     file, commit = run(sys.executable, "-c", program, cwd=tmp_path).split()
     assert (Path(file).is_relative_to(tmp_path), commit) == (True, tools_commit())
+
+
+def test_the_tools_repo_installs_a_command_that_lists_a_librarys_legs(tmp_path):
+    project = write(tmp_path, prod=HEAD + "repos: {lib: {tests: {unit: {python: '3.12', run: pytest}}}}")
+    run(Path(sys.executable).with_name("slipway"), "render", "--stack", "prod", "--out", tmp_path, cwd=project)
+    for name in ("slipway-prod", "lib"):
+        commit_all(tmp_path / name)
+    slipway = install(tmp_path, f"git+file://localhost{tmp_path}/slipway-prod")
+    assert "unit" in run(slipway, "legs", "--base", "HEAD", cwd=tmp_path / "lib")
 
 
 @pytest.mark.exhaustive

@@ -181,8 +181,7 @@ class TestOneSandbox:
         assert [line.split()[0] for line in progress] == ["Running", "warning:", "warning:", "Resources:"]
         assert len(box.api.get("/repos/acme/old/commits").json()) == 2
         now = {path: data.decode() for path, data in box.github.files("acme/old", "dev").items()}
-        assert library.OWNERS in now[".github/CODEOWNERS"]
-        assert {path for path in files if now[path] != files[path]} == {".github/CODEOWNERS", *library.DOCKER}
+        assert {path for path in files if now[path] != files[path]} == {*library.DOCKER}
 
     def test_down_stops_everything_and_forgets(self, box):
         services = family(box.state.recall("services")["pid"])
