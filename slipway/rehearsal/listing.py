@@ -31,8 +31,8 @@ def update(repo: SandboxRepo, run: Run, before: Mapping[str, Job], starting: str
     repo.box.github.call("PUT", f"/repos/{repo.name}/runs/{run.id}", json=state)
 
 
-def requested_reruns(repo: SandboxRepo) -> list[tuple[int, bool, str]]:
-    """Return each run that is to run again, whether with all of its jobs, and who asked."""
+def requested_reruns(repo: SandboxRepo) -> list[tuple[int, bool, str, str]]:
+    """Return each run that is to run again, whether with all of its jobs, who asked, and any job that they named."""
     return [tuple(each) for each in repo.box.github.call("GET", f"/repos/{repo.name}/reruns")]
 
 

@@ -143,13 +143,15 @@ class Rehearsal:
         repo = self._read()
         return self._run(repo, [self._again(repo, run.id, everything, approve, ADMIN) for run in outcome.runs])
 
-    def _again(self, repo: SandboxRepo, number: int, everything: bool, approve: bool, actor: str) -> Attempt:
+    def _again(
+        self, repo: SandboxRepo, number: int, everything: bool, approve: bool, actor: str, named: str = ""
+    ) -> Attempt:
         run = self.latest[number]
         if everything:
             shutil.rmtree(repo.artifacts(number), ignore_errors=True)
         event = replace(run.event, approved=approve)
         again = replace(run, event=event, attempt=run.attempt + 1, rerun_by=actor, jobs={}, cancelled=False)
-        return again, {} if everything else run.jobs
+        return again, {} if everything else {name: job for name, job in run.jobs.items() if name != named}
 
     def _read(self) -> SandboxRepo:
         return SandboxRepo(self.box, self.repo)
@@ -170,8 +172,8 @@ class Rehearsal:
                 self._walk(repo, run, before)
                 runs.append(run)
             attempts = [
-                self._again(repo, number, everything, self.latest[number].event.approved, actor)
-                for number, everything, actor in listing.requested_reruns(repo)
+                self._again(repo, number, everything, self.latest[number].event.approved, actor, named)
+                for number, everything, actor, named in listing.requested_reruns(repo)
                 if number in self.latest
             ]
         return Outcome(runs, sorted(published.read_all(repo) - there))

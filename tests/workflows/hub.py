@@ -44,7 +44,12 @@ class Hub:
 
     def list_job(self, run, name, conclusion=None, *, kept=False):
         listed = self.runs[run.id]
-        job = {"name": name, "run_attempt": run.attempt, "html_url": f"https://github.com/{run.id}/{run.attempt}"}
+        job = {
+            "id": run.id,
+            "name": name,
+            "run_attempt": run.attempt,
+            "html_url": f"https://github.com/{run.id}/{run.attempt}",
+        }
         ended = listed.job(name, run.attempt - 1)["completed_at"] if kept else f"{next(self._clock):09}"
         job |= {"status": "completed" if conclusion else "in_progress", "conclusion": conclusion}
         listed.jobs[run.attempt, name] = job | {"completed_at": ended if conclusion else None}
@@ -69,6 +74,8 @@ class Hub:
             runs = [each for each in self.runs.values() if (each.run.file, each.run.event.name) == wanted[:2]]
             runs = [self._run(each) for each in reversed(runs) if each.run.event.checked_commit == wanted[2]]
             return {"workflow_runs": _page(runs, query)}
+        if found := re.fullmatch(r"/actions/jobs/(\d+)/rerun", path):  # Only Plan is asked for, by its run's id.
+            return self._of_a_run(method, self.runs[int(found[1])], "plan", query)
         id, part = re.fullmatch(r"/actions/runs/(\d+)/?(.*)", path).groups()
         return self._of_a_run(method, self.runs[int(id)], part, query)
 

@@ -145,7 +145,7 @@ def _verdict(quote: Callable[[str], str]) -> _Verdict:
         # A late run of an earlier head can have cancelled the newest run of this one.
         is_current, this = now.head == then.head, Run.this().id
         if newer := [run for run in runs if run.id > this] if is_current else runs_on(now.head):
-            wake(newer[-1], is_hopeless=verdict.has_failures or not is_current)
+            wake(newer, now.number, is_hopeless=verdict.has_failures or not is_current)
     return verdict
 
 

@@ -1,33 +1,37 @@
-"""GitHub counts only the gate of a commit's newest run. A run that ends after that one has it judge again."""
+"""GitHub counts only the gate of a commit's newest run. A run that ends after that one has it plan and judge again."""
+
+from collections.abc import Sequence
 
 from .. import web
 from ..job import StepError, setting, tell
 from .runs import Run, patiently
 
 
-def wake(newest: Run, *, is_hopeless: bool) -> None:
-    """Re-run what did not pass in the newest run, if it was cancelled, or if it is red and nothing has failed.
+def wake(newer: Sequence[Run], pull: int, *, is_hopeless: bool) -> None:
+    """Re-run the newest of these runs if it was cancelled, or if its gate is red and nothing has failed.
 
     Runs enter a concurrency group in any order, and only one can wait there, so an older one can cancel the newest.
+    If that happened to this pull request's own newest run, it goes first, and its gate sees to the rest.
     """
-    jobs, name = newest.jobs(), f"{setting('GITHUB_WORKFLOW')} gate"
-    gates = [job for job in jobs if job["name"].startswith(name) and job["run_attempt"] == newest.attempt]
+    own = [run for run in newer if run.pull == pull]
+    newest = own[-1] if own and own[-1].conclusion == "cancelled" else newer[-1]
+    jobs = [job for job in newest.jobs() if job["run_attempt"] == newest.attempt]
+    gates = [job for job in jobs if job["name"].startswith(f"{setting('GITHUB_WORKFLOW')} gate")]
     has_judged = any(gate["status"] != "queued" for gate in gates)
     if any(gate["conclusion"] == "success" for gate in gates) or not (newest.conclusion or has_judged):
         return
     if is_hopeless and newest.conclusion != "cancelled":
         return
-    path = f"/actions/runs/{newest.id}"
     # Only a run that has ended can be run again.
     for _ in () if newest.conclusion else patiently():
-        if web.github("GET", path)["status"] == "completed":
+        if web.github("GET", f"/actions/runs/{newest.id}")["status"] == "completed":
             break
+    # A new plan repeats nothing that has passed or failed, as a re-run of the failed jobs would.
+    plan = next((f"/actions/jobs/{job['id']}" for job in jobs if job["name"] == "Plan"), f"/actions/runs/{newest.id}")
     try:
-        web.github("POST", f"{path}/rerun-failed-jobs" if jobs else f"{path}/rerun", {})
+        web.github("POST", f"{plan}/rerun", {})
     except StepError:  # A fork's token only reads.
-        tell(
-            "notice",
-            f"GitHub counts the gate of a newer run. Re-run its failed jobs, which repeats no pass: {newest.url}",
-        )
+        advice = "Re-run its job Plan, which repeats nothing that has passed"
+        tell("notice", f"GitHub counts the gate of a newer run. {advice}: {newest.url}")
     else:
         print(f"GitHub counts the gate of a newer run, which now runs again: {newest.url}")

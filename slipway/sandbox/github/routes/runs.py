@@ -36,8 +36,8 @@ class Run:
     """Where a rehearsal keeps them. Only a rehearsed run has this."""
     ended: bool = True
     """Whether all of this attempt's jobs are known."""
-    rerun: tuple[bool, str] | None = None
-    """Whether all of its jobs are to run again, and who asked, until a rehearsal starts on that."""
+    rerun: tuple[bool, str, str] | None = None
+    """Whether all of its jobs are to run again, who asked, and any job that they named, until a rehearsal starts on that."""
 
     @property
     def name(self) -> str:
@@ -143,21 +143,27 @@ def cancel(number: int) -> tuple[Json, int]:
 
 @blueprint.post(f"{R}/actions/runs/<int:number>/rerun", defaults={"everything": True})
 @blueprint.post(f"{R}/actions/runs/<int:number>/rerun-failed-jobs", defaults={"everything": False})
-def rerun(number: int, everything: bool) -> tuple[Json, int]:
+def rerun(number: int, everything: bool, named: str = "") -> tuple[Json, int]:
     repo = current_repo("actions", "write")
     run = lookup(repo.part(Runs).by_id, number)
     if run.status != "completed":
         raise Refusal(403, "This workflow is already running")
-    if run.attempt == _MOST_ATTEMPTS or not (everything or _view(repo, run)["conclusion"] != "success"):
+    if run.attempt == _MOST_ATTEMPTS or not (everything or named or _view(repo, run)["conclusion"] != "success"):
         raise Refusal(403, "This workflow run cannot be retried")
     jobs = run.jobs
     run.next_attempt()
     if run.artifacts:
-        run.rerun = everything, actor().login
+        run.rerun = everything, actor().login, named
     else:
         kept = () if everything else ("success",)
         run.jobs = [job if job["conclusion"] in kept else _new_job(repo, run, job["name"]) for job in jobs]
     return {}, 201
+
+
+@blueprint.post(f"{R}/actions/jobs/<int:number>/rerun")
+def rerun_job(number: int) -> tuple[Json, int]:
+    job = lookup({job["id"]: job for job in jobs_of(current_repo("actions", "write"))}, number)
+    return rerun(job["run_id"], False, job["name"])  # type: ignore[return-value]
 
 
 @blueprint.get(f"/_control{R}/reruns")
