@@ -46,10 +46,6 @@ def temporary(*names: str) -> Path:
     return Path(setting("RUNNER_TEMP"), *names)
 
 
-def flag(name: str) -> bool:
-    return os.environ.get(name) == "true"
-
-
 def lines(name: str) -> list[str]:
     """Return the lines of an environment variable that are not empty."""
     return [line for line in os.environ.get(name, "").split("\n") if line]
