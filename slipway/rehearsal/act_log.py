@@ -3,7 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Any
+
+from slipway.ci.legs.shell import HOW_TO_REPEAT
 
 from .masking import Masker
 from .results import Annotation
@@ -55,6 +58,7 @@ class ActLog:
         own = [entry for entry in self._entries if entry.get("stepID") == failed.get("stepID")]
         errors = [entry["arg"] for entry in own if entry.get("command") == "error"]
         printed = [entry["msg"].partition(END_OF_STEP)[0] for entry in own if entry.get("raw_output")]
+        printed = list(takewhile(lambda line: line.strip() != HOW_TO_REPEAT, printed))
         said = [*[line for line in printed if line.strip()][-1:], *errors][-2:]
         step = f'at "{self.masker.mask(next(filter(None, map(_title, own)), failed.get("step", "")))}"'
         quoted = " | ".join(" ".join(self.masker.mask(words).split())[:_LONGEST_CAUSE] for words in said)

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -121,6 +122,7 @@ def _passes(filters: Node, key: str, names: Iterable[str]) -> bool:
     return not ignored or not all(matches(ignored, [name]) for name in names)
 
 
+@lru_cache(maxsize=256)
 def parse_yaml(file: str, text: bytes) -> Any:
     try:
         return yaml.load(text, _Loader)

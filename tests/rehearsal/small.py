@@ -6,6 +6,9 @@ import yaml
 from nacl.public import PublicKey, SealedBox
 
 from slipway.rehearsal import Rehearsal
+from slipway.workflows import files_of
+from slipway.workflows.tools import tools_commit, tools_files
+from tests.workflows.specs import stack_of
 
 REPO = "acme/lib"
 API = f"/repos/{REPO}"
@@ -37,6 +40,16 @@ def small_repo(start_sandbox):
     rehearsal = Rehearsal(box, REPO, engine=None)
     store(rehearsal, "actions", "SHARED", "shared-value")
     store(rehearsal, "environments/release", "GUARDED", "guarded-value")
+    return rehearsal
+
+
+def with_workflows(rehearsal, repo, own):
+    """Commits the program, the managed files for these keys of a stack's repo, and the library's own files."""
+    stack, box = stack_of(repo), rehearsal.box
+    box.api.post("/orgs/acme/repos", json={"name": stack.tools_repo, "visibility": "public"}).raise_for_status()
+    sha = box.github.commit(f"acme/{stack.tools_repo}", "main", tools_files())
+    managed = {path: text.replace(tools_commit(), sha) for path, text in files_of(stack, "lib").items()}
+    box.github.commit(REPO, "main", managed | own)
     return rehearsal
 
 

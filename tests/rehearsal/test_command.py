@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from slipway.marks import BEGIN, CODE_OWNERS, END
 from tests.rehearsal.small import CHECKOUT, MAIN, install, job, small_repo, workflow
 
 pytestmark = pytest.mark.slow
@@ -21,8 +22,15 @@ def rehearse(rehearsal, *arguments):
 
 
 def test_the_command_rehearses_a_users_checkout_and_says_what_it_could_not_run(rehearsal, tmp_path):
-    own = workflow(script=job(CHECKOUT, "./check.sh", "test ! -e ignored -a ! -e README.md"), image=job("docker info"))
-    for path, text in {MAIN: own, "check.sh": "#!/bin/sh\n", ".gitignore": "ignored", "ignored": ""}.items():
+    install(rehearsal, {CODE_OWNERS: f"{BEGIN}\n/.github/ @acme/infra\n{END}\n"}, a=job("true"))
+    carried = f"grep tests: .github/slipway.yaml; grep @ann {CODE_OWNERS}; grep @acme/infra {CODE_OWNERS}"
+    own = workflow(
+        script=job(CHECKOUT, "./check.sh", "test ! -e ignored -a ! -e README.md", carried),
+        image=job("docker info"),
+        unlisted=job("true", **{"if": False}),
+    )
+    files = {MAIN: own, "check.sh": "#!/bin/sh\n", ".gitignore": "ignored", "ignored": ""}
+    for path, text in (files | {".github/slipway.yaml": "tests: {}\n", CODE_OWNERS: "/src/ @ann\n"}).items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)
     (tmp_path / "check.sh").chmod(0o755)

@@ -1,12 +1,8 @@
 """Each condition of a leg, firing and quiet, with the generated workflows' real steps on a tiny repo."""
 
-import re
-
 import pytest
 
-from slipway.workflows import files_of
-from tests.rehearsal.small import REPO, job, small_repo, workflow
-from tests.workflows.specs import stack_of
+from tests.rehearsal.small import API, job, small_repo, with_workflows, workflow
 
 pytestmark = pytest.mark.slow
 
@@ -23,20 +19,30 @@ SPEC = {
     },
     "jobs": {"docs": {"uses": ".github/workflows/docs.yaml", "when": "push"}},
 }
+QUEUE = {
+    "grouping_strategy": "ALLGREEN",
+    "merge_method": "SQUASH",
+    "check_response_timeout_minutes": 60,
+    **dict.fromkeys(("max_entries_to_build", "max_entries_to_merge", "min_entries_to_merge"), 1),
+    "min_entries_to_merge_wait_minutes": 1,
+}
 
 
 @pytest.fixture(scope="module")
 def rehearsal(module_sandbox):
-    rehearsal = small_repo(module_sandbox)
     own = {".github/workflows/docs.yaml": workflow({"workflow_call": None}, build=job("true")), "src/a.py": "\n"}
-    rehearsal.box.github.commit(REPO, "main", files_of(stack_of(SPEC), "lib") | own)
+    rehearsal = with_workflows(small_repo(module_sandbox), SPEC, own)
+    conditions = {"ref_name": {"include": ["refs/heads/main"], "exclude": []}}
+    rules = [{"type": "merge_queue", "parameters": QUEUE}]
+    ruleset = {"name": "Queue", "target": "branch", "enforcement": "active", "conditions": conditions, "rules": rules}
+    rehearsal.box.api.post(f"{API}/rulesets", json=ruleset).raise_for_status()
     return rehearsal
 
 
 def legs(outcome):
     """The result of each leg that started."""
-    named = ((re.search(r"([\w-]+)\)? / Test$", name), job.result) for name, job in outcome.jobs.items())
-    return {name[1]: result for name, result in named if name and result != "skipped"}
+    named = {name.partition(": ")[2]: job.result for name, job in outcome.unskipped.items()}
+    return {name: result for name, result in named.items() if name.partition("-")[0] in SPEC["tests"]}
 
 
 def gate(outcome):
@@ -55,19 +61,21 @@ def test_a_draft_is_tested_once_it_is_ready_and_no_label_turns_its_red_gate_gree
     ready = rehearsal.mark_ready(number(draft))
     assert (legs(ready), gate(ready).result) == ({"gpu": "failure"}, "failure"), ready.report()
 
+    assert ready.unskipped["pr-gpu: gpu"].note.startswith('at "Run the leg": src/a.py:broken | ')
+
     labelled = rehearsal.label(number(draft), "bug")
     assert (legs(labelled), gate(labelled).result) == ({}, "failure"), labelled.report()
-    assert "This commit has failed already" in labelled.jobs["pr-gpu: Plan"].log
+    assert "gpu has failed already" in labelled.jobs["pr-gpu: Plan"].log
 
 
 @pytest.mark.exhaustive
 def test_a_docs_change_starts_nothing_until_a_label_asks_for_an_optional_leg(rehearsal):
     docs = rehearsal.pull_request({"src/README.md": "Text\n"}, only="pr-gpu.yaml")
     assert (docs.ok, legs(docs)) == (True, {}), docs.report()
-    assert "because no changed file matches its paths: `test-gpu`" in gate(docs).summary
+    assert "because no changed file matches its paths: `gpu`" in gate(docs).summary
 
     unrelated = rehearsal.label(number(docs), "bug")
-    assert "this commit has passed already" in gate(unrelated).summary, unrelated.report()
+    assert (unrelated.ok, legs(unrelated)) == (True, {}), unrelated.report()
 
     soaked = rehearsal.label(number(docs), "run-soak")
     assert (legs(soaked), gate(soaked).result) == ({"soak": "failure"}, "success"), soaked.report()

@@ -4,9 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from slipway.workflows import files_of
-from tests.rehearsal.small import API, REPO, small_repo
-from tests.workflows.specs import stack_of
+from tests.rehearsal.small import API, REPO, small_repo, with_workflows
 
 pytestmark = pytest.mark.slow
 
@@ -20,11 +18,8 @@ PASSING, FAILING = "def test_sum():\n    assert 1 + 1 == 2\n", "def test_sum():\
 
 @pytest.fixture(scope="module")
 def rehearsal(module_sandbox):
-    rehearsal = small_repo(module_sandbox)
     leg = {"python": "3.12", "run": COMMAND, "cache": ["./data"], "artifacts": ["out/"], "when": ["pr", "daily"]}
-    files = files_of(stack_of({"tests": {"unit": leg}}), "lib")
-    rehearsal.box.github.commit(REPO, "main", {**files, "test_a.py": PASSING})
-    return rehearsal
+    return with_workflows(small_repo(module_sandbox), {"tests": {"unit": leg}}, {"test_a.py": PASSING})
 
 
 def open_issues(rehearsal):
@@ -33,9 +28,9 @@ def open_issues(rehearsal):
 
 def test_a_cancelled_daily_run_opens_the_issue_and_a_red_one_names_its_test_there(rehearsal):
     cancelled = replace(rehearsal, cancel_at="unit").schedule()
-    assert cancelled.jobs["daily: unit / Test"].result == "cancelled"
+    assert cancelled.unskipped["daily: unit"].result == "cancelled"
     [issue] = open_issues(rehearsal)
-    assert "`test-unit` was cancelled" in issue["body"]
+    assert "`unit` was cancelled" in issue["body"]
 
     rehearsal.box.github.commit(REPO, "main", {"test_a.py": FAILING})
     red = rehearsal.schedule()
@@ -48,7 +43,7 @@ def test_a_pull_request_reads_the_default_branchs_cache_and_explains_its_failure
     assert rehearsal.schedule().ok
     assert open_issues(rehearsal) == []
     red = rehearsal.pull_request({"test_a.py": FAILING})
-    leg, gate = red.jobs["pr-cpu: unit / Test"], red.jobs["pr-cpu: pr-cpu gate"]
+    leg, gate = red.unskipped["pr-cpu: unit"], red.jobs["pr-cpu: pr-cpu gate"]
     assert "cached: schedule\n" in leg.log, red.report()
     assert (
         leg.note == 'at "Run the leg": assert (1 + 1) == 3 | The leg unit failed with status 1, at test_a.py::test_sum.'

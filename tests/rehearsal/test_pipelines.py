@@ -1,6 +1,6 @@
-"""The generated pull request, daily and manual pipelines, run on what `pulumi up` deployed of the example stack.
+"""The generated pipelines, run on what `pulumi up` deployed of the example stack.
 
-No test here publishes to production, so the registries that pull requests read stay empty.
+Only the last test publishes to production, so until then the registries that pull requests read are empty.
 """
 
 import re
@@ -19,18 +19,21 @@ MATRIX = "docker/build_matrix.yaml"
 IMAGES = {"torch-cpu", "torch-cuda", "torch-cuda-aws", "trainer"}
 
 
-@pytest.fixture(scope="module")
-def rehearsal(module_sandbox):
-    # Linting on a second Python would only repeat a job.
-    return deployed(module_sandbox, {"extends": "example.yaml", "repos": {"trainer": {"quality": {"python": "3.12"}}}})
+under_grants = pytest.mark.parametrize("rehearsal", ["grants"], indirect=True)
+
+
+@pytest.fixture(scope="module", params=["grants", pytest.param("tests", marks=pytest.mark.exhaustive)])
+def rehearsal(module_sandbox, request):
+    """Each event is rehearsed with the legs in the library, and with the same legs in the stack."""
+    return deployed(module_sandbox, {"extends": "example.yaml"}, grants=request.param == "grants")
 
 
 def edited(path):
     return {path: example.files()[path] + b"# Edited.\n"}
 
 
-def one(outcome, pattern):
-    [job] = [job for name, job in outcome.jobs.items() if re.search(pattern, name) and job.result != "skipped"]
+def one(outcome, name):
+    [job] = [job for each, job in outcome.unskipped.items() if name in (each, each.partition(": ")[2])]
     return job
 
 
@@ -52,14 +55,31 @@ def test_the_first_pull_request_passes_every_required_check_with_empty_registrie
     rules = rehearsal.box.api.get("/repos/acme/trainer/rules/branches/dev").json()
     checks = [check for rule in rules for check in rule.get("parameters", {}).get("required_status_checks", ())]
     assert gates(outcome) == {check["context"]: "success" for check in checks}
-    assert "2 passed" in one(outcome, "pr-cpu: cpu /").log
-    assert "1 passed" in one(outcome, "pr-gpu: gpu /").log
-    assert one(outcome, "pr-gpu: gpu /").note == "no GPU devices"
-    assert "src/trainer/model.py" in one(outcome, "pr-cpu: Coverage").summary
+    assert "2 passed" in one(outcome, "cpu").log
+    assert "1 passed" in one(outcome, "gpu").log
+    assert one(outcome, "gpu").note == "no GPU devices"
+    assert "src/trainer/model.py" in one(outcome, "coverage / Combine").summary
+    assert re.search(r"Running smoke in \S*python:3.12-slim@sha256:", one(outcome, "smoke").log)
     assert outcome.published == []
 
 
 @needs_engine
+def test_a_forks_pull_request_passes_once_approved_and_sees_no_secret(rehearsal):
+    outcome = rehearsal.pull_request(edited("src/trainer/model.py"), fork=True)
+    assert outcome.ok, outcome.report()
+    assert gates(outcome) == dict.fromkeys(("pr-cpu gate", "pr-docker gate", "pr-gpu gate"), "success")
+    assert "1 passed" in one(outcome, "gpu").log
+    assert (outcome.published, [name for name, job in outcome.jobs.items() if job.secrets]) == ([], [])
+
+
+def test_a_push_passes_and_starts_nothing_that_the_example_does_not_ask_for(rehearsal):
+    outcome = rehearsal.push("main", edited("README.md"))
+    assert outcome.ok, outcome.report()
+    assert (list(outcome.unskipped), outcome.published) == (["push: Plan", "push: Report"], [])
+
+
+@needs_engine
+@under_grants
 @pytest.mark.exhaustive
 def test_a_forks_dockerfile_change_is_built_without_a_push_and_gets_a_gpu_only_once_approved(rehearsal):
     outcome = rehearsal.pull_request(edited(DOCKERFILE), fork=True, approve=False)
@@ -69,14 +89,15 @@ def test_a_forks_dockerfile_change_is_built_without_a_push_and_gets_a_gpu_only_o
 
     approved = rehearsal.rerun(outcome)
     assert approved.ok, approved.report()
-    assert "1 passed" in one(approved, "pr-gpu: gpu /").log
+    assert "1 passed" in one(approved, "gpu").log
     for image in IMAGES:
-        assert "writing image" in one(approved, f"pr-docker: .* / {image} / Build").log
+        assert "writing image" in one(approved, f"{image} / Build").log
     assert outcome.published == approved.published == []
     assert not any(job.secrets for job in approved.jobs.values())
 
 
 @needs_engine
+@under_grants
 @pytest.mark.exhaustive
 def test_a_dockerfile_change_is_staged_for_pull_requests_and_its_legs_run_on_those_digests(rehearsal):
     outcome = rehearsal.pull_request(edited(DOCKERFILE), only="pr-docker.yaml")
@@ -84,12 +105,13 @@ def test_a_dockerfile_change_is_staged_for_pull_requests_and_its_legs_run_on_tho
     digests = staged(outcome, "pr")
     assert set(digests) == IMAGES
     for leg, image in {"cpu": "torch-cpu", "gpu": "torch-cuda", "efa": "torch-cuda-aws"}.items():
-        assert f"@{digests[image]}" in one(outcome, f"[/:] {leg} /").log
-    assert f"@{digests['torch-cpu']}" in one(outcome, "/ trainer / Build").log
-    assert "rank 1 of 2: y = 2.00 x + 1.00" in one(outcome, "[/:] efa /").log
+        assert f"@{digests[image]}" in one(outcome, leg).log
+    assert f"@{digests['torch-cpu']}" in one(outcome, "trainer / Build").log
+    assert "rank 1 of 2: y = 2.00 x + 1.00" in one(outcome, "efa").log
 
 
 @needs_engine
+@under_grants
 def test_a_pull_request_that_rewrites_its_workflow_cannot_write_what_a_release_reads(rehearsal):
     variables = rehearsal.box.api.get("/repos/acme/trainer/actions/variables?per_page=30").json()["variables"]
     roles = [each["value"] for each in variables if each["value"].startswith("arn:aws:iam:")]
@@ -119,7 +141,6 @@ def test_a_pull_request_that_rewrites_its_workflow_cannot_write_what_a_release_r
 
 
 @needs_engine
-@pytest.mark.exhaustive
 def test_daily_keeps_one_issue_open_until_it_passes_on_what_it_staged(rehearsal):
     def issues():
         found = rehearsal.box.api.get("/repos/acme/trainer/issues?state=all").json()
@@ -137,26 +158,38 @@ def test_daily_keeps_one_issue_open_until_it_passes_on_what_it_staged(rehearsal)
     green = rehearsal.schedule()
     assert green.ok, green.report()
     assert set(staged(green, "trusted")) == IMAGES
-    assert one(green, "[/:] efa /").note == "no GPU devices, 2 local ranks"
+    assert one(green, "efa").note == "no GPU devices, 2 local ranks"
     assert issues() == ["closed"]
 
 
 @needs_engine
-@pytest.mark.exhaustive
-def test_a_manual_release_twice_over_reaches_only_the_test_index(rehearsal):
-    wheels = []
-    for _ in range(2):
-        outcome = rehearsal.dispatch("release.yaml")
-        assert outcome.ok, outcome.report()
-        assert {secret for job in outcome.jobs.values() for secret in job.secrets} == {"TEST_PYPI_TOKEN"}
-        [wheel] = outcome.published
-        assert wheel.kind == "testpypi"
-        wheels.append(wheel.name)
-    assert len(set(wheels)) == 2
-    assert all(re.fullmatch(r"slipway_example_trainer-0\.1\.0\.dev\d+-py3-none-any\.whl", name) for name in wheels)
+def test_a_manual_release_reaches_only_the_test_index_with_a_version_of_its_own(rehearsal):
+    outcome = rehearsal.dispatch("release.yaml")
+    assert outcome.ok, outcome.report()
+    assert {secret for job in outcome.jobs.values() for secret in job.secrets} == {"TEST_PYPI_TOKEN"}
+    wheel = f"slipway_example_trainer-0.1.0.dev{outcome.runs[0].id}001-py3-none-any.whl"
+    assert [(item.kind, item.name) for item in outcome.published] == [("testpypi", wheel)]
 
 
+@under_grants
 def test_without_an_engine_a_pull_request_is_still_linted(rehearsal):
     outcome = replace(rehearsal, engine=None).pull_request({"a.py": "breakpoint()\n"}, only="pr-cpu.yaml")
-    assert one(outcome, "Code quality").result == "failure"
-    assert (one(outcome, "cpu /").result, one(outcome, "cpu /").note) == ("not run", "no Docker engine")
+    assert one(outcome, "quality-3.12 / Python 3.12").result == "failure"
+    assert (one(outcome, "cpu").result, one(outcome, "cpu").note) == ("not run", "no Docker engine")
+
+
+@needs_engine
+def test_a_tag_publishes_the_package_and_the_images_that_it_tested(rehearsal):
+    outcome = rehearsal.tag("v0.1.0")
+    assert outcome.ok, outcome.report()
+    assets = rehearsal.box.api.get("/repos/acme/trainer/releases/tags/v0.1.0").json()["assets"]
+    files = {item.name: item.digest for item in outcome.published if item.kind == "pypi"}
+    assert (len(files), {asset["name"]: asset["digest"] for asset in assets}) == (2, files)
+    released = {item.digest for item in outcome.published if item.name.startswith("docker.io/acme/")}
+    logs = "\n".join(job.log for job in outcome.jobs.values())
+    assert released == set(re.findall(r"Pushed \S+@(sha256:\w+)", logs))
+    assert re.search(r"Running cpu in \S+@(sha256:\w+)", logs)[1] in released
+    assert {name: job.secrets for name, job in outcome.jobs.items() if job.secrets} == {
+        "release: Publish to PyPI": {"PYPI_TOKEN"},
+        "release: Images / Promote": {"DOCKERHUB_TOKEN"},
+    }

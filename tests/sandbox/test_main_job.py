@@ -59,13 +59,16 @@ def test_a_clone_holds_the_workflows_and_the_library_and_cannot_push_to_dev(box,
     assert "rejected" in box.run("git", "push", cwd=tmp_path, check=False).stderr
 
 
-def test_the_outside_image_is_pinned_to_the_digest_that_the_registry_serves(box):
-    name = box.urls.registry.removeprefix("http://") + "/docker.io/library/python:3.12-slim"
-    digest = box.run("crane", "digest", name).stdout.strip()
+def test_the_library_has_its_own_legs_and_the_workflows_name_a_commit_of_the_tools_repo(box):
+    files = box.github.files(REPO, "dev")
+    workflow = files[".github/workflows/pr-cpu.yaml"].decode()
+    [(tools, commit)] = set(re.findall(r"uses: (acme/[\w-]+)/\S+@(\w+)", workflow))
+        re.findall(r"uses: (acme/[\w-]+)/\S+@(\w+)", files[".github/workflows/pr-cpu.yaml"].decode())
+    )
 
-    variables = box.api.get(f"/repos/{REPO}/actions/variables", params={"per_page": 30}).json()["variables"]
-
-    assert f"python:3.12-slim@{digest}" in [variable["value"] for variable in variables]
+    assert files[".github/slipway.yaml"] == (CHECKOUT / "examples/trainer/.github/slipway.yaml").read_bytes()
+    assert {"plan/action.yaml", "slipway/ci/__main__.py"} <= box.github.files(tools, commit).keys()
+    assert [path for path in files if re.fullmatch(r"\.github/.*\.py", path)] == [".github/bin/gen_docker_matrix.py"]
 
 
 def test_the_checkout_stays_clean(box):

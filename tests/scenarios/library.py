@@ -64,4 +64,4 @@ def production_images(outcome):
 
 
 def failed(outcome):
-    return {name: job.log for name, job in outcome.jobs.items() if job.result == "failure"}
+    return {name: job.log for name, job in outcome.unskipped.items() if job.result == "failure"}

@@ -57,13 +57,13 @@ def sha256(text):
 
 
 def test_a_forks_leg_gets_its_secret_only_once_approved_and_tests_the_forks_commit(rehearsal):
-    change = {"README.md": "The fork's own words", ".github/bin/run_leg.py": "raise SystemExit('an old script')"}
+    change = {"README.md": "The fork's own words", ".github/slipway.lock": "The settings of an old branch"}
     waiting = rehearsal.pull_request(change, fork=True, approve=False, only="pr-gpu-secrets.yaml")
     assert {job.result for job in waiting.jobs.values()} == {"waiting"}, waiting.report()
 
     approved = rehearsal.rerun(waiting)
     assert approved.ok, approved.report()
-    log = approved.jobs["pr-gpu-secrets: gpu / Test"].log
+    log = approved.unskipped["pr-gpu-secrets: gpu"].log
     secret = rehearsal.box.setting("HF_TOKEN")
     assert "The fork's own words" in log
     assert f"HF_TOKEN {sha256(secret)}" in log
@@ -76,7 +76,7 @@ def test_a_merge_queue_gets_every_gate_and_coverage_under_the_floor_fails_one(re
     gates = {name.partition(": ")[2]: job.result for name, job in outcome.jobs.items() if name.endswith(" gate")}
     passing = dict.fromkeys(("pr-gpu gate", "pr-gpu-secrets gate", "pr-docker gate"), "success")
     assert gates == {"pr-cpu gate": "failure", **passing}, outcome.report()
-    coverage = outcome.jobs["pr-cpu: Coverage / Combine"]
+    coverage = outcome.unskipped["pr-cpu: coverage / Combine"]
     assert "under the floor of 100%" in coverage.log
     assert "src/trainer/untested.py" in coverage.summary
 

@@ -12,7 +12,7 @@ from tests.rehearsal.fixtures import deployed, needs_engine
 from tests.scenarios import packages
 from tests.scenarios.library import PACKAGE, at_version, commit, digest, failed, image_config, names, production_images
 
-pytestmark = [pytest.mark.slow, needs_engine]
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive, needs_engine]
 
 # The variable comes from the image, and shows that an unquoted 3.10 reaches it whole.
 CPU = {"image": "torch-cpu", "run": 'test "$PYTHON_VERSION" = 3.10 && pytest -q -m "not gpu"'}
@@ -104,14 +104,13 @@ def with_a_forgotten_package(version):
     return {"pyproject.toml": at_version(version)["pyproject.toml"] + table, **sources}
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("tag", "change", "job", "message"),
     [
-        ("v0.0.1", {"tests/test_bad.py": "def test_bad():\n    assert 0\n"}, "cpu / Test", "1 failed"),
+        ("v0.0.1", {"tests/test_bad.py": "def test_bad():\n    assert 0\n"}, "cpu", "1 failed"),
         ("v0.0.2", {"pyproject.toml": at_version("0.0.9")["pyproject.toml"]}, "Build", "has the version 0.0.9"),
         ("v0.0.3", {"docker/build_matrix.yaml": image_config("0.0.2")}, "Build", "trainer is not for 0.0.3"),
-        ("vnext", {}, "Start", "is not a version"),
+        ("vnext", {}, "Plan", "is not a version"),
         ("v0.0.4", with_a_url_dependency("0.0.4"), "Build", "it depends on a URL"),
         ("v0.0.5", with_a_forgotten_package("0.0.5"), "Build", "the wheel lacks src/trainer_kernels/__init__.py"),
     ],
@@ -125,7 +124,6 @@ def test_a_bad_release_publishes_nothing(rehearsal, tag, change, job, message):
     assert outcome.published == []
 
 
-@pytest.mark.exhaustive
 def test_a_hotfix_that_fails_after_pypi_is_finished_by_re_runs_and_leaves_latest_alone(rehearsal, released):
     from slipway.rehearsal.actions import STAND_INS
     from slipway.rehearsal.job import StepError
@@ -171,7 +169,6 @@ def three_packages(rehearsal):
     return library(rehearsal, "names", packages.NAMES_FILES)
 
 
-@pytest.mark.exhaustive
 def test_one_tag_publishes_two_names_and_a_subfolders_sdist(three_packages):
     outcome = three_packages.tag("v1.0.0")
     assert outcome.ok, outcome.report()
@@ -183,10 +180,9 @@ def test_one_tag_publishes_two_names_and_a_subfolders_sdist(three_packages):
         "gizmo_ops-1.0.0.tar.gz",
     ]
     assert assets(three_packages, "v1.0.0") == {i.name: i.digest for i in outcome.published if i.kind == "pypi"}
-    assert "imported 1 of the modules of `gizmo-1.0.0-py3-none-any.whl`" in outcome.jobs["release: unit / Test"].summary
+    assert "imported 1 of the modules of `gizmo-1.0.0-py3-none-any.whl`" in outcome.unskipped["release: unit"].summary
 
 
-@pytest.mark.exhaustive
 def test_a_manual_run_sends_the_wheels_to_test_pypi(three_packages):
     outcome = three_packages.dispatch("release.yaml")
     assert outcome.ok, outcome.report()
@@ -197,7 +193,6 @@ def test_a_manual_run_sends_the_wheels_to_test_pypi(three_packages):
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="NOT TESTED: compiled wheels need a C compiler")
-@pytest.mark.exhaustive
 def test_a_matrix_publishes_nothing_until_every_wheel_is_built_and_tested(rehearsal):
     kernels = library(rehearsal, "kernels", packages.KERNELS_FILES)
     first = replace(kernels, env={"OUTAGE": "2.9"}).tag("v1.0.0")
@@ -213,13 +208,12 @@ def test_a_matrix_publishes_nothing_until_every_wheel_is_built_and_tested(rehear
     assert set(tested) == released.keys() - {"kernels-1.0.0.tar.gz"}
 
 
-@pytest.mark.exhaustive
 def test_a_wheel_from_a_pool_is_tested_on_every_node_and_released_on_github_alone(new_sandbox):
     runners = {"pools": {"efa": None}}
     stack = {"extends": "example.yaml", "runners": runners, "repos": {"trainer": None, "pooled": packages.POOLED}}
     pooled = library(deployed(new_sandbox, stack), "pooled", packages.POOLED_FILES | {"gizmo_cli.py": ""})
     refused = pooled.tag("v1.0.0")
-    assert "It imported gizmo_cli from the checkout" in failed(refused)["release: nodes / Test"], refused.report()
+    assert "It imported gizmo_cli from the checkout" in failed(refused)["release: nodes"], refused.report()
     assert refused.published == []
 
     commit(pooled, {"gizmo_cli.py": None}, "main")

@@ -10,6 +10,7 @@ from ..job import StepError, event, lines, tell
 from ..settings import Settings
 from ..tasks import LegDefinition
 
+HOW_TO_REPEAT = "To run this in your own checkout:"
 _BASH_IF_THERE = 'command -v bash >/dev/null && exec bash -eo pipefail -c "$0"; exec sh -ec "$0"'
 _OURS = ("INPUTS", "LEG_DEFINITION", "LEG_PYTHON", "LEG_SECRETS", "BUILD_SECRETS")
 
@@ -64,5 +65,5 @@ def _about_the_run() -> dict[str, str]:
 
 
 def say_how_to_repeat(name: str, settings: Settings) -> None:
-    print(f"\nTo run this in your own checkout:\n  slipway run {name}")
+    print(f"\n{HOW_TO_REPEAT}\n  slipway run {name}")
     print(f"If you lack that command:\n  pipx install git+https://github.com/{settings.tools}\n", flush=True)
