@@ -63,8 +63,6 @@ def test_the_library_has_its_own_legs_and_the_workflows_name_a_commit_of_the_too
     files = box.github.files(REPO, "dev")
     workflow = files[".github/workflows/pr-cpu.yaml"].decode()
     [(tools, commit)] = set(re.findall(r"uses: (acme/[\w-]+)/\S+@(\w+)", workflow))
-        re.findall(r"uses: (acme/[\w-]+)/\S+@(\w+)", files[".github/workflows/pr-cpu.yaml"].decode())
-    )
 
     assert files[".github/slipway.yaml"] == (CHECKOUT / "examples/trainer/.github/slipway.yaml").read_bytes()
     assert {"plan/action.yaml", "slipway/ci/__main__.py"} <= box.github.files(tools, commit).keys()
