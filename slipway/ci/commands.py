@@ -19,6 +19,7 @@ COMMANDS = {
     "plan": Command("plan.planning:main", "plan"),
     "stage": Command("plan.stages:main"),
     "gate": Command("plan.gate:main"),
+    "wake": Command("plan.waking:main"),
     "read-leg": Command("legs.in_job:read"),
     "leg": Command("legs.in_job:main"),
     "leg-here": Command("legs.in_job:for_a_developer"),

@@ -60,7 +60,7 @@ def results(made, details):
 def act(made, dice, commits):
     """Do one thing that people do, whatever is running."""
     number = dice.choice(list(made.hub.pulls))
-    ended = [each.run for each in made.hub.runs.values() if each.status == "completed"]
+    ended = [each for each in made.hub.runs.values() if each.status == "completed"]
     what = dice.choice(["label"] * 5 + ["edit", "retarget", "push", "second", "rerun", "rerun", "cancel", "flip"])
     if what == "label":
         made.label(dice.choice(["slow", "late", "soak", "bug"]), number)
@@ -71,7 +71,8 @@ def act(made, dice, commits):
     elif what == "second" and 8 not in made.hub.pulls:
         made.open(8, "dev", made.hub.pulls[7]["head"]["sha"])
     elif what == "rerun" and ended:
-        made.rerun(dice.choice(ended), everything=dice.random() < 0.4)
+        listed = dice.choice(ended)
+        made.rerun(listed.run, everything=listed.conclusion == "success" or dice.random() < 0.4)
     elif what == "cancel" and made.active:
         made.cancel(dice.choice(made.active))
         return True
@@ -227,6 +228,21 @@ def test_a_pass_counts_once_whichever_run_is_run_again(again):
     made.failing.clear()
     made.rerun(runs[again])
     assert (made.settle().ran, made.is_green()) == (["unit", "src", "slow", "src"], True)
+
+
+def test_a_rerun_of_an_optional_leg_that_cancels_the_newest_run_wakes_it():
+    made = world(failing=["soak"])
+    first = made.open(labels=["soak"])
+    made.settle().edit()
+    made.edit()
+    made.rerun(first)
+    *_, running, newest, again = made.attempts
+    for attempt in (running, running, newest, again):
+        made.move(attempt)
+    assert made.newest().conclusion == "cancelled"
+    while running.state != "ended":
+        made.move(running)
+    assert made.settle().is_green()
 
 
 def test_a_forks_older_run_says_which_run_to_run_again():

@@ -16,7 +16,7 @@ from ..job import StepError, setting, summary
 from ..tasks import RunPlan
 from .due import Due, due
 from .pulls import Pull
-from .runs import Result, Run, download, of_last_attempt, runs_on, standing
+from .runs import Result, Run, download, runs_on, standing
 from .stages import OPTIONAL_TRACKS
 from .waking import wake
 
@@ -80,8 +80,10 @@ def _explain(plan: RunPlan, found: Due, missing: list[str], needs: Mapping[str, 
 def _of_one_run(plan: RunPlan, needs: Mapping[str, Any], verdict: _Verdict) -> None:
     """Off a pull request, no other run counts. `needs` tells of the repo's own jobs, and of those that are no task."""
     found = due([task for task in plan.tasks if task.kind != "job"])
-    results = (result for result in Run.this().settled(found.required) if result.attempt >= plan.attempt)
-    missing = _judge(found, of_last_attempt(results), verdict)
+    # A re-run lists again the jobs that it keeps. Any other earlier pass may have been on files since rebuilt.
+    this = Run.this()
+    results = {result.task: result for result in this.settled(found.required) if result.attempt == this.attempt}
+    missing = _judge(found, results, verdict)
     told = ("plan", "legs", "gate") if verdict.problems else ()
     verdict.problems += _ended_badly({name: job for name, job in needs.items() if name not in told})
     _explain(plan, found, missing, needs, verdict)
@@ -141,11 +143,7 @@ def _verdict(quote: Callable[[str], str]) -> _Verdict:
     for other in map(Pull.now, sorted({run.pull for run in runs} - {0, then.number})):
         if other.is_open and other.head == then.head:
             _of_another_pull(other, runs, verdict)
-    if now.is_open:
-        # A late run of an earlier head can have cancelled the newest run of this one.
-        is_current, this = now.head == then.head, Run.this().id
-        if newer := [run for run in runs if run.id > this] if is_current else runs_on(now.head):
-            wake(newer, now.number, is_hopeless=verdict.has_failures or not is_current)
+    wake(then, now, is_hopeless=verdict.has_failures)
     return verdict
 
 

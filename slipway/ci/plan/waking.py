@@ -1,26 +1,30 @@
 """GitHub counts only the gate of a commit's newest run. A run that ends after that one has it plan and judge again."""
 
-from collections.abc import Sequence
-
 from .. import web
 from ..job import StepError, setting, tell
-from .runs import Run, patiently
+from .pulls import Pull
+from .runs import Run, patiently, runs_on
 
 
-def wake(newer: Sequence[Run], pull: int, *, is_hopeless: bool) -> None:
-    """Re-run the newest of these runs if it was cancelled, or if its gate is red and nothing has failed.
+def wake(then: Pull, now: Pull, *, is_hopeless: bool) -> None:
+    """Re-run the newest run if it was cancelled, or if its gate is red and nothing has failed.
 
     Runs enter a concurrency group in any order, and only one can wait there, so an older one can cancel the newest.
     If that happened to this pull request's own newest run, it goes first, and its gate sees to the rest.
     """
-    own = [run for run in newer if run.pull == pull]
+    # A late run of an earlier head can have cancelled any run of this one.
+    is_late, this = now.head != then.head, Run.this().id
+    newer = [run for run in runs_on(now.head) if is_late or run.id > this] if now.is_open else []
+    if not newer:
+        return
+    own = [run for run in newer if run.pull == now.number]
     newest = own[-1] if own and own[-1].conclusion == "cancelled" else newer[-1]
     jobs = [job for job in newest.jobs() if job["run_attempt"] == newest.attempt]
     gates = [job for job in jobs if job["name"].startswith(f"{setting('GITHUB_WORKFLOW')} gate")]
     has_judged = any(gate["status"] != "queued" for gate in gates)
     if any(gate["conclusion"] == "success" for gate in gates) or not (newest.conclusion or has_judged):
         return
-    if is_hopeless and newest.conclusion != "cancelled":
+    if (is_hopeless or is_late) and newest.conclusion != "cancelled":
         return
     # Only a run that has ended can be run again.
     for _ in () if newest.conclusion else patiently():
@@ -35,3 +39,9 @@ def wake(newer: Sequence[Run], pull: int, *, is_hopeless: bool) -> None:
         tell("notice", f"GitHub counts the gate of a newer run. {advice}: {newest.url}")
     else:
         print(f"GitHub counts the gate of a newer run, which now runs again: {newest.url}")
+
+
+def main() -> None:
+    """A re-run of only an optional leg can cancel the newest run too, and it has no gate."""
+    if then := Pull.of_this_run():
+        wake(then, Pull.now(then.number), is_hopeless=True)

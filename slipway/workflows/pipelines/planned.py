@@ -88,7 +88,7 @@ class Planned(Jobs):
         given = {name: value for name, value in inputs.items() if value}
         return self.renderer.action("gate", {"needs": expr("toJSON(needs)"), **given}, env=env)
 
-    def report(self, *conditions: str) -> None:
-        """Add the job that writes the table of the run's legs."""
-        step = self.renderer.action("gate", {"judge": "nothing"})
-        self.last("report", "Report", hosted([step], minutes=5, permissions={}), *conditions)
+    def report(self, *conditions: str, to_wake: Tree | None = None) -> None:
+        """Add the job that writes the table of the run's legs. `to_wake` permits it to re-run a newer run."""
+        step = self.renderer.action("gate", {"judge": "wake" if to_wake else "nothing"})
+        self.last("report", "Report", hosted([step], minutes=5, permissions=to_wake or {}), *conditions)

@@ -70,7 +70,7 @@ def _add_gate(jobs: Planned, *, can_rerun: bool) -> None:
     has_optional = " || ".join(map(jobs.output, jobs.optional_tracks))
     jobs.gate(title, table=has_optional and expr(f"!({has_optional})"), permissions=READ_RUNS | reruns)
     if has_optional:
-        jobs.report(f"({has_optional})")
+        jobs.report(f"({has_optional})", to_wake=READ_RUNS | reruns if can_rerun else None)
     jobs.renderer.gates.append(Gate(check, workflow_path(jobs.pipeline)))
 
 

@@ -2,13 +2,13 @@ name: Gate
 description: Fails unless every required task that is due has passed, and writes the table of the run's legs
 inputs:
   needs: {description: toJSON(needs), default: ""}
-  judge: {description: "gate, issue (open or close the daily issue in place of failing) or nothing", default: gate}
+  judge: {description: "gate, issue (open or close the daily issue in place of failing), wake (a newer run that was cancelled) or nothing", default: gate}
   table: {description: Whether to write the table, default: "true"}
 runs:
   using: composite
   steps:
     - name: Download the plan
-      if: inputs.judge != 'nothing'
+      if: inputs.judge == 'gate' || inputs.judge == 'issue'
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
         pattern: plan-*
@@ -22,6 +22,13 @@ runs:
         NEEDS: ${{ inputs.needs }}
         GITHUB_TOKEN: ${{ github.token }}
       run: python3 -I -B "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py" gate
+
+    - name: Re-run a newer run that this one cancelled
+      if: inputs.judge == 'wake'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ github.token }}
+      run: python3 -I -B "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py" wake
 
     # The table cannot fail a gate.
     - name: Download the legs' results

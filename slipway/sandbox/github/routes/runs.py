@@ -37,7 +37,7 @@ class Run:
     ended: bool = True
     """Whether all of this attempt's jobs are known."""
     rerun: tuple[bool, str, str] | None = None
-    """Whether all of its jobs are to run again, who asked, and any job that they named, until a rehearsal starts on that."""
+    """Whether all of its jobs are to run again, who asked, and any job that they named, until a rehearsal starts."""
 
     @property
     def name(self) -> str:
