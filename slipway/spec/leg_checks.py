@@ -1,6 +1,7 @@
 """Cross-checks of legs, whether a stack holds them or the library's own file."""
 
 import re
+import shlex
 from collections.abc import Iterator
 
 from . import due_checks, walk
@@ -10,6 +11,8 @@ from .repo import Repo
 _OUR_SECRETS = re.compile(r"(TEST_)?PYPI_TOKEN|DOCKERHUB_(STAGING_|READ_)?(TOKEN|USERNAME)|LEG_SECRETS")
 _PLATFORM_SECRETS = ("RUNNER_APP_", "RUNNER_WEBHOOK_", "PREVIEW_")
 _STEERS_DOCKER = ("PATH", "HOME", "DOCKER_HOST", "DOCKER_CONFIG", "DOCKER_CONTEXT")
+_ARGUMENT_BYTES = 120_000
+"""Linux allows 128 KiB, and Slipway adds some lines of its own."""
 
 
 def is_platform_secret(name: str) -> bool:
@@ -99,6 +102,18 @@ def legs_name_their_own_secrets(repo: Repo) -> Iterator[Problem]:
                 yield Problem(place, f"{name} is in this leg's env too. Keep one")
 
 
+def commands_fit_an_argument(repo: Repo) -> Iterator[Problem]:
+    """A leg's variables and its command are one script, which the shell gets as an argument."""
+    scripts = [(path, [leg.run, *map(shlex.quote, leg.env.values())]) for path, leg in walk.legs_of(repo)]
+    for path, texts in [*scripts, (("quality",), [repo.quality.run or ""] if repo.quality else [])]:
+        if (sizes := [len(text.encode()) for text in texts]) and sum(sizes) > _ARGUMENT_BYTES:
+            message = (
+                f"makes a script of {sum(sizes):,} bytes, too close to Linux's limit of 128 KiB for one argument. "
+                "Move it into a file in the repo"
+            )
+            yield Problem((*path, "run" if sizes[0] == max(sizes) else "env"), message)
+
+
 LIBRARY_RULES = (
     names_differ_by_more_than_case,
     legs_fit_a_matrix,
@@ -108,6 +123,7 @@ LIBRARY_RULES = (
     hosted_legs_end_in_time,
     several_nodes_need_a_pool,
     legs_name_their_own_secrets,
+    commands_fit_an_argument,
     *due_checks.LIBRARY_RULES,
 )
 RULES = (walk.in_each_repo(*LIBRARY_RULES),)
