@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -15,7 +15,7 @@ Kind = Literal["lint", "build", "leg", "coverage", "job"]
 
 
 def digest(value: object, length: int) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=vars).encode()).hexdigest()[:length]
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class RunPlan:
 
     @property
     def id(self) -> str:
-        return f"{self.pipeline}-{self.attempt}-{digest(asdict(self), 32)}"
+        return f"{self.pipeline}-{self.attempt}-{digest(self, 32)}"
 
     @property
     def started(self) -> set[str]:
@@ -115,7 +115,7 @@ class RunPlan:
 
     def save(self) -> None:
         _file(self.id).parent.mkdir(parents=True, exist_ok=True)
-        _file(self.id).write_text(json.dumps(asdict(self)))
+        _file(self.id).write_text(json.dumps(self, default=vars))
 
     @classmethod
     def parse(cls, text: bytes) -> "RunPlan":

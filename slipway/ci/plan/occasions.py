@@ -16,18 +16,23 @@ from .pulls import payload
 DEPENDABOT = "dependabot[bot]"
 
 
+def has_secrets() -> bool:
+    """Return whether this run's pull request is neither a fork's nor Dependabot's."""
+    pull = payload()["pull_request"]
+    is_a_fork = (pull["head"]["repo"] or {}).get("full_name") != setting("GITHUB_REPOSITORY")
+    return not is_a_fork and pull["user"]["login"] != DEPENDABOT
+
+
 def read(pipeline: str, repo: Repo, settings: Settings) -> Occasion:
     event, details = setting("GITHUB_EVENT_NAME"), payload()
     is_ours = setting("GITHUB_REPOSITORY").partition("/")[0].lower() == settings.owner.lower()
     if pull := details.get("pull_request"):
-        is_a_fork = (pull["head"]["repo"] or {}).get("full_name") != setting("GITHUB_REPOSITORY")
-        has_secrets = not is_a_fork and pull["user"]["login"] != DEPENDABOT
         return Occasion(
             "pull_request",
             _changed_by_pull(pull, settings.protected),
             stands_for_the_queue=_stands_for_the_queue(pull["base"]["ref"], repo, settings),
-            has_secrets=has_secrets,
-            can_stage=has_secrets and is_ours,
+            has_secrets=has_secrets(),
+            can_stage=has_secrets() and is_ours,
         )
     if group := details.get("merge_group"):
         return Occasion(event, changes.differing(f"{group['base_sha']}...HEAD"), can_stage=is_ours)

@@ -78,7 +78,7 @@ def stages_images(pipeline: str, repo: Repo) -> bool:
     if not repo.images or pipeline == "push":
         return bool(repo.images and repo.images.publish.push)
     if pipeline == "daily":
-        return bool(repo.images.publish.daily or legs_of(pipeline, repo))
+        return bool(repo.images.publish.daily) or any("daily" in leg.when for leg in repo.tests.values())
     return pipeline in ("pr-docker", "release-docker")
 
 

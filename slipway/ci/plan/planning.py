@@ -49,12 +49,16 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
         return blank, []
     # Under this event the default branch is checked out, and the legs get the pull request's head.
     tested = pull if setting("GITHUB_EVENT_NAME") == "pull_request_target" else None
+    if tested and occasions.has_secrets():
+        # The base's file is not read, so that a mistake there cannot block the pull request that mends it.
+        print("Nothing is due, because this pull request's legs get their secrets in pr-gpu.")
+        return blank, []
     if tested:
         changes.fetch(tested.head)
     data = library_file.of_the_base(tested) if tested else library_file.in_checkout()
     repo = read_library(data, settings.terms)
     pipeline = Pipeline(blank.pipeline, repo, settings, occasions.read(blank.pipeline, repo, settings))
-    if tested and not pipeline.occasion.has_secrets:
+    if tested:
         library_file.refuse_a_forks_changes(tested, repo, settings)
 
     images = RunImages(pipeline, tested.head if tested else setting("GITHUB_SHA"), is_checked_out=not tested)
