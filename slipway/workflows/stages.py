@@ -50,7 +50,7 @@ class Room:
         legs = [*legs_of(self.pipeline, repo).values(), *builds.values()]
         return [*legs, *helpers_of(self.pipeline, repo).values()] if repo.stages > 1 else legs
 
-    @property
+    @cached_property
     def stages_images(self) -> bool:
         return stages_images(self.pipeline, self.renderer.repo)
 
@@ -226,7 +226,8 @@ class Chain:
             either = (
                 f"matrix.trusted && {trusted} || {for_pulls}" if trusted else f"!matrix.trusted && {for_pulls} || ''"
             )
-            inputs[name] = expr(for_pulls if trusted == for_pulls else either)
+            value = for_pulls if trusted == for_pulls else either
+            inputs[name] = value.strip("'") if value.startswith("'") else expr(value)
         secrets = passed_on(logins["pr"].secrets)
         if lines := packed_secrets.packed(packed_secrets.for_builds(renderer.repo), "toJSON(secrets.{})".format):
             secrets["BUILD_SECRETS"] = lines
