@@ -26,6 +26,11 @@ def workflow_errors(files):
     )
 
 
+def action_errors(files):
+    """The same for actions."""
+    return _ask("actions", files=files)
+
+
 def iam_allows(policy, action, resource="*", context=None):
     """Whether a policy allows a request. The simulator decides, and rehearsal's evaluator must agree with it."""
     verdict = _ask("iam", policy=policy, action=action, resource=resource, context=context or {}, account=ACCOUNT)

@@ -20,6 +20,16 @@ async function workflows({ files }) {
   return errors;
 }
 
+async function actions({ files }) {
+  const { NoOperationTraceWriter } = await import("@actions/workflow-parser");
+  const { convertActionTemplate, parseAction } = await import("@actions/workflow-parser/actions/index");
+  return Object.entries(files).flatMap(([name, content]) => {
+    const { context, value } = parseAction({ name, content }, new NoOperationTraceWriter());
+    if (value) convertActionTemplate(context, value);
+    return context.errors.getErrors().map((error) => error.message);
+  });
+}
+
 async function iam({ policy, action, resource, context, account }) {
   const { runSimulation } = await import("@cloud-copilot/iam-simulate");
   const principal = `arn:aws:iam::${account}:role/judged`;
@@ -44,5 +54,5 @@ function deferringToIam(account) {
 
 for await (const line of createInterface({ input: process.stdin })) {
   const question = JSON.parse(line);
-  console.log(JSON.stringify(await { workflows, iam }[question.judge](question)));
+  console.log(JSON.stringify(await { workflows, actions, iam }[question.judge](question)));
 }

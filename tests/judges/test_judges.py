@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.judges import iam_allows, workflow_errors
+from tests.judges import action_errors, iam_allows, workflow_errors
 
 pytestmark = pytest.mark.slow
 
@@ -23,6 +23,11 @@ QUEUE = "arn:aws:sqs:us-west-2:123456789012:jobs"
 def test_githubs_parser_refuses_a_broken_workflow(job, error):
     files = {".github/workflows/called.yaml": CALLED, ".github/workflows/a.yaml": f"on: push\njobs: {{a: {job}}}"}
     assert error in "\n".join(workflow_errors(files))
+
+
+def test_githubs_parser_refuses_a_broken_action():
+    action = "name: a\ndescription: a\nruns: {using: composite, steps: [{shell: bash, run: '${{ secrets.A }}'}]}"
+    assert "Unrecognized named-value: 'secrets'" in "\n".join(action_errors({"action.yaml": action}))
 
 
 def policy(*statements):

@@ -6,18 +6,19 @@ are followed step by step. It takes milliseconds a job, so it can try every even
 
 import contextlib
 import json
+import os
 import re
 import tempfile
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 from unittest import mock
 
 import yaml
 
 from slipway.ci import changes, versions, web
-from slipway.ci.plan import digests, runs
+from slipway.ci.plan import digests, planning, runs
 from slipway.ci.settings import PATH as LOCK
 from slipway.ci.tasks import LegDefinition, RunPlan
 from slipway.rehearsal.event import Event
@@ -34,10 +35,12 @@ from tests.ci.steps import step as run_step
 from tests.workflows.hub import Hub
 from tests.workflows.specs import MATRIX, own_workflows
 
+OWNERS = ("tests", "grants")
 DIGEST = "sha256:" + "d" * 64
 """What the plan finds for any outside image."""
 
-_STEERING = ("plan", "stage", "gate", "read-leg", "list-images")
+_STEERING = ("plan", "stage", "gate", "wake", "read-leg", "list-images")
+_COMMAND = re.compile(r'(?:exec )?(?:slipway-ci|python3 .*__main__.py") ([\w-]+).*')
 _MADE_UP = {"version": "1.0.0", "package": "lib", "sha256": "<built>", "date": "20260102", "cache-changed": "true"}
 
 
@@ -86,9 +89,9 @@ EVENTS = PULL_REQUESTS | {
 }
 
 
-def failing(*legs):
-    """An `ending` under which these legs fail."""
-    return lambda job: "failure" if job.leg and job.leg.name in legs else "success"
+def failing(*names, result="failure"):
+    """An `ending` under which these legs, and the builds of these images, fail."""
+    return lambda job: result if (job.leg.name if job.leg else job.image) in names else "success"
 
 
 @dataclass
@@ -120,7 +123,7 @@ class Started:
         """The environment of the step that runs this command of slipway-ci, or None if none does."""
         return next((step.get("env", {}) for step in self.steps if _command(step) == command), None)
 
-    @property
+    @cached_property
     def leg(self):
         if self.plan and self.env("leg") is not None:
             return LegDefinition(**self.plan.definition("leg", self.given["name"]))
@@ -130,6 +133,11 @@ class Started:
     def image(self):
         """The image that it builds, if any."""
         return self.given["image"] if self.env("build-image") is not None else None
+
+    @property
+    def identity(self):
+        """What tells it from the other jobs of its run, and is the same in the next walk."""
+        return self.run.file, self.name
 
     @property
     def secrets(self):
@@ -189,6 +197,19 @@ def with_grants(stack):
     return stack.model_copy(update={"repos": {"lib": granting}}), json.dumps(library.written(repo))
 
 
+def taking_all_that_is_granted(stack):
+    """The repo with the stack's grants, and a library's file that uses each of them in every pipeline."""
+    repo = (stack := with_grants(stack)[0]).repos["lib"]
+    image = {"image": "base-cpu" if repo.images else "a/b:1", "run": "pytest", "secrets": repo.grants.secrets}
+    leg = image | {"when": ["pr", "pr-docker", "push", "daily", "release"], "timeout_minutes": 1}
+    tests = {"hosted": leg, **{f"on-{pool}": leg | {"pool": pool} for pool in repo.grants.pools}}
+    tests |= {"own-machine": leg | {"runner": "self-hosted"}} if repo.grants.runners else {}
+    file = json.dumps({"quality": {}, "tests": tests})
+    deployed = Deployed(stack, file=file)
+    deployed.repo = library.read_library(file.encode(), deployed.settings["terms"])
+    return deployed
+
+
 class Deployed:
     """A stack's repo `lib`, with all that its needs declare."""
 
@@ -198,7 +219,7 @@ class Deployed:
         With the `owner` "grants", the stack's legs are handed to the library. `file` is the text of the library's file,
         for a stack that has grants already. `repo` holds the legs in any case.
         """
-        self.repo = stack.repos["lib"]
+        self.written, self.repo = stack, stack.repos["lib"]
         if owner == "grants":
             stack, file = with_grants(stack)
         self.stack, self.masker, self.config = stack, Masker([secret]), config
@@ -206,10 +227,16 @@ class Deployed:
         self.file = self.files.get(library.PATH, file)
         self.commits = {}
         """The library's file at `head`, `fork-point` or `origin/BRANCH`, where it differs from the checkout's."""
+        self.look_up = lambda url: DIGEST
         self.workflows = Workflows(
             {path: text.encode() for path, text in (self.files | own_workflows(self.repo)).items()}
         )
         self.environments = {environment.name: environment for environment in self.needs.environments}
+
+    @cached_property
+    def settings(self):
+        """What slipway.lock holds."""
+        return json.loads(self.files[LOCK].partition("\n")[2])
 
     @cached_property
     def walks(self):
@@ -322,14 +349,25 @@ class Deployed:
         outputs = {name: text(value) for name, value in evaluate(task.job.get("outputs", {}), contexts).items()}
         kept = {name: value for name, value in outputs.items() if name not in self.masker.dropped(outputs)}
         result = ending(job) if steps.failure is None else "failure"
+        if job.key == "plan" and result != "success" and steps.failure is None:
+            kept = {}  # It is taken to have ended before it had planned.
         if job.leg:
             hub.runs[run.id].artifacts[f"results-{job.leg.name}"] = {"test-results/slipway-leg.json": "{}"}
         return Job(result, steps.failure or "", steps.log, steps.summary, kept)
 
 
 def _command(step):
-    found = re.fullmatch(r'(?:exec )?(?:slipway-ci|python3 .*__main__.py") ([\w-]+).*', step.get("run", ""))
+    found = "run" in step and _COMMAND.fullmatch(step["run"])
     return found and found[1]
+
+
+def _released(*git_arguments):
+    return "v0.9.0"
+
+
+@lru_cache(8)
+def _library(data, terms):
+    return library.read_library(data, json.loads(terms))
 
 
 @cache
@@ -387,7 +425,7 @@ class _Steps:
         if "download" in uses and (wanted := inputs.get("name") or inputs["pattern"]).startswith("plan-"):
             folder.mkdir(exist_ok=True)
             for name, content in (
-                pair for name in artifacts if fnmatch(name, wanted) for pair in artifacts[name].items()
+                pair for id, files in artifacts.items() if fnmatch(id, wanted) for pair in files.items()
             ):
                 (folder / name).write_text(content)
                 self.job.plan = RunPlan.parse(content)
@@ -411,9 +449,11 @@ class _Steps:
         git = {"differing": lambda commits: list(event.changed), "fetch": lambda commit: None, "file_at": file_at}
         with (
             contextlib.chdir(self.temp),
+            mock.patch.object(os, "environ", {"PATH": ""}),  # No process starts, and a plain dict is quicker to fill.
             mock.patch.multiple(changes, **git, fork_point=lambda head, base: "fork-point"),
-            mock.patch.object(versions, "read", lambda *_: "v0.9.0"),
-            mock.patch.object(digests, "_digest", lambda url: DIGEST),
+            mock.patch.object(planning, "read_library", lambda data, terms: _library(data, json.dumps(terms))),
+            mock.patch.object(versions, "read", _released),
+            mock.patch.object(digests, "_digest", repo.look_up),
             mock.patch.object(web, "github_bytes", partial(self.hub.answer, permissions)),
             mock.patch.object(runs.time, "sleep", getattr(self.hub, "sleep", lambda seconds: None)),
         ):

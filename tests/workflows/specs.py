@@ -195,6 +195,10 @@ def stacks(draw):
     return stack
 
 
+WRITTEN_OUT = 6
+"""How many stacks at the start of a corpus are not generated."""
+
+
 @cache
 def corpus(size):
     """The same stacks every time, so that several tests can share the work of rendering them."""

@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from tests.workflows import test_any_stack as any_stack
-from tests.workflows.dry_run import Deployed
+from tests.workflows.dry_run import OWNERS, Deployed
 from tests.workflows.specs import DOCKER_HUB, problems, stack_of
 
 pytestmark = pytest.mark.slow
@@ -45,11 +45,15 @@ def generate(number):
     return stack_of(repo, production=number < 8, staging=DOCKER_HUB if number % 2 else {})
 
 
-@pytest.fixture(scope="module")
-def repos():
-    stacks = [generate(number) for number in range(10)]
-    assert [problem for stack in stacks for problem in problems(stack)] == []
-    return [Deployed(stack) for stack in stacks]
+STACKS = [generate(number) for number in range(10)]
+
+
+@pytest.fixture(scope="module", params=["one owner", pytest.param("the other", marks=pytest.mark.exhaustive)])
+def repos(request):
+    """These legs take all that they would be granted. The owner changes with every second stack."""
+    assert [problem for stack in STACKS for problem in problems(stack)] == []
+    owners = OWNERS if request.param == "one owner" else OWNERS[::-1]
+    return [Deployed(stack, owner=owners[number // 2 % 2]) for number, stack in enumerate(STACKS)]
 
 
 def runs_that_publish(repo):
@@ -108,25 +112,25 @@ def test_a_run_that_publishes_reads_nothing_that_a_pull_request_can_write(repos)
         for _, jobs in runs_that_publish(repo):
             for job in jobs:
                 assert "side='pr'" not in json.dumps(job.steps)
-                if env := job.env("build_image"):
-                    assert (env["CACHE"], env["ALSO_CACHE_FROM"]) == (repo.stack.staging.registry == "ecr", "")
+                if job.image:
+                    caches = job.given["cache"], job.given["also-cache-from"]
+                    assert caches == (repo.stack.staging.registry == "ecr", "")
         open_to_all = any(job.permissions.get("packages") == "write" for job in repo.started)
-        assert not open_to_all or {env["OPEN_REGISTRY"] for env in repo.walks["tag"].envs("run_leg")} == {"ghcr.io"}
+        assert not open_to_all or repo.settings["images"]["open_registry"] == "ghcr.io"
 
 
 def test_a_run_publishes_the_digests_that_it_staged_and_tested(repos):
     for repo in repos:
         for publisher, jobs in runs_that_publish(repo):
-            builds = [env for job in jobs if (env := job.env("build_image"))]
-            assert sorted(env["IMAGE"] for env in builds) == ["app", "base-cpu", "base-cuda", "extra"]
-            assert {env["REPOSITORY"] for env in builds} == {publisher.tags_images["STAGING"]}
-            staged = {env["LEG"] for job in jobs if (env := job.env("run_leg")) and env["USE_STAGED"]}
-            assert staged == {"unit", "gpu"}
+            builds = [job for job in jobs if job.image]
+            assert sorted(job.image for job in builds) == ["app", "base-cpu", "base-cuda", "extra"]
+            assert {job.given["repository"] for job in builds} == {publisher.tags_images["STAGING"]}
+            assert {job.leg.name for job in jobs if job.leg and job.leg.staged} == {"unit", "gpu"}
 
 
 def test_tags_are_checked_before_anything_is_uploaded_or_launched(repos):
     def checks_tags(job):
-        return any("image_tags.py" in step.get("run", "") or step.get("id") == "tags" for step in job.steps)
+        return job.env("check-tags") is not None or job.env("check-publish") is not None
 
     for repo in repos:
         for publisher, _ in runs_that_publish(repo):
@@ -140,18 +144,17 @@ def test_tags_are_checked_before_anything_is_uploaded_or_launched(repos):
 def test_a_release_that_may_push_to_ecr_starts_nothing_while_a_repository_is_missing(repos):
     pushing = [repo for repo in repos if any(role.push_arns for role in repo.needs.roles if "release" in role.name)]
     assert pushing
-    assert pushing == [repo for repo in repos if repo.walks["tag"].envs("ecr_repositories")]
+    assert pushing == [repo for repo in repos if repo.walks["tag"].envs("check-ecr")]
     for repo in pushing:
         event = repo.walks["tag"].started[0].run.event
-        walked = repo.walk(event, ending=lambda job: "failure" if job.env("ecr_repositories") else "success")
-        assert not [job for job in walked.started if job.publishes or job.env("run_leg") or job.env("build_image")]
+        walked = repo.walk(event, ending=lambda job: "failure" if job.env("check-ecr") is not None else "success")
+        assert not [job for job in walked.started if job.publishes or job.leg or job.image]
 
 
 def test_a_tag_passes_the_check_exactly_if_the_publisher_has_a_login_for_its_registry(repos):
     for repo in [repo for repo in repos if repo.stack.production]:
-        for publisher, jobs in runs_that_publish(repo):
-            checks = [job.env("image_tags") or job.env("publish_images") for job in jobs]
-            (allowed,) = {env["ALLOWED"] for env in checks if env}
+        for publisher, _ in runs_that_publish(repo):
+            allowed = " ".join(repo.settings["images"]["allowed"])
             role = next((role for role in repo.needs.roles if role.name == publisher.environment), None)
             assert ("docker.io/" in allowed) == ("DOCKERHUB_TOKEN" in publisher.secrets)
             assert ("ghcr.io/" in allowed) == ("GHCR_TOKEN" in publisher.secrets or "packages" in publisher.permissions)

@@ -1,30 +1,59 @@
-"""What holds for the workflows of every valid stack, tried on generated ones under every event."""
+"""What holds for the workflows of every valid stack, tried on generated ones under every event and both owners."""
 
-import ast
 import json
 import re
-from functools import cache
-from pathlib import Path
 
 import pytest
 
+from slipway.ci.settings import PATH as LOCK
 from slipway.controller import label
 from slipway.rehearsal.expressions import evaluate
-from slipway.spec import Leg
+from slipway.spec import Leg, library
+from slipway.spec.grants import STAGES
 from slipway.workflows.requirements import RoleArn
-from tests.workflows.dry_run import PULL_REQUESTS, Deployed, failing, pulls
-from tests.workflows.scripts import BIN
-from tests.workflows.specs import corpus
+from tests.workflows.dry_run import (
+    OWNERS,
+    PULL_REQUESTS,
+    Deployed,
+    failing,
+    pull,
+    pulls,
+    taking_all_that_is_granted,
+)
+from tests.workflows.hub import Hub
+from tests.workflows.specs import WRITTEN_OUT, corpus
 
 pytestmark = pytest.mark.slow
 
-PUSHED = PULL_REQUESTS["pr"][0].payload
 RELEASES = ("release.yaml", "release-docker.yaml")
+LABELS = ["soak", "it's ${{ hub }}"]
+SAMPLES = [
+    *((owner, "some") for owner in OWNERS),
+    *(pytest.param((owner, "the rest"), marks=pytest.mark.exhaustive) for owner in OWNERS),
+]
+
+
+def stacks_of(owner, sample):
+    """Each owner has a share of its own in the quick sample."""
+    stacks, first = corpus(24), OWNERS.index(owner)
+    some = [0, 4, *range(1 + first, WRITTEN_OUT, 4), *range(WRITTEN_OUT + first, len(stacks), 6)]
+    chosen = [stack for number, stack in enumerate(stacks) if (number in some) == (sample == "some")]
+    return [stack for stack in chosen if owner == "tests" or stack.repos["lib"].stages <= STAGES]
+
+
+@pytest.fixture(scope="module", params=SAMPLES, ids=", ".join)
+def repos(request):
+    return [Deployed(stack, owner=request.param[0]) for stack in stacks_of(*request.param)]
 
 
 @pytest.fixture(scope="module")
-def repos():
-    return [Deployed(stack) for stack in corpus(24)]
+def full_repos(repos):
+    """Repos whose legs need all that is declared. Under `grants`, today's legs need not."""
+    return [fullest(repo) for repo in repos]
+
+
+def fullest(repo):
+    return taking_all_that_is_granted(repo.written) if repo.stack.repos["lib"].grants else repo
 
 
 def role_of(repo, arn):
@@ -42,16 +71,20 @@ def due_on_a_pull_request(repo, changed, draft=False, labels=()):
     }
 
 
-def test_the_stacks_use_every_key_of_a_leg(repos):
-    used = {key for repo in repos for leg in repo.repo.tests.values() for key in leg.model_fields_set}
+def test_the_stacks_use_every_key_of_a_leg():
+    used = {key for stack in corpus(24) for leg in stack.repos["lib"].tests.values() for key in leg.model_fields_set}
     assert set(Leg.model_fields) - used == {"workdir", "keep_entrypoint", "timeout_minutes"}
 
 
-def test_the_stacks_cover_every_workflow_and_both_registries(repos):
-    assert len({file for repo in repos for file in repo.workflows.files}) == 16
-    kinds = {(repo.stack.staging.registry, repo.stack.production) for repo in repos[6:] if repo.repo.images}
-    assert len(kinds) == 4
-    assert any(not repo.repo.images and repo.repo.release for repo in repos)
+def test_the_stacks_cover_every_workflow_and_both_registries():
+    for owner in OWNERS:
+        assert (
+            len({file for stack in stacks_of(owner, "some") for file in Deployed(stack, owner=owner).workflows.files})
+            == 22
+        )
+    generated = [(stack, stack.repos["lib"]) for stack in corpus(24)[WRITTEN_OUT:]]
+    assert len({(stack.staging.registry, stack.production) for stack, repo in generated if repo.images}) == 4
+    assert any(not repo.images and repo.release for _, repo in generated)
 
 
 def test_every_workflow_runs_clean_under_each_of_its_triggers(repos):
@@ -61,7 +94,8 @@ def test_every_workflow_runs_clean_under_each_of_its_triggers(repos):
         assert ran == {(file, name) for file, name in triggers if name != "workflow_call"}
         for occasion, walked in repo.walks.items():
             nobody_approves = "fork" in occasion and "fork-approval" not in repo.environments
-            assert set(walked.failures) <= ({"Approval", "pr-gpu gate"} if nobody_approves else set()), occasion
+            refusals = {"Approval", "Approval of optional legs", "pr-gpu gate"} if nobody_approves else set()
+            assert set(walked.failures) <= refusals, occasion
 
 
 def test_every_required_check_is_reported_on_every_pull_request(repos):
@@ -79,7 +113,7 @@ def test_each_leg_runs_when_it_says(repos):
         assert set(repo.walks["pr-without-docker"].legs) == set(due_on_a_pull_request(repo.repo, "lib.py"))
         daily = [n for n, leg in tests.items() if "daily" in leg.when and not leg.cron]
         assert repo.walks["schedule"].legs == sorted(daily)
-        staged = [env["LEG"] for env in repo.walks["pr"].envs("run_leg") if env.get("USE_STAGED")]
+        staged = [leg.name for leg in repo.walks["pr"].definitions if leg.staged]
         assert sorted(staged) == sorted(
             n for n, leg in tests.items() if "pr-docker" in leg.when and leg.on_own_image and not leg.label
         )
@@ -87,7 +121,7 @@ def test_each_leg_runs_when_it_says(repos):
         assert set(repo.walks["tag"].legs) == released | (repo.repo.all_legs.keys() - tests.keys())
 
 
-@pytest.mark.parametrize("details", [{"draft": True}, {"labels": ["soak", "it's ${{ hub }}"]}], ids=str)
+@pytest.mark.parametrize("details", [{"draft": True}, {"labels": LABELS}], ids=["draft", "labels"])
 def test_drafts_and_labels_change_only_the_legs_that_ask(repos, details):
     for repo in [repo for repo in repos if repo.repo.merge_queue]:
         walked = repo.walk(pulls(changed=("lib.py",), **details))
@@ -96,22 +130,23 @@ def test_drafts_and_labels_change_only_the_legs_that_ask(repos, details):
 
 
 def test_a_leg_fails_a_gate_exactly_if_it_is_required(repos):
-    labelled = pulls(changed=("lib.py",), labels=["soak", "it's ${{ hub }}"])
+    labelled = pulls(changed=("lib.py",), labels=LABELS)
     for repo in [repo for repo in repos if repo.repo.merge_queue]:
-        for name in list(due_on_a_pull_request(repo.repo, "lib.py", labels=["soak", "it's ${{ hub }}"]))[-2:]:
+        for name in list(due_on_a_pull_request(repo.repo, "lib.py", labels=LABELS))[-2:]:
             walked = repo.walk(labelled, ending=failing(name))
             assert any(check.endswith(" gate") for check in walked.failures) == repo.repo.tests[name].required
 
 
 def test_variables_are_declared_exactly_where_they_are_read(repos):
     for repo in repos:
-        read = {name for text in repo.files.values() for name in re.findall(r"\$\{\{ vars\.(\w+)", text)}
+        read = {name for text in repo.files.values() for name in re.findall(r"\bvars\.(\w+)", text)}
         assert read == {variable.name for variable in repo.needs.variables}
 
 
-def test_every_secret_is_seen_by_the_jobs_that_read_it_and_none_is_unused(repos):
-    for repo in repos:
+def test_every_secret_is_seen_by_the_jobs_that_read_it_and_none_is_unused(repos, full_repos):
+    for repo in (*repos, *full_repos):
         assert {name for job in repo.started if job.key != "own" for name in job.unseen} <= {"LEG_SECRETS"}
+    for repo in full_repos:
         used = set(re.findall(r"<secret (\w+) of ([\w-]+)>", json.dumps([job.steps for job in repo.started])))
         ran = {name for walked in repo.walks.values() for name in walked.legs}
         never_due = [leg for name, leg in repo.repo.tests.items() if name not in ran and (leg.label or leg.paths)]
@@ -119,16 +154,16 @@ def test_every_secret_is_seen_by_the_jobs_that_read_it_and_none_is_unused(repos)
         assert used == {(secret.name, str(secret.environment)) for secret in repo.needs.secrets}
 
 
-def test_every_environment_is_declared_and_used(repos):
-    for repo in repos:
+def test_every_environment_is_declared_and_used(full_repos):
+    for repo in full_repos:
         used = {job.environment for job in repo.started} - {""}
         if not any(leg.costly for leg in due_on_a_pull_request(repo.repo, "docker/Dockerfile").values()):
             used |= repo.environments.keys() & {label.APPROVAL_ENVIRONMENT}  # No event here makes such a leg due.
         assert used == repo.environments.keys()
 
 
-def test_every_role_trusts_just_the_subjects_that_assume_it(repos):
-    for repo in repos:
+def test_every_role_trusts_just_the_subjects_that_assume_it(full_repos):
+    for repo in full_repos:
         assumed = [(role_of(repo, arn).name, job) for job in repo.started for arn in job.roles]
         assert all(job.permissions["id-token"] == "write" for _, job in assumed)
         trusted = {(role.name, subject) for role in repo.needs.roles for subject in role.subjects}
@@ -138,21 +173,23 @@ def test_every_role_trusts_just_the_subjects_that_assume_it(repos):
 def test_every_runner_label_asks_for_its_legs_pool(repos):
     for repo in repos:
         for job in repo.started:
-            leg = repo.repo.all_legs[env["LEG"]] if (env := job.env("run_leg")) else None
+            leg = job.leg and repo.repo.all_legs[job.leg.name]
             if leg and leg.pool:
-                assert label.parse(job.runner) == label.Request(leg.pool, leg.nodes, leg.timeout_minutes, 55)
+                assert label.parse(job.runner) == label.Request(leg.pool, leg.nodes, leg.timeout_minutes, job.run.id)
+                limit = repo.stack.repos["lib"].pool_limits[leg.pool]
+                assert leg.nodes <= limit.nodes
+                assert leg.timeout_minutes <= limit.minutes
             else:
                 assert job.runner == (list(leg.runner) if leg and leg.runner else "ubuntu-24.04")
 
 
 def test_a_leg_gets_its_text_unchanged_and_only_the_secrets_that_it_names(repos):
     for repo in repos:
-        for env in [env for occasion in ("pr", "schedule", "tag") for env in repo.walks[occasion].envs("run_leg")]:
-            leg = repo.repo.all_legs[env["LEG"]]
-            assert env["COMMAND"] == leg.run
-            assert (json.loads(env["LEG_ENV"]) or {}) == leg.env
-            given = dict(line.split("=", 1) for line in (env["LEG_SECRETS"] or "").splitlines())
-            assert {name for name, value in given.items() if json.loads(value)} == set(leg.secrets)
+        for job in [job for occasion in ("pr", "schedule", "tag") for job in repo.walks[occasion].started if job.leg]:
+            leg = repo.repo.all_legs[job.leg.name]
+            assert (job.leg.command, job.leg.env) == (leg.run, leg.env)
+            given = dict(line.split("=", 1) for line in job.env("leg")["LEG_SECRETS"].splitlines())
+            assert {name for name, value in given.items() if value} == set(leg.secrets)
 
 
 def test_no_expression_and_no_users_text_is_pasted_into_a_shell_step(repos):
@@ -160,11 +197,11 @@ def test_no_expression_and_no_users_text_is_pasted_into_a_shell_step(repos):
         jobs = [job for file in repo.workflows.files for job in repo.workflows[file]["jobs"].values()]
         commands = [step["run"] for job in jobs for step in job.get("steps", ()) if "run" in step]
         assert not [command for command in commands if "${{" in command or "pytest" in command]
-        ran = {
-            step["env"]["COMMAND"] for job in repo.started for step in job.steps if "$COMMAND" in step.get("run", "")
-        }
-        own = repo.repo.quality and repo.repo.quality.run
-        assert ran >= {*(repo.repo.setup if ran else ()), *([own] if own else ())}
+        for job in [job for job in repo.started if job.leg or job.image or job.env("lint") is not None]:
+            ran = [step["env"]["COMMAND"] for step in job.steps if "$COMMAND" in step.get("run", "")]
+            assert ran == list(repo.repo.setup)
+            if job.env("lint") is not None:
+                assert job.plan.definition("lint")["command"] == (repo.repo.quality.run or "")
 
 
 def test_an_unapproved_fork_gets_no_secret_no_push_and_no_machine(repos):
@@ -183,8 +220,8 @@ def test_a_fork_still_lints_tests_on_cpu_and_builds(repos):
         walked = repo.walk("fork", approved=False)
         due = due_on_a_pull_request(repo.repo, "docker/Dockerfile")
         assert set(walked.legs) == {name for name, leg in due.items() if not leg.costly}
-        assert len(walked.envs("build_image")) == (4 if repo.repo.images else 0)
-        assert all(env["IMAGE"] or repo.repo.tests[env["LEG"]].python for env in walked.envs("run_leg"))
+        assert len(walked.built) == (4 if repo.repo.images else 0)
+        assert all((leg.image or leg.python) and not leg.staged for leg in walked.definitions)
         assert not {"pr-cpu gate", "pr-docker gate"} & walked.failures.keys()
 
 
@@ -194,8 +231,8 @@ def test_the_privileged_trigger_runs_only_opted_in_legs_on_the_approved_commit(r
         for job in [job for job in repo.started if job.run.event.name == "pull_request_target"]:
             assert set(job.permissions.values()) <= {"read"}
             assert job.environment in ("", label.APPROVAL_ENVIRONMENT)
-            if env := job.env("run_leg"):
-                assert job.secrets == {name.upper() for name in repo.repo.tests[env["LEG"]].secrets} != set()
+            if job.leg:
+                assert job.secrets == {name.upper() for name in repo.repo.tests[job.leg.name].secrets} != set()
                 assert [given["ref"] for given in job.inputs("actions/checkout")] == ["head"]
 
 
@@ -215,21 +252,29 @@ def test_a_release_reads_nothing_that_a_pull_request_can_write(repos):
     for repo in repos:
         for job in [job for job in repo.started if job.run.file in RELEASES]:
             assert "side='pr'" not in json.dumps(job.steps)
-            assert not any(
-                "cache" in given for given in job.inputs("actions/setup-python") + job.inputs("actions/cache")
-            )
+            assert not any("cache" in given for given in job.inputs("actions/setup-python"))
+            assert not job.inputs("actions/cache/restore")
             assert all(given["cache-binary"] is False for given in job.inputs("docker/setup-buildx-action"))
             assert not any("run-id" in given for given in job.inputs("actions/download-artifact"))
-            if env := job.env("build_image"):
-                assert env["CACHE"] is (repo.stack.staging.registry == "ecr")
-                assert env.get("ECR_ACCOUNT") == (repo.stack.aws.account if env["CACHE"] else None)
-                assert not env["ALSO_CACHE_FROM"]
+            if job.image:
+                assert job.given["cache"] is (repo.stack.staging.registry == "ecr")
+                account = repo.settings["images"].get("ecr_account")
+                assert account == (repo.stack.aws.account if job.given["cache"] else None)
+                assert not job.given["also-cache-from"]
+
+
+def test_a_release_counts_no_pass_of_another_run(repos):
+    for repo in [repo for repo in repos if repo.repo.release][:3]:
+        repo.walk("tag", hub=(hub := Hub()))
+        earlier, hub.requests = set(hub.runs), []
+        assert repo.walk("tag", hub=hub).legs == repo.walks["tag"].legs
+        assert {path.split("/")[3] for _, path in hub.requests} <= set(map(str, hub.runs.keys() - earlier))
 
 
 def test_a_release_promotes_from_the_repository_that_its_builds_pushed_to(repos):
     for walked in [repo.walks["tag"] for repo in repos]:
-        pushed_to = {env["REPOSITORY"] for env in walked.envs("build_image")}
-        assert {env["STAGING"] for env in walked.envs("promote_images")} == pushed_to
+        pushed_to = {job.given["repository"] for job in walked.started if job.image}
+        assert {env["STAGING"] for env in walked.envs("promote")} == pushed_to
 
 
 def test_only_a_production_stacks_tag_reaches_pypi(repos):
@@ -247,20 +292,14 @@ def test_a_stack_that_is_not_production_holds_no_way_to_publish_there(repos):
     for repo in [repo for repo in repos if not repo.stack.production]:
         assert not any(secret.name.startswith(("PYPI_TOKEN", "DOCKERHUB_TOKEN")) for secret in repo.needs.secrets)
         assert "pypi" not in repo.environments
-        assert all(
-            job.env("promote_images")["REPOSITORY"] != "production" for job in repo.started if job.key == "promote"
-        )
+        assert not repo.files.get(LOCK) or not repo.settings.get("production")
 
 
 def test_a_copy_under_another_owner_runs_no_scheduled_or_publishing_job(repos):
     for repo in repos:
         for occasion in ("schedule", "push", "tag", "manual"):
             assert repo.walk(occasion, owner="eve").started == []
-        pull = {
-            **PULL_REQUESTS["pr"][0].payload["pull_request"],
-            "head": {"ref": "x", "repo": {"full_name": "eve/lib"}},
-        }
-        own_pull_request = repo.walk("pr", owner="eve", payload={"pull_request": pull})
+        own_pull_request = repo.walk("pr", owner="eve", payload={"pull_request": pull(repo="eve/lib")})
         assert not any(job.publishes for job in own_pull_request.started)
 
 
@@ -269,7 +308,8 @@ def test_pull_requests_cancel_superseded_runs_and_releases_never_do(repos):
         for file in repo.workflows.files:
             workflow = repo.workflows[file]
             if workflow["on"].keys() != {"workflow_call"}:
-                cancels = evaluate(workflow["concurrency"]["cancel-in-progress"], {"github": {"event": PUSHED}})
+                github = {"event": PULL_REQUESTS["pr"][0].payload, "run_attempt": "1"}
+                cancels = evaluate(workflow["concurrency"].get("cancel-in-progress", False), {"github": github})
                 assert cancels is file.startswith("pr-")
 
 
@@ -279,32 +319,21 @@ def test_a_deployments_own_commits_start_nothing(repos):
             assert repo.walk("push", changed=(path,)).runs == []
 
 
-@cache
-def scripts_imported_by(script):
-    names = []
-    for node in ast.parse((BIN / script).read_text()).body:
-        if isinstance(node, ast.Import):
-            names += [Path(alias.name) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            source = Path(script).parent / (node.module or "") if node.level else Path(node.module)
-            names += [source / alias.name for alias in node.names] + ([source] if node.module else [])
-    return {file for name in names for file in (f"{name}.py", f"{name}/__init__.py") if (BIN / file).exists()}
-
-
 def test_every_file_comes_after_those_that_it_uses(repos):
     for repo in repos:
         written = {job.uses for job in repo.repo.jobs.values()}
         for path, text in repo.files.items():
-            used = set(re.findall(r"(?:uses: \./|python3 -B )(\.github/\S+)", text))
-            imported = scripts_imported_by(path.removeprefix(".github/bin/")) if path.endswith(".py") else ()
-            assert used | {f".github/bin/{name}" for name in imported} <= written, path
+            used = set(re.findall(r"uses: \./(\.github/\S+)", text))
+            read = {LOCK, *({library.PATH} & repo.files.keys())} if "/plan@" in text else set()
+            assert used | read <= written, path
             written.add(path)
 
 
 def test_a_caller_from_any_stack_stays_valid_against_the_callees_of_any_other(repos):
     interfaces = {}
     for repo in repos:
-        for file in set(repo.workflows.files) - {"release-docker.yaml", "docs.yaml"}:
+        documented = {file for file in repo.workflows.files if not file.startswith("slipway-")}
+        for file in documented - {"release-docker.yaml", "docs.yaml"}:
             if call := (workflow := repo.workflows[file])["on"].get("workflow_call"):
                 interface = call, [job["permissions"] for job in workflow["jobs"].values()]
                 assert interfaces.setdefault(file, interface) == interface

@@ -6,9 +6,12 @@ from pathlib import Path
 import pytest
 import yaml
 
+from slipway.ci import versions
 from slipway.spec import load_stack
 from slipway.workflows import files_of
-from tests.workflows.scripts import script
+from slipway.workflows.tools import tools_commit
+from tests.ci.steps import step
+from tests.workflows.dry_run import Deployed, pulls
 
 ROOT = Path(__file__).parents[2]
 RENDERED = ROOT / "examples" / "rendered"
@@ -17,9 +20,12 @@ LARGE_MATRIX = ROOT / "examples" / "large-matrix.yaml"
 
 
 def rendered():
-    """The scripts are left out: they are copies of slipway/workflows/github-bin."""
-    files = files_of(load_stack(ROOT, "prod"), "trainer")
-    return {RENDERED / "trainer" / path: text for path, text in files.items() if not path.endswith(".py")}
+    """The tools repo's commit, and the script that is made from our source, would change with every edit."""
+    return {
+        RENDERED / "trainer" / path: text.replace(tools_commit(), "0" * 40)
+        for path, text in files_of(load_stack(ROOT, "prod"), "trainer").items()
+        if not path.endswith(".py")
+    }
 
 
 def test_the_committed_workflows_are_current():
@@ -38,25 +44,24 @@ def test_a_large_library_fits_in_60_lines():
     assert repo.release.images
 
 
-@pytest.mark.slow
-def test_its_image_config_plans_and_is_current_for_its_version(checkout):
-    from tests.workflows.dry_run import Deployed
-
-    stack = load_stack(ROOT / "examples", "large")
-    repo = Deployed(stack.model_copy(update={"repos": {"lib": stack.repos["forge"]}}), config=LARGE_MATRIX.read_text())
-    built = [env["IMAGE"] for env in repo.walk("schedule").envs("build_image")]
-    assert (len(set(built)), [name.startswith("forge") for name in built]) == (11, [False] * 9 + [True] * 2)
-    assert script("image_tags", IMAGE_CONFIG=LARGE_MATRIX, LIBRARY="forge", ALLOWED="docker.io/*", VERSION="0.9.0").ok
-    assert not script(
-        "image_tags", IMAGE_CONFIG=LARGE_MATRIX, LIBRARY="forge", ALLOWED="docker.io/*", VERSION="0.9.1"
-    ).ok
-
-
-def example(name):
-    from tests.workflows.dry_run import Deployed
-
+def example(name, key, **more):
     stack = load_stack(ROOT / "examples", name)
-    return Deployed(stack.model_copy(update={"repos": {"lib": stack.repos[name]}}))
+    return Deployed(stack.model_copy(update={"repos": {"lib": stack.repos[key]}}), **more)
+
+
+@pytest.mark.slow
+def test_its_image_config_plans_and_is_current_for_its_version(tmp_path, monkeypatch):
+    repo = example("large", "forge", config=LARGE_MATRIX.read_text())
+    built = [job.image for job in repo.walk("schedule").started if job.image]
+    assert (len(set(built)), [name.startswith("forge") for name in built]) == (11, [False] * 9 + [True] * 2)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(versions, "released", list)
+    images = repo.settings["images"] | {"config": str(LARGE_MATRIX)}
+    settings = repo.settings | {"library": "forge", "images": images}
+    for tag, is_current in (("v0.9.0", True), ("v0.9.1", False)):
+        ref = {"GITHUB_REF": f"refs/tags/{tag}", "GITHUB_REF_NAME": tag, "GITHUB_REF_TYPE": "tag", "GITHUB_SHA": "tip"}
+        ran = step("check-tags", settings=settings, **ref)
+        assert (ran.ok, "is not for 0.9.1" in ran.log) == (is_current, not is_current), ran.log
 
 
 def test_composers_shape_fits_in_45_lines_with_no_anchors():
@@ -73,9 +78,7 @@ def test_composers_shape_fits_in_45_lines_with_no_anchors():
     ("path", "draft", "machines"), [("trl/a.py", False, 9), ("trl/a.py", True, 0), ("docs/a.md", False, 0)]
 )
 def test_in_trls_shape_a_draft_or_a_docs_change_starts_no_gpu_job(path, draft, machines):
-    from tests.workflows.dry_run import pulls
-
-    walked = example("trl").walk(pulls(changed=(path,), draft=draft))
+    walked = example("trl", "trl").walk(pulls(changed=(path,), draft=draft))
     assert (sum(job.runner.startswith("slipway/") for job in walked.started), walked.failures) == (machines, {})
 
 

@@ -30,7 +30,7 @@ def deploy(images, release=None, top=None, **repo):
 
 def logins(job):
     """The registries that a job logs in to, and ECR if it assumes a role."""
-    hosts = {given.get("registry", "docker.io") for given in job.inputs("docker/login-action")}
+    hosts = {given["registry"] or "docker.io" for given in job.inputs("docker/login-action")}
     return hosts | {"ecr"} if job.roles else hosts
 
 
@@ -63,15 +63,17 @@ def publishing():
 
 
 def published_by(walked):
-    return {job.run.file: job.tags_images["TEMPLATES"].strip() for job in walked.started if job.tags_images}
+    """The section of `images.publish` whose tags each workflow sets."""
+    commands = [(job.run.file, step.get("run", "").split()) for job in walked.started for step in job.steps]
+    return {file: words[2] for file, words in commands if words[:2] == ["slipway-ci", "publish"]}
 
 
 @pytest.mark.parametrize(
     ("occasion", "changes", "expected"),
     [
-        ("push", {}, {"push.yaml": PUBLISH["push"]}),
-        ("schedule", {}, {"daily.yaml": PUBLISH["daily"]}),
-        ("manual", {}, {"daily.yaml": PUBLISH["daily"]}),
+        ("push", {}, {"push.yaml": "push"}),
+        ("schedule", {}, {"daily.yaml": "daily"}),
+        ("manual", {}, {"daily.yaml": "daily"}),
         ("schedule", {"payload": {"schedule": "0 3 * * 0"}}, {}),
         ("manual", {"inputs": {"legs": "unit"}}, {}),
         ("manual-on-tag", {}, {}),
@@ -82,16 +84,13 @@ def published_by(walked):
 def test_images_are_published_by_a_push_and_by_a_whole_daily_run(occasion, changes, expected):
     walked = publishing().walk(occasion, **changes)
     assert (walked.failures, published_by(walked)) == ({}, expected)
+    assert publishing().settings["images"]["publish"] == {trigger: [tag] for trigger, tag in PUBLISH.items()}
 
 
 @pytest.mark.parametrize("occasion", ["push", "schedule"])
-@pytest.mark.parametrize(("failing", "publishes"), [("unit", False), ("base-cuda", False), ("soak", True)])
-def test_only_an_optional_legs_failure_leaves_the_images_to_be_published(occasion, failing, publishes):
-    def ending(job):
-        leg, build = job.env("run_leg") or {}, job.env("build_image") or {}
-        return "failure" if failing in (leg.get("LEG"), build.get("IMAGE")) else "success"
-
-    walked = publishing().walk(occasion, ending=ending)
+@pytest.mark.parametrize(("failed", "publishes"), [("unit", False), ("base-cuda", False), ("soak", True)])
+def test_only_an_optional_legs_failure_leaves_the_images_to_be_published(occasion, failed, publishes):
+    walked = publishing().walk(occasion, ending=failing(failed))
     assert bool(published_by(walked)) == publishes
 
 
@@ -99,7 +98,7 @@ def test_a_push_that_publishes_runs_every_required_leg_whatever_it_changed():
     """Otherwise a change to the docs would publish the code that failed one push earlier."""
     legs = {name: leg | {"when": ["pr", "push"], "paths": ["src/**"]} for name, leg in LEGS.items() if name != "weekly"}
     walked = deploy({"publish": {"push": PUBLISH["push"]}}, tests=legs).walk("push")
-    assert (walked.legs, published_by(walked)) == (["unit"], {"push.yaml": PUBLISH["push"]})
+    assert (walked.legs, published_by(walked)) == (["unit"], {"push.yaml": "push"})
     assert deploy({"publish": {"daily": PUBLISH["daily"]}}, tests=legs).walk("push").legs == []
 
 
@@ -123,14 +122,14 @@ def test_paths_that_publishing_would_make_meaningless_are_refused():
 
 def test_a_repo_with_no_legs_and_no_release_can_publish_nightly():
     walked = deploy({"publish": {"daily": "nightly-{name}"}}, tests={}).walk("schedule")
-    assert (walked.failures, published_by(walked)) == ({}, {"daily.yaml": "nightly-{name}"})
+    assert (walked.failures, published_by(walked)) == ({}, {"daily.yaml": "daily"})
 
 
 @pytest.mark.parametrize(("registry", "host"), [("dockerhub", "docker.io"), ("ghcr", "ghcr.io"), ("ecr", "ecr")])
 def test_a_leg_logs_in_for_a_private_image_and_a_fork_still_runs(registry, host):
     repo = deploy({"private": [registry]})
     (own,), (forks,) = (
-        [job for job in repo.walk(pulls(repo=head, changed=("lib.py",))).started if job.env("run_leg")]
+        [job for job in repo.walk(pulls(repo=head, changed=("lib.py",))).started if job.leg]
         for head in ("acme/lib", "eve/lib")
     )
     assert (logins(own), own.unseen) == ({host}, ["LEG_SECRETS"])
@@ -144,19 +143,19 @@ def test_build_secrets_reach_each_job_that_may_build_and_no_fork():
     repo = deploy({"secrets": ["KEY", "GITHUB_TOKEN"]}, {"images": True}, tests=LEGS | {"gpu": gpu}, fork_secrets=True)
     for occasion in ("pr", "tag", "schedule", "fork"):
         for job in repo.walk(occasion).started:
-            env = job.env("build_image") or job.env("run_leg")
-            gets_key = bool(env) and not env.get("USE_STAGED") and occasion != "fork"
+            env = job.env("build-image") or job.env("leg")
+            gets_key = bool(env) and not (job.leg and job.leg.staged) and occasion != "fork"
             assert ("KEY" in job.secrets) == gets_key
             if gets_key:
                 given = dict(line.split("=", 1) for line in env["BUILD_SECRETS"].splitlines() if line)
                 assert json.loads(given["GITHUB_TOKEN"]) == "<token>"
-                assert "<secret" not in (env.get("BUILD_ARGS") or "")
+                assert "<secret" not in env["INPUTS"]
 
 
 def test_the_linters_accept_every_image_key_together(tmp_path):
     images = {"publish": PUBLISH, "private": ["dockerhub", "ghcr", "ecr"], "secrets": ["KEY", "GITHUB_TOKEN"]}
     files = deploy(images, {"images": True}).files
-    workflows = {path: text for path, text in files.items() if path.endswith(".yaml")}
+    workflows = {path: text for path, text in files.items() if path.startswith(".github/workflows/")}
     assert workflow_errors(workflows) == []
     for folder in (".git", ".github/workflows"):
         (tmp_path / folder).mkdir(parents=True)

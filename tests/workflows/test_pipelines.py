@@ -6,9 +6,8 @@ from functools import cache
 
 import pytest
 
-from slipway.rehearsal.expressions import holds
 from slipway.workflows import files_of, is_managed, requirements_of
-from tests.workflows.dry_run import Deployed
+from tests.workflows.dry_run import Deployed, failing
 from tests.workflows.specs import FULL, stack_of
 
 pytestmark = pytest.mark.slow
@@ -21,13 +20,8 @@ def full():
     return Deployed(stack_of(FULL | {"fork_secrets": True}))
 
 
-def identity(job):
-    detail = job.env("run_leg") or job.env("build_image") or {}
-    return job.file, job.key, detail.get("LEG"), detail.get("IMAGE"), detail.get("WHEEL")
-
-
 def ending_of(victim, result):
-    return lambda job: result if identity(job) == identity(victim) else "success"
+    return lambda job: result if job.identity == victim.identity else "success"
 
 
 @pytest.mark.parametrize("file", ["pr-cpu.yaml", "pr-gpu.yaml", "pr-gpu-secrets.yaml", "pr-docker.yaml"])
@@ -37,12 +31,12 @@ def test_any_job_that_fails_fails_the_gate(file, occasion):
     assert gate.key == "gate"
     for job in jobs:
         walked = full().walk(occasion, only=file, ending=ending_of(job, "failure"))
-        assert walked.checks[f"{file.removesuffix('.yaml')} gate"] == "failure", identity(job)
+        assert walked.checks[f"{file.removesuffix('.yaml')} gate"] == "failure", job.identity
 
 
 def test_a_job_that_was_due_but_skipped_fails_the_gate():
-    walked = full().walk("pr", only="pr-gpu.yaml", ending=lambda job: "skipped" if job.key == "test" else "success")
-    assert "`test-gpu` was due, but did not run" in walked.failures["pr-gpu gate"]
+    walked = full().walk("pr", only="pr-gpu.yaml", ending=failing("gpu", result="skipped"))
+    assert walked.failures["pr-gpu gate"].startswith("`gpu` ")
 
 
 def test_a_pull_request_that_leaves_docker_alone_builds_nothing_and_passes_its_gate():
@@ -52,49 +46,46 @@ def test_a_pull_request_that_leaves_docker_alone_builds_nothing_and_passes_its_g
 
 
 def test_later_images_are_built_only_once_the_earlier_ones_have_passed():
-    def built(walked):
-        return {env["IMAGE"] for env in walked.envs("build_image")}
-
     passing = full().walk("pr", only="pr-docker.yaml")
-    order = [identity(job)[2] or identity(job)[3] for job in passing.started]
+    order = [job.leg.name if job.leg else job.image for job in passing.started]
     assert max(map(order.index, ("unit", "gpu", "hub"))) < order.index("app") < order.index("smoke")
-    failing = full().walk("pr", only="pr-docker.yaml", ending=ending_of(passing.started[order.index("gpu")], "failure"))
-    assert built(passing) - built(failing) == {"app"}
+    failed = full().walk("pr", only="pr-docker.yaml", ending=failing("gpu"))
+    assert set(passing.built) - set(failed.built) == {"app"}
 
 
-@pytest.mark.parametrize(("result", "builds"), [("skipped", True), ("cancelled", False)])
-def test_a_leg_that_timed_out_holds_back_the_next_wave(result, builds):
-    needs = {name: {"result": "success", "outputs": {"build-2": "due"}} for name in ("plan", "build-1", "test-unit")}
-    contexts = {"needs": needs | {"test-gpu": {"result": result}}, "cancelled": lambda: False}
-    assert holds(full().workflows["daily.yaml"]["jobs"]["build-2"]["if"], contexts) == builds
+def test_a_leg_that_timed_out_holds_back_the_next_wave_and_one_that_is_not_due_does_not():
+    assert "app" not in full().walk("schedule", ending=failing("gpu", result="cancelled")).built
+    labelled = Deployed(stack_of(FULL | {"tests": {"gpu": FULL["tests"]["gpu"] | {"label": "a", "when": "pr-docker"}}}))
+    walked = labelled.walk("pr", only="pr-docker.yaml")
+    assert (walked.legs, "app" in walked.built) == ([], True)
 
 
 def test_a_release_goes_in_order_and_any_failure_stops_all_that_follows():
     jobs = full().walk("tag").started
-    keys = list(dict.fromkeys(job.key for job in jobs if job.file in ("release.yaml", "release-docker.yaml")))
-    assert keys == ["start", "build", "publish", "served", "plan", "gate", "promote", "announce", "report"]
+    keys = [job.key for job in jobs if job.file in ("release.yaml", "release-docker.yaml")]
+    assert keys == ["plan", "build", "gate", "publish", "served", "plan", "gate", "promote", "announce", "report"]
     for index, job in enumerate(jobs):
         after = {later.key for later in jobs[index + 1 :]} & {"publish", "promote", "announce"}
         walked = full().walk("tag", ending=ending_of(job, "failure"))
-        assert not after & {started.key for started in walked.started}, identity(job)
+        assert not after & {started.key for started in walked.started}, job.identity
 
 
 def test_a_release_tests_the_wheel_before_pypi_and_the_staged_images_after():
-    legs = full().walk("tag").envs("run_leg")
-    assert [env["LEG"] for env in legs if env["WHEEL"]] == ["unit", "smoke"]
-    assert sorted(env["LEG"] for env in legs if env["USE_STAGED"]) == ["gpu", "hub", "smoke", "unit"]
+    legs = full().walk("tag").definitions
+    assert [leg.name for leg in legs if leg.wheel] == [leg.name for leg in legs[:2]] == ["unit", "smoke"]
+    assert sorted(leg.name for leg in legs if leg.staged) == ["gpu", "hub", "smoke", "unit"]
 
 
 @pytest.mark.parametrize("replaced", [None, "lib.whl", "another.whl"])
 def test_every_job_that_hands_out_the_files_refuses_ones_that_a_later_job_replaced(tmp_path, replaced):
     def run(step, **env):
-        env |= {"PATH": os.environ["PATH"], "DIST": "dist", "GITHUB_OUTPUT": "outputs"}
+        env |= {"PATH": os.environ["PATH"], "DIST": "dist", "RUNNER_TEMP": ".", "GITHUB_OUTPUT": "../outputs"}
         return subprocess.run(["bash", "-ec", step["run"]], cwd=tmp_path, env=env, capture_output=True).returncode
 
     jobs = {job.key: job for event in ("tag", "manual") for job in full().walk(event, only="release.yaml").started}
     (tmp_path / "dist").mkdir()
     (tmp_path / "dist/lib.whl").write_text("tested")
-    run(next(step for step in full().workflows["release.yaml"]["jobs"]["build"]["steps"] if step.get("id") == "built"))
+    run(next(step for step in jobs["build"].steps if step.get("id") == "built" and "run" in step))
     built = (tmp_path / "outputs").read_text().strip().removeprefix("sha256=")
     if replaced:
         (tmp_path / "dist" / replaced).write_text("untested")
@@ -107,7 +98,7 @@ def test_every_job_that_hands_out_the_files_refuses_ones_that_a_later_job_replac
 def test_a_manual_release_skips_docker_and_the_github_release():
     walked = full().walk("manual", only="release.yaml")
     assert [job.environment for job in walked.started if job.publishes] == ["test-pypi"]
-    assert not walked.envs("github_release")
+    assert not walked.envs("github-release")
 
 
 @pytest.mark.parametrize("file", ["release.yaml", "release-docker.yaml"])
@@ -123,14 +114,14 @@ def test_a_manual_run_publishes_only_from_a_protected_ref_after_an_admins_review
 @pytest.mark.parametrize("file", ["release.yaml", "release-docker.yaml"])
 def test_where_github_has_no_reviewers_the_publishing_job_itself_checks_the_actor(file):
     jobs = Deployed(stack_of(FULL | {"visibility": "private"})).walk("manual", only=file).started
-    assert jobs[0].env("require_admin")
-    assert [job for job in jobs if job.publishes][-1].env("require_admin")
+    assert jobs[0].env("require-admin")
+    assert [job for job in jobs if job.publishes][-1].env("require-admin")
 
 
 @pytest.mark.parametrize("attempt", [1, 2])
 def test_where_github_has_no_reviewers_only_an_admin_re_runs_a_tags_publishing_jobs(attempt):
     jobs = Deployed(stack_of(FULL | {"visibility": "private"})).walk("tag", attempt=attempt).started
-    assert [job.key for job in jobs if job.env("require_admin")] == (["publish", "promote"] if attempt > 1 else [])
+    assert [job.key for job in jobs if job.env("require-admin")] == (["publish", "promote"] if attempt > 1 else [])
 
 
 def test_trusted_publishing_happens_in_the_top_level_workflow_with_no_token():
@@ -144,30 +135,31 @@ def test_build_arguments_name_the_commit_or_the_version_being_built():
     arguments = {"commit_args": {"SRC": "{repo}@{commit} ${{ x }}"}, "release_args": {"SRC": "lib=={version} {index}"}}
     repo = Deployed(stack_of(FULL | {"images": FULL["images"] | arguments}))
 
-    def seen(occasion, script):
-        return {env["BUILD_ARGS"] for env in repo.walk(occasion).envs(script)}
+    def seen(occasion, command):
+        jobs = [job for job in repo.walk(occasion).started if job.env(command)]
+        return {image["args"]["SRC"] for job in jobs for image in job.plan.images}
 
-    assert seen("pr", "build_image") == seen("pr", "run_leg") == {"SRC=acme/lib@merge ${{ x }}\n"}
-    assert seen("schedule", "build_image") == {"SRC=acme/lib@tip ${{ x }}\n"}
-    assert seen("tag", "build_image") == seen("tag", "image_tags") == {"SRC=lib==1.0.0 https://pypi.org/simple/\n"}
+    assert seen("pr", "build-image") == seen("pr", "leg") == {"acme/lib@merge ${{ x }}"}
+    assert seen("schedule", "build-image") == {"acme/lib@tip ${{ x }}"}
+    assert seen("tag", "build-image") == {"lib==1.0.0 https://pypi.org/simple/"}
 
 
 def test_the_build_runner_can_be_chosen():
     repo = Deployed(stack_of(FULL | {"images": FULL["images"] | {"runner": "big-disk"}}))
-    assert {job.runner for job in repo.walk("schedule").started if job.env("build_image")} == {"big-disk"}
+    assert {job.runner for job in repo.walk("schedule").started if job.image} == {"big-disk"}
 
 
 def test_a_failing_daily_run_is_reported():
     walked = full().walk("schedule", ending=lambda job: "failure" if job.key == "plan" else "success")
-    assert '"failure"' in walked.envs("daily_issue")[0]["NEEDS"]
+    assert '"failure"' in walked.envs("daily-issue")[0]["NEEDS"]
 
 
-def test_changing_a_leg_rewrites_only_the_files_that_hold_it():
+def test_changing_a_leg_rewrites_only_the_file_that_holds_it():
     before = full().files
     tests = FULL["tests"] | {"plain": FULL["tests"]["plain"] | {"run": "true"}}
     after = files_of(stack_of(FULL | {"fork_secrets": True, "tests": tests}), "lib")
     assert after.keys() == before.keys()
-    assert [path for path in after if after[path] != before[path]] == [".github/workflows/pr-cpu.yaml"]
+    assert [path for path in after if after[path] != before[path]] == [".github/slipway.yaml"]
 
 
 def test_renaming_legs_changes_nothing_that_protection_requires():
@@ -179,14 +171,16 @@ def test_only_what_is_asked_for_is_built():
     assert files_of(stack_of({}), "lib") == {}
     stack = stack_of({"tests": {"unit": FULL["tests"]["plain"]}}, aws=None, runners=None)
     needs = requirements_of(stack, "lib")
-    assert Deployed(stack).workflows.files == ["coverage.yaml", "pr-cpu.yaml", "pytest-cpu.yaml"]
+    names = [file.removesuffix(".yaml") for file in Deployed(stack).workflows.files]
+    assert names == ["coverage", "pr-cpu", "pytest-cpu", "slipway-legs", "slipway-stage"]
     assert (needs.environments, needs.secrets, needs.roles) == ((), (), ())
 
 
 def test_admins_own_the_ci_files_and_the_repos_own_owners_are_kept():
     text = files_of(stack_of(FULL | {"code_owners": "* @acme/ml\n/docs/ @ann\n"}), "lib")[".github/CODEOWNERS"]
     rules = [line for line in text.splitlines() if line and not line.startswith("#")]
-    assert rules == ["* @acme/ml", "/docs/ @ann", "/.github/ @acme/infra"]
+    ours = ("/.github/", "/CODEOWNERS", "/docs/CODEOWNERS")
+    assert rules == ["* @acme/ml", "/docs/ @ann", *(f"{path} @acme/infra" for path in ours)]
 
 
 def test_managed_files_are_told_from_hand_written_ones():

@@ -1,14 +1,14 @@
 """The order of a release's jobs, and what each hands to the next, for any `release.packages`."""
 
-import json
 from functools import cache
 
 import pytest
 from packaging.utils import canonicalize_name
 
+from slipway.spec.grants import STAGES
 from slipway.spec.packages import token_suffix
 from tests.judges import workflow_errors
-from tests.workflows.dry_run import Deployed
+from tests.workflows.dry_run import OWNERS, Deployed
 from tests.workflows.package_specs import PACKAGES
 from tests.workflows.specs import FULL, corpus, stack_of
 
@@ -22,11 +22,17 @@ def written_out():
     return Deployed(stack_of(FULL | {"release": {"pypi": "token", "dockerhub": True, "packages": PACKAGES}}))
 
 
-@pytest.fixture(scope="module")
-def repos():
-    stacks = [stack for stack in corpus(30) if (release := stack.repos["lib"].release) and release.packages]
-    assert len(stacks) >= 3
-    return [written_out(), *map(Deployed, stacks)]
+@pytest.fixture(scope="module", params=["some", pytest.param("more", marks=pytest.mark.exhaustive)])
+def repos(request):
+    stacks = corpus(24 if request.param == "some" else 60)
+    stacks = [stack for stack in stacks if (release := stack.repos["lib"].release) and release.packages]
+    assert len(stacks) >= 2
+    if request.param == "some":
+        return [
+            written_out(),
+            *(Deployed(stack, owner=owner) for stack, owner in zip(stacks, OWNERS[::-1], strict=False)),
+        ]
+    return [Deployed(stack, owner=owner) for stack in stacks if stack.repos["lib"].stages <= STAGES for owner in OWNERS]
 
 
 def releasing(repo, occasion="tag", **more):
@@ -34,16 +40,15 @@ def releasing(repo, occasion="tag", **more):
 
 
 def publishes(job):
-    return job.inputs(UPLOAD) or job.env("github_release") or job.env("promote_images")
+    return job.inputs(UPLOAD) or job.env("github-release") or job.env("promote")
 
 
 def identity(job):
-    return job.file, job.key, (job.env("run_leg") or {}).get("LEG")
+    return job.file, job.key, job.leg and job.leg.name
 
 
 def test_githubs_own_parser_takes_the_workflows():
-    files = written_out().files
-    assert not workflow_errors({path: text for path, text in files.items() if path.endswith(".yaml")})
+    assert not workflow_errors(written_out().files)
 
 
 def test_every_build_and_leg_comes_first_and_a_failure_of_any_one_publishes_nothing(repos):
@@ -60,7 +65,7 @@ def test_every_build_and_leg_comes_first_and_a_failure_of_any_one_publishes_noth
 
 def test_a_failed_upload_of_one_package_leaves_no_image_and_no_github_release():
     jobs = releasing(written_out(), ending=lambda job: "failure" if job.key == "publish-lib-ops" else "success")
-    assert not any(job.env("github_release") or job.env("build_image") for job in jobs)
+    assert not any(job.env("github-release") or job.image for job in jobs)
 
 
 def test_what_is_uploaded_is_what_was_checked_and_tested(repos):
@@ -69,14 +74,14 @@ def test_what_is_uploaded_is_what_was_checked_and_tested(repos):
         (last,) = [
             job for job in started if "dist" in [given["name"] for given in job.inputs("actions/upload-artifact")]
         ]
-        assert last.env("check_packages")
+        assert last.env("check-packages") is not None
         for job in started:
             names = [given.get("name") for given in job.inputs("actions/download-artifact")]
-            if job.inputs(UPLOAD) or job.env("github_release"):
+            if job.inputs(UPLOAD) or job.env("github-release"):
                 assert names == ["dist"]
                 assert [step["env"]["BUILT"] for step in job.steps if "BUILT" in step.get("env", {})] == ["<built>"]
-            elif job.key != "collect" and (env := job.env("run_leg")) and not env.get("USE_STAGED"):
-                assert env["WHEEL"] == ("dist" in names) == (env["LEG"] not in repo.repo.release.builds)
+            elif job.leg and not job.leg.staged:
+                assert job.leg.wheel == ("dist" in names) == (job.leg.name not in repo.repo.release.builds)
 
 
 def test_each_builds_wheels_reach_the_job_that_collects_them(repos):
@@ -84,15 +89,16 @@ def test_each_builds_wheels_reach_the_job_that_collects_them(repos):
         started = releasing(repo)
         uploaded = {given["name"]: given["path"] for job in started for given in job.inputs("actions/upload-artifact")}
         (collect,) = [job for job in started if job.key == "collect"]
-        assert {"pattern": "artifacts-wheels-*", "path": "/temp/wheels"} in collect.inputs("actions/download-artifact")
-        builds = json.loads(collect.env("build_packages")["BUILDS"])
+        (wheels,) = [given for given in collect.inputs("actions/download-artifact") if "pattern" in given]
+        assert (wheels["pattern"], wheels["path"].rpartition("/")[2]) == ("artifacts-wheels-*", "wheels")
+        builds = repo.settings["builds"]
         assert builds.keys() == repo.repo.release.builds.keys()
         assert all(job.startswith("wheels-") and "wheelhouse/*.whl" in uploaded[f"artifacts-{job}"] for job in builds)
 
 
 def test_a_packages_text_reaches_its_build_unchanged(repos):
     for repo in repos:
-        given = json.loads(repo.walk("tag", only="release.yaml").envs("build_packages")[0]["PACKAGES"])
+        given = repo.settings["packages"]
         assert {name: (each.get("path", "."), each.get("env", {})) for name, each in given.items()} == {
             name: (package.path, package.env) for name, package in repo.repo.release.packages.items()
         }
