@@ -11,11 +11,22 @@ from nacl import encoding, public
 from slipway.observe.github.budget import cost_of_update
 from slipway.observe.state import StackState
 from slipway.previews.summary import summarize
-from slipway.workflows import derive
+from slipway.workflows import derive, files_of
 from tests.github.openapi import problems
 from tests.platform.branches import ACTIONS_APP, History, required_checks
 from tests.platform.release import resources_in_state
-from tests.platform.stacks import LEG, LINTED, changes_in, edit, now, owner_api, stack, watched_up, writes_of_another_up
+from tests.platform.stacks import (
+    LEG,
+    LINTED,
+    changes_in,
+    edit,
+    now,
+    owner_api,
+    pins_of,
+    stack,
+    watched_up,
+    writes_of_another_up,
+)
 from tests.sandbox.projects import QUICKLY
 
 pytestmark = pytest.mark.slow
@@ -79,8 +90,8 @@ def test_a_change_is_one_commit_and_removing_a_pipeline_at_most_two(update):
     def commits(key, branch="main"):
         return len({repo.heads[branch] for _, repo in update.repos[key].steps}) - 1
 
-    assert [commits(key) for key in ("leg", "grow", "jenkins", "secrets", "gone")] == [1] * 5
-    assert (commits("unnamed", "release/1"), commits("unnamed"), commits("new-name")) == (1, 0, 0)
+    assert [commits(key) for key in ("leg", "grow", "jenkins", "secrets", "gone", "unnamed", "new-name")] == [1] * 7
+    assert commits("unnamed", "release/1") == 1
     assert 1 <= commits("shrink") <= 2
 
 
@@ -128,9 +139,8 @@ def test_a_new_pipeline_is_required_except_on_the_release_branch_that_lacks_it(u
 def test_a_removed_pipeline_leaves_nothing_behind(update):
     history = update.repos["shrink"]
     assert set(required_checks(history.last, "main")) == {"pr-cpu gate"}
-    assert history.files(history.last, "main") == update.repos["jenkins"].files(
-        update.repos["jenkins"].last, "main"
-    ) | {"README.md": history.files(history.first, "main")["README.md"]}
+    left = {path: data.decode() for path, data in history.files(history.last, "main").items() if path != "README.md"}
+    assert left == files_of(update.box.stack, "shrink", pins_of(update.box))
     assert history.first.variables
     assert (history.last.variables, history.last.environment_secrets) == ({}, {})
 
