@@ -59,7 +59,8 @@ def sha256(text):
 def test_a_forks_leg_gets_its_secret_only_once_approved_and_tests_the_forks_commit(rehearsal):
     change = {"README.md": "The fork's own words", ".github/slipway.lock": "The settings of an old branch"}
     waiting = rehearsal.pull_request(change, fork=True, approve=False, only="pr-gpu-secrets.yaml")
-    assert {job.result for job in waiting.jobs.values()} == {"waiting"}, waiting.report()
+    started = {name: job.result for name, job in waiting.unskipped.items() if job.result != "waiting"}
+    assert started == {"pr-gpu-secrets: Plan": "success"}, waiting.report()
 
     approved = rehearsal.rerun(waiting)
     assert approved.ok, approved.report()
