@@ -7,13 +7,18 @@ from tempfile import TemporaryDirectory
 from textwrap import indent
 
 import pytest
+import yaml
 
 from components.runners.controller_dashboard import dashboard_body
+from slipway.ci.images import config as image_config
 from slipway.controller.config import Config
 from slipway.controller.services.ledger import config_item
 from slipway.names import AwsNames
 from slipway.previews import report
 from slipway.previews.summary import summarize
+from slipway.spec.library import LibraryFile, read_library, terms
+from slipway.spec.problems import SpecError
+from slipway.spec.stack import StackFile
 from slipway.workflows import derive, files_of
 from tests.ci import steps
 from tests.ci.test_report import write_record
@@ -22,7 +27,7 @@ from tests.spec.projects import load
 
 ROOT = Path(__file__).resolve().parents[1]
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [README, ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 QUOTE = re.compile(r"(?:^>.*\n)+", flags=re.MULTILINE)
 
 
@@ -65,18 +70,18 @@ def test_the_readme_leads_to_every_page():
     assert set(PAGES) - {file for file, _ in links(README)} <= {README}
 
 
-def yaml_blocks(page):
-    return re.findall(r"```yaml\n(.*?)```", page.read_text("utf-8"), flags=re.DOTALL)
+def yaml_blocks(text):
+    return re.findall(r"```yaml\n(.*?)```", text, flags=re.DOTALL)
 
 
-def test_the_readme_s_stack_is_valid_and_fits_on_one_screen(tmp_path):
-    shown = yaml_blocks(README)[0]
-    assert len(shown.splitlines()) <= 34
-    derived = derive(load(tmp_path, shown))
-    assert derived.problems == []
-    assert [gate.check for gate in derived.repos["trainer"].requirements.gates] == [
-        f"pr-{kind} gate" for kind in ("cpu", "gpu", "docker")
-    ]
+STACK, LIBRARY_FILE = yaml_blocks(README.read_text("utf-8"))
+UNDER_A_REPO = "# In the stack, under the repo"
+
+
+def test_the_readme_s_two_files_fit_on_one_screen_and_give_three_gates(tmp_path):
+    assert len((STACK + LIBRARY_FILE).splitlines()) <= 34
+    gates = derive(load(tmp_path, STACK)).repos["trainer"].requirements.gates
+    assert [gate.check for gate in gates] == [f"pr-{kind} gate" for kind in ("cpu", "gpu", "docker")]
 
 
 def quoted(markdown):
@@ -96,8 +101,7 @@ def comment_on_an_edit(project):
             "branch": "main",
         }
 
-    shown = yaml_blocks(README)[0]
-    old, new = inputs(shown), inputs(shown.replace("usd: 8000", "usd: 9000").replace("soak.sh", "soak.sh --long"))
+    old, new = inputs(STACK), inputs(STACK.replace("usd: 8000", "usd: 9000") + '    code_owners: "/docs/ @acme/ml-eng"')
     steps = [
         step("update", "aws:dynamodb/tableItem:TableItem", "runners", old, new, paths=["item"]),
         step("update", "aws:cloudwatch/dashboard:Dashboard", "runners", old, new, paths=["dashboardBody"]),
@@ -122,16 +126,56 @@ def test_the_readme_shows_the_summary_that_a_run_writes(tmp_path):
     assert QUOTE.findall(README.read_text("utf-8"))[1] == quoted(summary_of_a_run(tmp_path)), "run make generated"
 
 
-@pytest.mark.parametrize(
-    "recipe", [block for name in ("recipes", "legs", "pipelines") for block in yaml_blocks(ROOT / f"docs/{name}.md")]
-)
-def test_every_recipe_gives_workflows(tmp_path, recipe):
-    top = yaml_blocks(README)[0].partition("repos:")[0]
-    stack = load(tmp_path, f"{top}repos:\n  lib:\n    visibility: public\n{indent(recipe, '    ')}")
-    derived = derive(stack)
-    assert derived.problems == []
-    text = "".join(derived.repos["lib"].files.values())
-    assert all(name in text for name in (*stack.repos["lib"].tests, *stack.repos["lib"].jobs))
+def check_examples(project, blocks):
+    """A library's file must fit the stack that is shown before it, or else the README's."""
+    stack = load(project, STACK)
+    for block in blocks:
+        data = yaml.safe_load(block)
+        if isinstance(data, list):
+            assert image_config.parse(block.encode(), "images.yaml", {})
+        elif block.startswith(UNDER_A_REPO):
+            top = STACK.partition("repos:")[0]
+            stack = load(project, f"{top}repos:\n  trainer:\n    visibility: public\n{indent(block, '    ')}")
+        elif data.keys() & {*StackFile.model_fields}:
+            stack = load(project, block if "extends" in data else f"extends: base.yaml\n{block}", base=base_for(data))
+        else:
+            assert stack.repos["trainer"].grants
+            assert data.keys() <= {*LibraryFile.model_fields}
+            assert read_library(block.encode(), terms(stack, "trainer")).tests
+        assert derive(stack).problems == []
+
+
+def base_for(example):
+    """The sections of the README's stack that an example leaves out. One that says `extends` gets them all."""
+    whole = yaml.safe_load(STACK)
+    whole["repos"]["trainer"]["grants"] = {}
+    return yaml.safe_dump({key: value for key, value in whole.items() if key not in example or "extends" in example})
+
+
+EXAMPLES = [
+    pytest.param(blocks, id=f"{page.relative_to(ROOT)}: {section.splitlines()[0].lstrip('# ')}")
+    for page in (*PAGES, ROOT / "slipway/cli/template/README.md")
+    for section in re.split(r"(?m)^##+ ", page.read_text("utf-8"))
+    if (blocks := yaml_blocks(section))
+]
+
+
+@pytest.mark.parametrize("blocks", EXAMPLES)
+def test_every_example_is_accepted(tmp_path, blocks):
+    check_examples(tmp_path, blocks)
+
+
+def test_an_example_that_overreaches_its_grants_is_noticed(tmp_path):
+    with pytest.raises(SpecError, match='pool "gpu" is not granted'):
+        check_examples(tmp_path, [f"{UNDER_A_REPO}\ngrants: {{}}\n", "tests: {a: {image: a/b, pool: gpu, run: x}}"])
+
+
+def test_the_library_s_page_shows_the_message_that_a_job_gives(tmp_path):
+    page = (ROOT / "docs/library.md").read_text("utf-8")
+    file = yaml_blocks(page)[0] + "  gpu: {image: a/b, pool: gpu, run: pytest}\n"
+    with pytest.raises(SpecError) as caught:
+        read_library(file.encode(), terms(load(tmp_path, base_for({})), "trainer"))
+    assert str(caught.value).partition(" ")[2] in page
 
 
 if __name__ == "__main__":
