@@ -113,7 +113,7 @@ def test_a_change_of_the_stack_file_is_previewed_at_once(box, opened):
         "- **Delete** `TeamRepository` `trainer/teams/ml`",
         "- In `trainer`, `jenkins` is **no longer required**.",
         "`` new `ci` @acme/infra `` becomes required on the default branch, `main`, from App 42.",
-        "--- a/.github/workflows/pr-cpu.yaml\n+++ b/.github/workflows/pr-cpu.yaml\n@@ ",
+        "--- a/.github/slipway.yaml\n+++ b/.github/slipway.yaml\n@@ ",
         "pytest -x",
     ]
     places = [comment["body"].find(text) for text in expected]
