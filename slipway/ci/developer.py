@@ -3,6 +3,8 @@
 The tools repo installs these two alone, and Slipway's own command has them too. They need no stack and no credentials.
 """
 
+import atexit
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -79,6 +81,9 @@ def new_app() -> typer.Typer:
 
 def start(app: typer.Typer) -> None:
     """Run the app. A user's mistake ends it with no traceback."""
+    # A short command would spend a third of its time seeking garbage among what it imports, most of that at its exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="slipway")
     except UserError as error:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from .descriptions import WithDescriptions
 from .repo import LibraryFile
 from .stack import StackFile
 
@@ -23,7 +24,7 @@ _TYPES = {"string": "text", "integer": "whole number", "number": "number", "bool
 
 
 def reference_page() -> str:
-    schema = StackFile.model_json_schema()
+    schema = StackFile.model_json_schema(schema_generator=WithDescriptions)
     keys = schema["$defs"]["Repo"]["properties"]
     for key in LibraryFile.model_fields:
         keys[key] = keys.pop(key)  # They come last.

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .descriptions import WithDescriptions
 from .fields import Section
 from .matrix import MatrixSection
 from .repo import LibraryFile
@@ -27,7 +28,7 @@ def library_schema() -> dict[str, Any]:
 
 def _for_editors(root: type[Section], title: str) -> dict[str, Any]:
     """Null, which removes a key, is allowed anywhere."""
-    schema = root.model_json_schema()
+    schema = root.model_json_schema(schema_generator=WithDescriptions)
     for section in (schema, *schema["$defs"].values()):
         section["properties"] = {key: _lenient(value) for key, value in section["properties"].items()}
     for name in {section.__name__ for section in MatrixSection.__subclasses__()} & schema["$defs"].keys():
