@@ -48,6 +48,18 @@ def test_a_server_error_comes_before_or_after_the_effect(repo, kind, written):
     assert sorted(repo.hub.files(repo.name, "main")) == [*written.split(), "README.md"]
 
 
+def test_latency_delays_each_request_and_those_sent_together_overlap(repo):
+    repo.hub.set_latency(0.5)
+    try:
+        started = time.monotonic()
+        with ThreadPoolExecutor(8) as pool:
+            replies = list(pool.map(repo, ["GET"] * 8))
+        assert time.monotonic() - started < 8 * 0.5
+    finally:
+        repo.hub.set_latency(0)
+    assert min(reply.elapsed.total_seconds() for reply in replies) >= 0.5
+
+
 def test_rate_limits_look_as_clients_expect(repo):
     repo.hub.inject("rate_limit", seconds=30)
     repo.hub.inject("secondary_rate_limit", skip=1, seconds=7)

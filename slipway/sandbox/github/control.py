@@ -128,6 +128,10 @@ class Control:
         """Start a new hour, in which each caller may make only so many `requests`, and so many `writes` among them."""
         self.call("PUT", "/limits", json=hourly)
 
+    def set_latency(self, seconds: float) -> None:
+        """Make every request from now on take this much longer. Those that are sent together wait together."""
+        self.call("PUT", "/latency", json={"seconds": seconds})
+
     def wait_until_held(self, timeout: float = 300) -> str:
         deadline = time.monotonic() + timeout
         while not (held := self.call("GET", "/faults/held")):

@@ -1,4 +1,4 @@
-"""Failures on request: server errors, rate limits, a read that lags, and a request that hangs."""
+"""Failures on request: server errors, rate limits, a read that lags, a request that hangs, and a slow network."""
 
 import math
 import re
@@ -48,6 +48,8 @@ class Hold:
 class Faults:
     planned: list[Fault] = field(default_factory=list)
     holds: list[Hold] = field(default_factory=list)
+    latency: float = 0
+    """The seconds that every request waits, as if for the network."""
 
     def match(self, method: str, path: str, write: bool) -> Fault | None:
         striking = [fault for fault in self.planned if fault.strikes(method, path, write)]

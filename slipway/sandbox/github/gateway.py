@@ -5,6 +5,7 @@ import io
 import json
 import re
 import threading
+import time
 from collections.abc import Iterable
 from contextlib import ExitStack
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -57,7 +58,9 @@ class Gateway:
         write = request.method not in ("GET", "HEAD") and not request.path.endswith(_ONLY_READS)
         request.environ[VISIT].write = write
         with self._lock:
-            fault = self._world.part(Faults).match(request.method, request.path, write)
+            faults = self._world.part(Faults)
+            fault = faults.match(request.method, request.path, write)
+        time.sleep(faults.latency)  # Outside the lock, so that requests wait side by side.
         response = self._answer(request, write, fault)
         entry = records.Request(
             method=request.method,
@@ -67,6 +70,7 @@ class Gateway:
             status=response.status_code,
             actor=request.environ[VISIT].actor,
             write=write,
+            answered_at=time.time(),
             body=data if data.startswith((b"{", b"[")) else b"",
             reply=response.get_data() if response.is_json else b"",
         )

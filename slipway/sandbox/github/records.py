@@ -24,6 +24,7 @@ class Request:
     status: int
     actor: str
     write: bool
+    answered_at: float
     body: Any = None
     reply: Any = None
 

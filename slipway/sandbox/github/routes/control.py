@@ -145,6 +145,12 @@ def inject() -> Empty:
     return NO_CONTENT
 
 
+@blueprint.put("/latency")
+def set_latency() -> Empty:
+    world().part(Faults).latency = body()["seconds"]
+    return NO_CONTENT
+
+
 @blueprint.get("/faults/held")
 def held() -> list[str]:
     return [hold.request for hold in world().part(Faults).holds]
