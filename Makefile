@@ -37,6 +37,7 @@ lint: setup
 
 bench: setup
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/library.py
 
 generated: setup
 	$(BIN)/python tests/spec/test_generated.py

@@ -1,10 +1,11 @@
-"""What one command in a sandbox costs: time, memory and requests to GitHub."""
+"""What one command in a sandbox costs: time, memory, requests to GitHub and writes of the state."""
 
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from bisect import bisect_left
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,6 +17,10 @@ import psutil
 from slipway.sandbox.github import Request
 from slipway.sandbox.sandbox import Sandbox
 
+NO_CHECKPOINTS = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
+CHECKPOINTS = {"PULUMI_DIY_BACKEND_RETAIN_CHECKPOINTS": "true"}
+"""The backend writes the state as often as by default, and leaves a copy of each, named by its time."""
+
 
 @dataclass(frozen=True)
 class Cost:
@@ -23,11 +28,23 @@ class Cost:
     cpu_seconds: float
     megabytes: float
     requests: list[Request]
+    checkpoints: list[int]
+    """The bytes of each state that was written, in order. It is empty unless the command ran with `CHECKPOINTS`."""
     output: str
 
     @property
     def writes(self) -> list[Request]:
         return [request for request in self.requests if request.write]
+
+    @property
+    def by_endpoint(self) -> list[list[Request]]:
+        routes = {request.route for request in self.requests}
+        return [[request for request in self.requests if request.route == route] for route in routes]
+
+
+def most_in_a_minute(requests: list[Request]) -> int:
+    times = sorted(request.answered_at for request in requests)
+    return max(bisect_left(times, start + 60) - index for index, start in enumerate(times))
 
 
 def measure(box: Sandbox, *argv: str | Path, env: Mapping[str, str] | None = None) -> Cost:
@@ -51,7 +68,16 @@ def measure(box: Sandbox, *argv: str | Path, env: Mapping[str, str] | None = Non
     status, ended = ending.result()
     if status:
         sys.exit(f"{' '.join(map(os.fspath, argv))} ended with status {status}:\n{output[-5000:]}")
-    return Cost(ended - started, sum(cpu_by_pid.values()), peak / 1e6, box.github.requests(bodies=False), output)
+    requests = box.github.requests(bodies=False)
+    return Cost(ended - started, sum(cpu_by_pid.values()), peak / 1e6, requests, _take_checkpoints(box), output)
+
+
+def _take_checkpoints(box: Sandbox) -> list[int]:
+    copies = sorted(box.state.backend.glob(f".pulumi/stacks/*/{box.stack_name}.json.*[0-9]"))
+    sizes = [copy.stat().st_size for copy in copies]
+    for copy in copies:
+        copy.unlink()
+    return sizes
 
 
 def _family(pid: int) -> list[psutil.Process]:

@@ -57,7 +57,7 @@ def write_project(folder: Path, resources: list[dict[str, Any]]) -> Path:
 
 def _as_in_provider_5(resource: dict[str, Any]) -> Iterator[dict[str, Any]]:
     if resource["type"] == FILES:
-        yield from _one_resource_a_file(resource["outputs"])
+        yield from _one_resource_a_file(resource["inputs"] | resource["outputs"])
     elif resource["type"].endswith(":WorkflowRepositoryPermissions"):
         # Provider 5.45 lacks this type. The one that stands in for it also takes one request to read.
         settings = {"repository": resource["inputs"]["repository"], "enabled": True, "allowedActions": "all"}

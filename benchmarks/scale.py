@@ -1,6 +1,6 @@
 """How the cost of a stack grows with its repos. docs/benchmarks/scale.md has the method.
 
-python benchmarks/scale.py [--small 20 200] [--full 20 50] [--runs 1]
+python benchmarks/scale.py [--small 20 200] [--full 20] [--runs 1]
 """
 
 import argparse
@@ -11,12 +11,13 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import psutil
 import yaml
-from cost import Cost, measure
+from cost import CHECKPOINTS, NO_CHECKPOINTS, Cost, measure, most_in_a_minute
 from opentofu import write_project
 
 from slipway.observe.state import FILES
@@ -25,43 +26,60 @@ from slipway.sandbox.toolchain import tool
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 
-# Pulumi's file backend rewrites the whole state twice for each resource. No update is timed, so they skip that.
-NO_CHECKPOINTS = {"PULUMI_EXPERIMENTAL": "true", "PULUMI_SKIP_CHECKPOINTS": "true"}
+LATENCY_MS = 100
+UP = ("pulumi", "up", "--yes", "--skip-preview", "--non-interactive")
+PREVIEW = ("pulumi", "preview", "--expect-no-changes", "--non-interactive")
 REFRESH, PLAN = "preview --refresh", "tofu plan"
+UPDATES = ("one leg changed", "one repo added")
 
 Results = dict[tuple[str, int], dict[str, Cost]]
 """The cost of each step, by the kind of repo and how many there are."""
 
 
-def small_repo(command: str) -> dict[str, Any]:
-    unit = {"image": "python:3.12", "when": ["pr"], "run": command}
-    return {"visibility": "public", "teams": {"ml-eng": "push"}, "tests": {"unit": unit}}
+def small_repo() -> dict[str, Any]:
+    return {"visibility": "public", "teams": {"ml-eng": "push"}, "grants": {}}
 
 
-def full_repo(command: str) -> dict[str, Any]:
+def full_repo() -> dict[str, Any]:
     """The example's repo, without AWS. Secrets make up for the variables that name its roles and registries."""
     repo: dict[str, Any] = yaml.safe_load((CHECKOUT / "stacks/base.yaml").read_text())["repos"]["trainer"]
-    del repo["grants"]
-    repo |= yaml.safe_load((CHECKOUT / "examples/trainer/.github/slipway.yaml").read_text())
-    for leg in repo["tests"].values():
-        if leg.pop("pool", None):
-            leg.pop("nodes", None)
-            leg["runner"] = ["self-hosted", "gpu"]
-    repo["tests"]["smoke"] = small_repo(command)["tests"]["unit"] | {"secrets": [f"KEY_{n}" for n in range(5)]}
-    return repo
+    return repo | {"grants": {"runners": True, "secrets": [f"KEY_{n}" for n in range(5)]}}
 
 
 REPOS = {"small": small_repo, "full": full_repo}
 
 
-def write_stack(project: Path, kind: str, repos: int, first_command: str) -> None:
-    stack = {
+def stack_of(kind: str, repos: int, command: str) -> dict[str, Any]:
+    """The first repo holds its one leg in the stack, since under `grants` changing a leg takes no update."""
+    entries = [REPOS[kind]() for _ in range(repos)]
+    del entries[0]["grants"]
+    entries[0]["tests"] = {"unit": {"image": "python:3.12", "when": ["pr"], "run": command}}
+    return {
         "github": {"owner": "acme", "deploy_app": 123456},
         "production": True,
         "staging": {"registry": "dockerhub", "name": "acme/ci-staging"},
-        "repos": {f"lib-{number:03}": REPOS[kind]("pytest" if number else first_command) for number in range(repos)},
+        "repos": {f"lib-{number:03}": entry for number, entry in enumerate(entries)},
     }
+
+
+def write_stack(project: Path, stack: dict[str, Any]) -> None:
+    (project / "stacks").mkdir(parents=True, exist_ok=True)
     (project / "stacks" / "sandbox.yaml").write_text(yaml.safe_dump(stack))
+
+
+@contextmanager
+def sandbox_of(stack: dict[str, Any]) -> Iterator[Sandbox]:
+    with tempfile.TemporaryDirectory() as folder:
+        box = Sandbox(Path(folder, "project"))
+        write_stack(box.project, stack)
+        for name in ("Pulumi.yaml", "__main__.py"):
+            shutil.copy(CHECKOUT / name, box.project)
+        try:
+            box.start()
+            box.seed()
+            yield box
+        finally:
+            box.stop()
 
 
 def run(kind: str, repos: int, runs: int) -> dict[str, Cost]:
@@ -71,120 +89,97 @@ def run(kind: str, repos: int, runs: int) -> dict[str, Cost]:
         taken = [measure(box, *argv, env=env) for _ in range(times)]
         median = statistics.median_low(cost.seconds for cost in taken)
         costs[name] = next(cost for cost in taken if cost.seconds == median)
-        print(f"{repos} {kind} repos, {name}: {median:.1f} s", file=sys.stderr, flush=True)
+        seconds = ", ".join(f"{cost.seconds:.1f}" for cost in taken)
+        print(f"{repos} {kind} repos, {name}: {seconds} s, load {os.getloadavg()[0]:.1f}", file=sys.stderr, flush=True)
 
-    with tempfile.TemporaryDirectory() as folder:
-        box = Sandbox(Path(folder, "project"))
-        (box.project / "stacks").mkdir(parents=True)
-        for name in ("Pulumi.yaml", "__main__.py"):
-            shutil.copy(CHECKOUT / name, box.project)
-        write_stack(box.project, kind, repos, "pytest")
-        up = ("pulumi", "up", "--yes", "--skip-preview", "--non-interactive")
-        preview = ("pulumi", "preview", "--expect-no-changes", "--non-interactive")
-        try:
-            box.start()
-            box.seed()
-            step("check", "slipway", "check", times=3)
-            step("imports", "slipway", "check", env={"PYTHONPROFILEIMPORTTIME": "1"})
-            step("render", "slipway", "render", "--stack", "sandbox", "--out", Path(folder, "rendered"), times=runs)
-            step("first apply", *up, env=NO_CHECKPOINTS)
-            step("preview", *preview, times=runs)
-            step(REFRESH, *preview, "--refresh", times=runs)
+    with sandbox_of(stack_of(kind, repos, "pytest")) as box:
+        folder = box.project.parent
+        step("first apply", *UP, env=NO_CHECKPOINTS)
+        step("state", "pulumi", "stack", "export", "--show-secrets")
+        tofu = (tool("tofu"), f"-chdir={folder}")
+        plugins = write_project(folder, resources_in(costs))
+        box.run(*tofu, "init", f"-plugin-dir={plugins}")
 
-            step("state", "pulumi", "stack", "export", "--show-secrets")
-            tofu = (tool("tofu"), f"-chdir={folder}")
-            plugins = write_project(Path(folder), resources_in(costs))
-            box.run(*tofu, "init", f"-plugin-dir={plugins}")
-            step(PLAN, *tofu, "plan", "-detailed-exitcode", "-no-color", times=runs)
+        for milliseconds in (LATENCY_MS, 0):
+            box.github.set_latency(milliseconds / 1000)
+            step(at(milliseconds, PLAN), *tofu, "plan", "-detailed-exitcode", "-no-color", times=runs)
+            step(at(milliseconds, REFRESH), *PREVIEW, "--refresh", times=runs)
+            step(at(milliseconds, "preview"), *PREVIEW, times=runs)
+        step("check", "slipway", "check", times=3)
+        step("render", "slipway", "render", "--stack", "sandbox", "--out", folder / "rendered", times=runs)
 
-            write_stack(box.project, kind, repos, "pytest -x")
-            step("one leg changed", *up, env=NO_CHECKPOINTS)
-        finally:
-            box.stop()
+        for name, count in zip(UPDATES, (repos, repos + 1), strict=True):
+            write_stack(box.project, stack_of(kind, count, "pytest -x"))
+            step(name, *UP, env=CHECKPOINTS)
     return costs
+
+
+def at(milliseconds: int, name: str) -> str:
+    return f"{name}, {milliseconds} ms" if milliseconds else name
 
 
 def resources_in(costs: dict[str, Cost]) -> list[dict[str, Any]]:
     return list(json.loads(costs["state"].output)["deployment"]["resources"])
 
 
-def branches_in(costs: dict[str, Cost]) -> list[dict[str, Any]]:
-    return [resource["outputs"] for resource in resources_in(costs) if resource["type"] == FILES]
+def managed_files(costs: dict[str, Cost]) -> int:
+    return sum(len(resource["inputs"]["files"]) for resource in resources_in(costs) if resource["type"] == FILES)
 
 
 def print_costs(results: Results) -> None:
+    def table(title: str) -> None:
+        print(f"\n| {title} | {' | '.join(f'{repos} {kind}' for kind, repos in results)} |")
+        print(f"|---|{'--:|' * len(results)}")
+
     def row(title: str, value: Callable[[dict[str, Cost]], float], digits: int = 0) -> None:
         print(f"| {title} | {' | '.join(f'{value(costs):,.{digits}f}' for costs in results.values())} |")
 
-    print(f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB\n")
-    print(f"| | {' | '.join(f'{repos} {kind}' for kind, repos in results)} |\n|---|{'--:|' * len(results)}")
-    row("managed files", lambda costs: sum(len(branch["files"]) for branch in branches_in(costs)))
+    print(f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB")
+    for ms in (LATENCY_MS, 0):
+        table(f"Seconds, with {ms} ms added")
+        for name in ("preview", REFRESH, PLAN):
+            row(f"`{name}`", lambda costs, ms=ms, name=name: costs[at(ms, name)].seconds, digits=1)
+        refresh, plan = at(ms, REFRESH), at(ms, PLAN)
+        row(f"`{REFRESH}` over `{PLAN}`", lambda costs, a=refresh, b=plan: costs[a].seconds / costs[b].seconds, 2)
+    for name in ("check", "render"):
+        row(f"`slipway {name}`", lambda costs, name=name: costs[name].seconds, digits=1)
+
+    table("Size, CPU and memory")
+    row("managed files", managed_files)
     row("other GitHub resources", lambda costs: sum(r["type"].startswith("github:") for r in resources_in(costs)))
-    for name in ("check", "render", "preview", REFRESH, PLAN):
-        row(f"`{name}`, seconds", lambda costs, name=name: costs[name].seconds, digits=1)
     for name in (REFRESH, PLAN):
         row(f"`{name}`, CPU seconds", lambda costs, name=name: costs[name].cpu_seconds, digits=1)
         row(f"`{name}`, peak MB", lambda costs, name=name: costs[name].megabytes)
-    for name in ("preview", REFRESH, PLAN, "first apply", "one leg changed"):
-        row(f"{name}: requests", lambda costs, name=name: len(costs[name].requests))
-    for name in ("first apply", "one leg changed"):
-        row(f"{name}: writes among them", lambda costs, name=name: len(costs[name].writes))
 
+    table("Requests")
+    for name in ("preview", REFRESH, PLAN):
+        row(f"`{name}`", lambda costs, name=name: len(costs[name].requests))
+    slow = at(LATENCY_MS, REFRESH)
+    row(f"`{REFRESH}`, most in a minute", lambda costs: most_in_a_minute(costs[slow].requests))
+    row("the same, to one endpoint", lambda costs: max(map(most_in_a_minute, costs[slow].by_endpoint)))
+    for name in ("first apply", *UPDATES):
+        row(name, lambda costs, name=name: len(costs[name].requests))
+        row("writes among them", lambda costs, name=name: len(costs[name].writes))
 
-def aims(results: Results) -> Iterator[tuple[str, str, bool]]:
-    """Yield each aim that these sizes can judge, what was measured, and whether that meets it."""
-    for (kind, repos), costs in results.items():
-        if allowed := {20: 1.3, 200: 1.0}.get(repos):
-            ratio = costs[REFRESH].seconds / costs[PLAN].seconds
-            aim = f"`{REFRESH}` of {repos} {kind} repos takes at most {allowed} times OpenTofu's plan"
-            yield aim, f"{ratio:.2f} times", ratio <= allowed
-        if (kind, repos) == ("full", 50):
-            requests = len(costs[REFRESH].requests)
-            yield "50 full repos refresh within 5,000 requests", f"{requests:,}", requests <= 5000
-        if (kind, repos) == ("small", 200):
-            yield (
-                "`check` of 200 small repos takes under 2 s",
-                f"{costs['check'].seconds:.2f} s",
-                costs["check"].seconds < 2,
-            )
-    if {("small", 20), ("small", 200)} <= results.keys():
-        timed = ("check", "render", "preview", REFRESH)
-        growth = max(results["small", 200][name].seconds / results["small", 20][name].seconds for name in timed)
-        yield "ten times the repos take at most 11 times as long", f"{growth:.1f} times", growth <= 11
-
-    reads = max(reads_for_a_branch(costs) for costs in results.values())
-    yield "a refresh reads a branch's files in at most 3 requests", f"{reads:g}", reads <= 3
-    imported = [
-        line.split("|")[-1].strip() for costs in results.values() for line in costs["imports"].output.split("\n")
-    ]
-    has_sdk = any(module.startswith("pulumi") for module in imported)
-    yield "`check` imports no provider SDK", "one" if has_sdk else "none", not has_sdk
-
-
-def reads_for_a_branch(costs: dict[str, Cost]) -> float:
-    """Count the requests that can read a file, and that a preview makes only when it refreshes."""
-
-    def count(name: str) -> int:
-        parts = ("/branches/", "/git/trees/", "/git/blobs/", "/compare/", "/contents/", "/commits")
-        return sum(any(part in request.path for part in parts) for request in costs[name].requests)
-
-    return (count(REFRESH) - count("preview")) / len(branches_in(costs))
+    table("State")
+    before, after = UPDATES
+    row("size, MB", lambda costs: costs[before].checkpoints[-1] / 1e6, digits=1)
+    row("one more repo, KB", lambda costs: (costs[after].checkpoints[-1] - costs[before].checkpoints[-1]) / 1e3)
+    for name in UPDATES:
+        row(f"{name}: checkpoints", lambda costs, name=name: len(costs[name].checkpoints))
+        row(f"{name}: MB written", lambda costs, name=name: sum(costs[name].checkpoints) / 1e6)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--small", type=int, nargs="*", default=[20, 200], help="sizes of stacks of small repos")
-    parser.add_argument("--full", type=int, nargs="*", default=[20, 50], help="sizes of stacks of full repos")
+    parser.add_argument("--full", type=int, nargs="*", default=[20], help="sizes of stacks of full repos")
     parser.add_argument("--runs", type=int, default=1, help="how often to time each preview and plan")
     arguments = parser.parse_args()
     sizes = [(kind, repos) for kind in REPOS for repos in sorted(set(getattr(arguments, kind)))]
-    if not sizes or min(repos for _, repos in sizes) < 1:
-        parser.error("give at least one size, and none below 1")
-    results = {size: run(*size, arguments.runs) for size in sizes}
-    print_costs(results)
-    print("\n| Aim | Measured | Verdict |\n|---|---|---|")
-    for aim, measured, met in aims(results):
-        print(f"| {aim} | {measured} | {'met' if met else '**missed**'} |")
+    if not sizes or min(repos for _, repos in sizes) < 1 or arguments.runs < 1:
+        parser.error("give at least one size, and no size or number of runs below 1")
+    print_costs({size: run(*size, arguments.runs) for size in sizes})
 
 
 if __name__ == "__main__":
