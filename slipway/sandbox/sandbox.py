@@ -48,7 +48,8 @@ class Sandbox:
 
     def require_running(self) -> None:
         if not self.running:
-            raise UserError(f"No sandbox is running for {self.project}. Start one with `slipway sandbox up`.")
+            fix = "Start one with `slipway sandbox up`, or name the project that has one with -C DIR"
+            raise UserError(f"No sandbox is running for {self.project}. {fix}.")
 
     def start(self, owner: int | None = None) -> None:
         """Start the services afresh. They end with `owner`, by default this process, unless `keep` is called."""
