@@ -31,10 +31,15 @@ def in_pull_request(base: str) -> list[str] | None:
 def brought(head: str, base: str, protected: Sequence[str]) -> list[str] | None:
     """Return what a pull request would bring to its base if that is protected, or else to the default branch.
 
-    It takes its gates along to another base, and until its next push GitHub may go on merging it into the old one.
-    The default branch is the first of `protected`.
+    A workflow can give it another base, which starts no run. The default branch is the first of `protected`.
     """
     return differing(f"origin/{base if matches(protected, [base]) else protected[0]}...{head}")
+
+
+def is_merged_into_another_base(base: str) -> bool:
+    """Return whether the checkout is a pull request's merge with something that its base does not hold."""
+    argv = ["git", "merge-base", "--is-ancestor", "HEAD^1", f"origin/{base}"]
+    return os.environ.get("GITHUB_REF", "").endswith("/merge") and subprocess.run(argv).returncode == 1
 
 
 def fetch(commit: str) -> None:

@@ -28,6 +28,7 @@ def request(method: str, url: str, headers: dict[str, str] | None = None, body: 
         except urllib.error.HTTPError as error:
             if error.code == 404 and method == "GET":
                 return None
+            _refuse_past_the_hourly_limit(error)
             cause, asked = f"{error.code} {error.read(300).decode(errors='replace')}", _wait_asked_by(error)
             may_pass = error.code >= 500 or error.code == 429
         except (OSError, HTTPException) as error:
@@ -43,6 +44,13 @@ def _prepared(method: str, url: str, headers: dict[str, str], body: bytes | None
     for name, value in headers.items():
         (prepared.add_unredirected_header if name.lower() == "authorization" else prepared.add_header)(name, value)
     return prepared
+
+
+def _refuse_past_the_hourly_limit(error: urllib.error.HTTPError) -> None:
+    reset = error.headers.get("X-RateLimit-Reset", "")
+    if error.code in (403, 429) and error.headers.get("X-RateLimit-Remaining") == "0" and reset.isdecimal():
+        after = time.strftime("%H:%M UTC", time.gmtime(int(reset)))
+        raise StepError(f"This repo's jobs have used up their GitHub requests for the hour. Re-run after {after}.")
 
 
 def _wait_asked_by(error: urllib.error.HTTPError) -> int:

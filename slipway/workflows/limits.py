@@ -1,5 +1,6 @@
 """Finds what would keep a repo's generated workflows from starting, or a run of them from fitting GitHub's limits."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from slipway.ci.plan import limits as of_a_run
@@ -13,8 +14,8 @@ from slipway.spec.problems import Problem
 
 from .emit import Node, Noted
 from .lock import settings_of
-from .renderer import Renderer, workflow_path
-from .stages import Chain, Room
+from .renderer import Renderer, Workflow, local_workflow, workflow_path
+from .stages import Room
 
 _FILE_BYTES = 500_000
 _EXPRESSION_CHARACTERS = 21_000
@@ -26,7 +27,7 @@ def worth_checking(repo: Repo) -> bool:
     """Return whether the repo could have any of these problems. To find out takes rendering all of its files."""
     waves = len(repo.images.after) + 1 if repo.images else 1
     # Escaping makes a text at most six times as long, so this much cannot fill an expression.
-    return bool(repo.jobs) or len(repo.all_legs) * waves > 50 or _characters(repo) > 3000 or waves > 10
+    return bool(repo.jobs) or len(repo.all_legs) * waves > 50 or _characters(repo) > 3000 or waves * repo.stages > 10
 
 
 def _characters(value: object) -> int:
@@ -46,6 +47,11 @@ def problems(renderer: Renderer, files: Mapping[str, str]) -> Iterator[Problem]:
             yield Problem((*repo, "jobs", name, "uses"), f"Slipway writes {job.uses} itself. Give yours another name")
     for pipeline in renderer.planned:
         yield from (Problem((*repo, "tests"), message) for message in _of_the_largest_run(renderer, pipeline))
+    for workflow in renderer.pipelines:
+        if (count := _jobs_loaded(workflow, renderer.callees)) > of_a_run.MOST_JOBS:
+            fix = "Shorten the chains of `after`, of legs or of images"
+            message = f"GitHub would load {count:,} jobs for {workflow.name}, and allows {of_a_run.MOST_JOBS:,}"
+            yield Problem(repo, f"{message}. {fix}")
     for workflow in (*renderer.callees.values(), *renderer.pipelines):
         path = workflow_path(workflow.name)
         if len(files[path].encode()) > _FILE_BYTES:
@@ -55,6 +61,14 @@ def problems(renderer: Renderer, files: Mapping[str, str]) -> Iterator[Problem]:
             if limit := next(filter(None, map(_passed_limit, _texts(tree))), None):
                 fix = "Move long commands into scripts in the repo, and shorten long lists"
                 yield Problem(repo, f"a value in the job {id} of {path} would pass {limit}. {fix}")
+
+
+def _jobs_loaded(workflow: Workflow, callees: Mapping[str, Workflow]) -> int:
+    """GitHub loads a called workflow anew for each call, even one that will be skipped, and counts all their jobs."""
+    by_address = {local_workflow(workflow_path(name)): callee for name, callee in callees.items()}
+    calls = Counter(job.get("uses") for job in workflow.jobs.values())
+    inner = (times * _jobs_loaded(by_address[uses], callees) for uses, times in calls.items() if uses in by_address)
+    return len(workflow.jobs) + sum(inner)
 
 
 def _of_the_largest_run(renderer: Renderer, name: str) -> Iterator[str]:
@@ -67,7 +81,7 @@ def _of_the_largest_run(renderer: Renderer, name: str) -> Iterator[str]:
     )
     found = due(tasks, {task.label.lower() for task in tasks})
     plan = RunPlan(name, 1, tasks, schedule(name, tasks, found.tasks, found.required))
-    return of_a_run.problems(plan, Chain.of(room).length)
+    return of_a_run.problems(plan)
 
 
 def _passed_limit(text: str) -> str | None:

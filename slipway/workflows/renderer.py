@@ -56,7 +56,7 @@ class Workflow:
     name: str
     summary: str
     on: Node
-    jobs: Mapping[str, Node]
+    jobs: Mapping[str, Tree]
     concurrency: Node = None
     run_name: str = ""
 
@@ -90,7 +90,7 @@ class Reusable:
 
     name: str
     summary: str
-    jobs: Callable[["Renderer"], Mapping[str, Node]]
+    jobs: Callable[["Renderer"], Mapping[str, Tree]]
     inputs: Mapping[str, Input] = field(default_factory=dict)
     secrets: Mapping[str, str] = field(default_factory=dict)
     permissions: Tree = field(default_factory=lambda: READ)

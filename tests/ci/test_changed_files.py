@@ -10,6 +10,8 @@ import pytest
 
 from slipway.ci import web
 from slipway.ci.settings import PATH as LOCK
+from slipway.rehearsal.event import Event
+from slipway.rehearsal.results import Run
 from slipway.spec import library
 from slipway.workflows import files_of
 from tests.ci.steps import step
@@ -47,6 +49,7 @@ def plan(pipeline, event, payload, **env):
         "REF_TYPE": "branch",
     }
     run |= {"EVENT_NAME": event, "EVENT_PATH": file, "WORKFLOW_REF": f"{pipeline}.yaml@main"}
+    hub.add(Run(1, f"{pipeline}.yaml", Event(event, "", "tip", "ann", payload)))
     with mock.patch.object(web, "github_bytes", lambda *request: hub.answer(permissions, *request)):
         return step("plan", PIPELINE=pipeline, **{f"GITHUB_{name}": value for name, value in run.items()}, **env)
 
@@ -98,12 +101,10 @@ def test_a_stacked_pull_request_counts_what_it_would_bring_if_it_were_retargeted
     assert merged_is_due(checkout, base, "topic", main) == due
 
 
-@pytest.mark.parametrize(("below", "due"), [("src/a.py", True), ("docs/b.md", False)])
-def test_a_retargeted_pull_request_counts_what_it_brings_though_github_still_merges_it_into_the_old_base(
-    checkout, below, due
-):
-    main, old_base, _ = (checkout.commit(files) for files in ({}, {below: ""}, {"docs/a.md": ""}))
-    assert merged_is_due(checkout, old_base, "main", main) == due
+def test_a_retargeted_pull_request_is_not_planned_while_github_still_merges_it_into_the_old_base(checkout):
+    main, old_base, _ = (checkout.commit(files) for files in ({}, {"docs/b.md": ""}, {"docs/a.md": ""}))
+    with pytest.raises(AssertionError, match="Push a commit, to test it on main"):
+        merged_is_due(checkout, old_base, "main", main)
 
 
 def test_what_has_reached_the_base_since_the_merge_does_not_count(checkout):

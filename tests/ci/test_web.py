@@ -68,3 +68,9 @@ def test_only_what_may_soon_pass_and_does_no_harm_twice_is_tried_again(api, meth
     with pytest.raises(StepError, match=f"failed: {status}"):
         web.github(method, "/issues")
     assert len(api.asked) == tries
+
+
+def test_the_hourly_limit_says_when_to_run_again(api):
+    api.replies = [(403, {"X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "3900"}, None)]
+    with pytest.raises(StepError, match="Re-run after 01:05 UTC"):
+        web.github("GET", "/pulls/7")

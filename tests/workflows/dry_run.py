@@ -225,6 +225,8 @@ class Deployed:
         self.stack, self.masker, self.config = stack, Masker([secret]), config
         self.files, self.needs = files_of(stack, "lib", pins), requirements_of(stack, "lib")
         self.file = self.files.get(library.PATH, file)
+        self.old_merges = set()
+        """The bases for which GitHub still checks out the merge with an earlier one."""
         self.commits = {}
         """The library's file at `head`, `fork-point` or `origin/BRANCH`, where it differs from the checkout's."""
         self.look_up = lambda url: DIGEST
@@ -451,6 +453,7 @@ class _Steps:
             contextlib.chdir(self.temp),
             mock.patch.object(os, "environ", {"PATH": ""}),  # No process starts, and a plain dict is quicker to fill.
             mock.patch.multiple(changes, **git, fork_point=lambda head, base: "fork-point"),
+            mock.patch.object(changes, "is_merged_into_another_base", repo.old_merges.__contains__),
             mock.patch.object(planning, "read_library", lambda data, terms: _library(data, json.dumps(terms))),
             mock.patch.object(versions, "read", _released),
             mock.patch.object(digests, "_digest", repo.look_up),

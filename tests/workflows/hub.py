@@ -70,9 +70,8 @@ class Hub:
         if found := re.fullmatch(r"/rules/branches/(.+)", path):
             return [{"type": "merge_queue"}] if unquote(found[1]) in self.queues else []
         if found := re.fullmatch(r"/actions/workflows/(.+)/runs", path):
-            wanted = found[1], query["event"], query["head_sha"]
-            runs = [each for each in self.runs.values() if (each.run.file, each.run.event.name) == wanted[:2]]
-            runs = [self._run(each) for each in reversed(runs) if each.run.event.checked_commit == wanted[2]]
+            runs = [each for each in reversed(self.runs.values()) if each.run.file == found[1]]
+            runs = [self._run(each) for each in runs if each.run.event.checked_commit == query["head_sha"]]
             return {"workflow_runs": _page(runs, query)}
         if found := re.fullmatch(r"/actions/jobs/(\d+)/rerun", path):  # Only Plan is asked for, by its run's id.
             return self._of_a_run(method, self.runs[int(found[1])], "plan", query)
@@ -105,7 +104,12 @@ class Hub:
 
     def _run(self, listed):
         run = listed.run
-        state = {"status": listed.status, "conclusion": listed.conclusion, "run_attempt": run.attempt}
+        state = {
+            "event": run.event.name,
+            "status": listed.status,
+            "conclusion": listed.conclusion,
+            "run_attempt": run.attempt,
+        }
         return {"id": run.id, "display_title": run.title, "html_url": f"https://github.com/{run.id}", **state}
 
 

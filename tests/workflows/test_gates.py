@@ -11,7 +11,7 @@ from slipway.ci.plan.runs import Run as ListedRun
 from tests.workflows.dry_run import Deployed, pulls
 from tests.workflows.gate_model import World
 from tests.workflows.hub import Hub
-from tests.workflows.specs import stack_of
+from tests.workflows.specs import FULL, stack_of
 
 GPU = {"image": "a/b:1", "pool": "gpu", "run": "pytest"}
 CPU = {"python": "3.12", "run": "pytest"}
@@ -346,6 +346,51 @@ def test_one_of_the_repos_jobs_that_skips_itself_is_not_due(result, verdict, occ
     repo = Deployed(stack_of(REPO | {"jobs": {"docs": {"uses": ".github/workflows/docs.yaml"}}}))
     walked = repo.walk(occasion, ending=lambda job: result if job.file == "docs.yaml" else "success")
     assert walked.checks["pr-cpu gate"] == verdict
+
+
+@pytest.mark.parametrize(("first", "runs_again"), [("skipped", True), ("failure", True), ("success", False)])
+def test_one_of_the_repos_jobs_runs_again_on_an_edit_unless_it_has_passed(first, runs_again):
+    repo, hub = Deployed(stack_of(REPO | {"jobs": {"docs": {"uses": ".github/workflows/docs.yaml"}}})), Hub()
+    repo.walk("pr", hub=hub, ending=lambda job: first if job.file == "docs.yaml" else "success")
+    edited = repo.walk(
+        pulls("edited"), hub=hub, ending=lambda job: "cancelled" if job.file == "docs.yaml" else "success"
+    )
+    assert edited.checks["pr-cpu gate"] == ("failure" if runs_again else "success")
+
+
+def test_a_merge_with_the_old_base_is_not_tested_for_the_new_one():
+    repo = Deployed(stack_of(REPO | {"tests": {"a": GPU}}), owner="grants")
+    (made := World(repo, "pr-gpu")).open(base="dev")
+    repo.old_merges.add("main")
+    made.settle().edit(base="main")
+    assert made.settle().ran == ["a"]
+    assert made.message().endswith("old base. Push a commit, to test it on main.")
+
+
+def test_a_forks_commit_that_a_maintainer_pushes_here_is_green_once_the_forks_pull_request_is_closed():
+    made = world()
+    made.open(7, repo="eve/lib")
+    made.cancel(made.attempts[0])
+    ours = made.open(8)
+    assert made.settle().message(8).endswith("Get #7 green, or close it and re-run this job.")
+    made.close(7)
+    made.rerun(ours)
+    assert made.settle().is_green(8)
+    made.edit(7)
+    assert made.settle().is_green(8)
+
+
+def test_a_list_of_runs_that_lacks_this_one_is_not_believed(monkeypatch):
+    made = world()
+    monkeypatch.setattr(made.hub, "_run", lambda listed: Hub._run(made.hub, listed) | {"event": "push"})
+    made.open()
+    assert made.settle().message().endswith("list of this commit's runs is not up to date. Re-run this job.")
+
+
+def test_a_push_costs_few_of_the_hours_requests():
+    hub = Hub()
+    Deployed(stack_of(FULL), owner="grants").walk("pr-without-docker", hub=hub)
+    assert len(hub.requests) <= 14
 
 
 def test_a_leg_that_needs_hides_is_still_seen_to_have_failed():

@@ -16,6 +16,7 @@ from tests.workflows.dry_run import OWNERS, Deployed, with_grants
 from tests.workflows.specs import FULL, problems, stack_of
 
 CPU = {"python": "3.12", "run": "pytest"}
+WAVES = {f"target{number + 1}": f"target{number}" for number in range(5)}
 SECRETS = [f"A_SECRET_OF_THE_LEGS_{number}" for number in range(99)]
 
 
@@ -81,7 +82,7 @@ def test_the_count_of_a_runs_jobs_is_never_too_low(monkeypatch):
         for parts in [name.split(" / ")]
         for end in range(1, len(parts) + 1)
     }
-    monkeypatch.setattr(of_a_run, "_MOST_JOBS", len(jobs) - 1)
+    monkeypatch.setattr(of_a_run, "MOST_JOBS", len(jobs) - 1)
     assert "A run of daily would have about" in repo.walk("schedule").failures["Plan"]
 
 
@@ -90,6 +91,8 @@ def test_the_count_of_a_runs_jobs_is_never_too_low(monkeypatch):
     ("repo", "message"),
     [
         ({"tests": chain(200)}, "GitHub allows 1,000"),
+        ({"tests": chain(70) | {"optional": CPU | {"required": False}}, "quality": {}}, "GitHub would load"),
+        ({"grants": {"pools": {"gpu": {}}}, "images": {"matrix": "m.yaml", "after": WAVES}}, "GitHub would load"),
         ({"tests": many(CPU | {"secrets": SECRETS, "when": "pr"}, 40)}, "1 MB for a job's outputs"),
         ({"tests": {"a": CPU | {"secrets": [name * 3 for name in SECRETS]}}}, "21,000 characters"),
         ({"tests": {"a": CPU}, "setup": ["${{ " + "x" * 21_000]}, "21,000 characters"),
@@ -101,7 +104,21 @@ def test_the_count_of_a_runs_jobs_is_never_too_low(monkeypatch):
         ({"quality": {"run": "x" * 130_000}}, "128 KiB"),
         ({"tests": {"a": CPU}, "jobs": {"j": {"uses": ".github/workflows/coverage.yaml"}}}, "Slipway writes"),
     ],
-    ids=["jobs", "outputs", "secrets", "expression", "escapes", "value", "file", "command", "env", "lint", "own-file"],
+    ids=[
+        "jobs",
+        "loaded",
+        "waves",
+        "outputs",
+        "secrets",
+        "expression",
+        "escapes",
+        "value",
+        "file",
+        "command",
+        "env",
+        "lint",
+        "own-file",
+    ],
 )
 def test_check_refuses_what_could_not_start(repo, message):
     found = limits(repo)

@@ -31,7 +31,8 @@ class Earlier:
         self.passed = {
             result.task: result
             for result in last
-            if result.outcome == "passed" and (result.run != self._this.id or result.attempt >= first)
+            if result.outcome == "passed" and not result.has_skips
+            if result.run != self._this.id or result.attempt >= first
         }
         self.failed = {result.task: result for result in last if result.outcome == "failed" and not is_by_hand}
         """Whoever re-runs the plan wants these tried again."""

@@ -94,8 +94,10 @@ def _of_this_pull(plan: RunPlan, pull: Pull, runs: list[Run], needs: Mapping[str
     is_draft = ":draft:" in needs["plan"]["outputs"].get("due", "")
     found, this = due(plan.tasks, pull.labels, is_draft=is_draft), Run.this()
     others = [run for run in runs if run.is_for(pull) and run.id != this.id]
-    elsewhere = [each for run in others if plan.idle_runs.get(str(run.id)) != run.attempt for each in run.results()]
-    results = standing([*elsewhere, *this.settled(found.required)])
+    others = [run for run in others if plan.idle_runs.get(str(run.id)) != run.attempt]
+    elsewhere = (result for run in others for result in run.results() if not result.has_skips)
+    # A repo's jobs share 1,000 requests an hour, so none is spent where nothing is due.
+    results = standing([*elsewhere, *this.settled(found.required)]) if found.required else {}
     # The API shows a job that has `continue-on-error` as failed, and `needs` does not.
     for number, task in enumerate((task for task in plan.tasks if task.kind == "job"), 1):
         if needs.get(f"job-{number}", {}).get("result") == "success" and task.id in results:
@@ -134,16 +136,22 @@ def _verdict(quote: Callable[[str], str]) -> _Verdict:
             _of_one_run(plan, needs, verdict)
         return verdict
     now, runs = Pull.now(then.number), runs_on(then.head)
-    if now.is_merged:
-        verdict = _Verdict(notes=["The pull request has been merged."])
+    others = [Pull.now(number) for number in sorted({run.pull for run in runs} - {0, then.number})]
+    others = [other for other in others if other.is_open and other.head == then.head]
+    if now.is_merged or (others and not now.is_open):
+        verdict = _Verdict(notes=["The pull request is closed."])
     elif now.base != then.base:
         verdict.problems.append(f"This run is for {then.base}, and the pull request's base is now {now.base}.")
     elif plan:
         _of_this_pull(plan, now, runs, needs, verdict)
-    for other in map(Pull.now, sorted({run.pull for run in runs} - {0, then.number})):
-        if other.is_open and other.head == then.head:
-            _of_another_pull(other, runs, verdict)
-    wake(then, now, is_hopeless=verdict.has_failures)
+    for other in others:
+        known = len(verdict.problems)
+        _of_another_pull(other, runs, verdict)
+        if verdict.problems[known:]:
+            verdict.problems.append(
+                f"A commit has one gate. Get #{other.number} green, or close it and re-run this job."
+            )
+    wake(then, now, runs, is_hopeless=verdict.has_failures)
     return verdict
 
 

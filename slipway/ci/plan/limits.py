@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..tasks import RunPlan
 from .stages import as_output, routing
 
-_MOST_JOBS = 1000
+MOST_JOBS = 1000
 _OTHER_JOBS = 50
 """Room for the plan, the gate, approvals, uploads and the like."""
 _JOBS_OF_A_STAGE = 5
@@ -13,12 +13,12 @@ _MOST_OUTPUT = 500_000
 """A job's outputs can have 1 MB, counted in UTF-16."""
 
 
-def problems(plan: RunPlan, least_stages: int = 0) -> Iterator[str]:
+def problems(plan: RunPlan) -> Iterator[str]:
     # Each task is a call and the job that it calls.
-    jobs = _OTHER_JOBS + _JOBS_OF_A_STAGE * max(len(plan.stages), least_stages) + 2 * len(plan.started)
-    if jobs > _MOST_JOBS:
+    jobs = _OTHER_JOBS + _JOBS_OF_A_STAGE * len(plan.stages) + 2 * len(plan.started)
+    if jobs > MOST_JOBS:
         yield (
-            f"A run of {plan.pipeline} would have about {jobs:,} jobs, and GitHub allows {_MOST_JOBS:,}. "
+            f"A run of {plan.pipeline} would have about {jobs:,} jobs, and GitHub allows {MOST_JOBS:,}. "
             "Run fewer legs or images there, or shorten the chains of `after`."
         )
     tracks = {name.partition("/")[0] for name in plan.stages}

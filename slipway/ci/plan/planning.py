@@ -55,6 +55,10 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
         return blank, []
     if tested:
         changes.fetch(tested.head)
+    elif pull and now and now.is_open and changes.is_merged_into_another_base(pull.base):
+        raise StepError(
+            f"GitHub still merges this pull request into its old base. Push a commit, to test it on {pull.base}."
+        )
     data = library_file.of_the_base(tested) if tested else library_file.in_checkout()
     repo = read_library(data, settings.terms)
     pipeline = Pipeline(blank.pipeline, repo, settings, occasions.read(blank.pipeline, repo, settings))
@@ -75,7 +79,7 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
         _output_words(words)
         return plan, []
 
-    earlier = Earlier(pull, blank.pipeline)
+    earlier = Earlier(pull if found.tasks else None, blank.pipeline)
     starting = _starting(tasks, found, earlier, stuck)
     _output_words([*words, *_other_jobs(pipeline, tasks, starting)])
     _say(tasks, found, starting, earlier)
@@ -86,14 +90,13 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
         for task in found.tasks
         if (result := earlier.failed.get(task.id)) and task.id in found.required and task not in starting
     ]
-    return replace(
-        plan, stages=schedule(blank.pipeline, tasks, starting, found.required), idle_runs=earlier.idle_runs
-    ), failed
+    stages = schedule(blank.pipeline, tasks, starting, found.required)
+    return replace(plan, stages=stages, idle_runs=earlier.idle_runs), failed
 
 
 def _starting(tasks: Sequence[Task], found: Due, earlier: Earlier, stuck: set[str]) -> list[Task]:
     """Return the due tasks that have no result yet, and can get one."""
-    # Coverage is cheap, and one of the repo's own jobs may depend on what was edited.
+    # Coverage is cheap, and one of the repo's own jobs may have failed for what was since edited.
     stuck = stuck | {task.id for task in found.tasks if task.id in earlier.failed and task.kind in IN_STAGES}
     before = ancestors(tasks)
     able = [task for task in found.tasks if task.id not in stuck and not before[task.id] & stuck]

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from zipfile import ZipFile
 
 from .. import web
-from ..job import setting
+from ..job import StepError, setting
 from ..tasks import Task
 from .pulls import Pull
 
@@ -51,6 +51,8 @@ class Result:
     attempt: int
     ended: str
     url: str
+    has_skips: bool = False
+    """What one of the repo's own jobs skipped on one event, it may run on the next. So no other run counts that."""
 
 
 @dataclass(frozen=True)
@@ -107,20 +109,29 @@ def _result(task: str, run: int, attempt: int, jobs: list[dict[str, Any]]) -> Re
     ended, url = max(job["completed_at"] or "" for job in jobs), (failed or bad or jobs)[0]["html_url"]
     if any(job["status"] != "completed" for job in jobs):
         return Result(task, "running", run, attempt, ended, url)
-    return Result(task, "failed" if failed else "stopped" if bad else "passed", run, attempt, ended, url)
+    has_skips = not bad and any(job["conclusion"] == "skipped" for job in jobs)
+    return Result(task, "failed" if failed else "stopped" if bad else "passed", run, attempt, ended, url, has_skips)
 
 
-def runs_on(commit: str) -> list[Run]:
-    """Return this workflow's runs for pull requests with this head, the oldest first."""
-    file = setting("GITHUB_WORKFLOW_REF").partition("@")[0].rpartition("/")[2]
-    query = f"&head_sha={commit}&event={setting('GITHUB_EVENT_NAME')}"
-    runs = []
-    for each in web.github_list(f"/actions/workflows/{file}/runs", query, "workflow_runs"):
-        named = _RUN_NAME.match(each["display_title"])
-        pull, base = (int(named[1]), named[2]) if named else (0, "")
-        conclusion = each["conclusion"] if each["status"] == "completed" else ""
-        runs.append(Run(each["id"], each["run_attempt"], conclusion, each["html_url"], pull, base))
-    return sorted(runs, key=lambda run: run.id)
+def runs_on(commit: str, *, with_this_run: bool = True) -> list[Run]:
+    """Return this workflow's runs for pull requests with this head, the oldest first.
+
+    GitHub answers some filters from an index that can lag. A list that lacks this very run is asked for again.
+    """
+    file, this = setting("GITHUB_WORKFLOW_REF").partition("@")[0].rpartition("/")[2], Run.this().id
+    for _ in patiently():
+        listed = web.github_list(f"/actions/workflows/{file}/runs", f"head_sha={commit}", "workflow_runs")
+        runs = {each["id"]: _run(each) for each in listed if each["event"] == setting("GITHUB_EVENT_NAME")}
+        if this in runs or not with_this_run:
+            return [runs[id] for id in sorted(runs)]
+    raise StepError("GitHub's list of this commit's runs is not up to date. Re-run this job.")
+
+
+def _run(details: dict[str, Any]) -> Run:
+    named = _RUN_NAME.match(details["display_title"])
+    pull, base = (int(named[1]), named[2]) if named else (0, "")
+    conclusion = details["conclusion"] if details["status"] == "completed" else ""
+    return Run(details["id"], details["run_attempt"], conclusion, details["html_url"], pull, base)
 
 
 def standing(results: Iterable[Result]) -> dict[str, Result]:

@@ -1,21 +1,23 @@
 """GitHub counts only the gate of a commit's newest run. A run that ends after that one has it plan and judge again."""
 
+from collections.abc import Sequence
+
 from .. import web
 from ..job import StepError, setting, tell
 from .pulls import Pull
 from .runs import Run, patiently, runs_on
 
 
-def wake(then: Pull, now: Pull, *, is_hopeless: bool) -> None:
-    """Re-run the newest run if it was cancelled, or if its gate is red and nothing has failed.
+def wake(then: Pull, now: Pull, runs: Sequence[Run], *, is_hopeless: bool) -> None:
+    """Re-run the newest of this head's `runs` if it was cancelled, or if its gate is red and nothing has failed.
 
     Runs enter a concurrency group in any order, and only one can wait there, so an older one can cancel the newest.
     If that happened to this pull request's own newest run, it goes first, and its gate sees to the rest.
     """
     # A late run of an earlier head can have cancelled any run of this one.
     is_late, this = now.head != then.head, Run.this().id
-    newer = [run for run in runs_on(now.head) if is_late or run.id > this] if now.is_open else []
-    if not newer:
+    newer = runs_on(now.head, with_this_run=False) if is_late else [run for run in runs if run.id > this]
+    if not (newer and now.is_open):
         return
     own = [run for run in newer if run.pull == now.number]
     newest = own[-1] if own and own[-1].conclusion == "cancelled" else newer[-1]
@@ -44,4 +46,4 @@ def wake(then: Pull, now: Pull, *, is_hopeless: bool) -> None:
 def main() -> None:
     """A re-run of only an optional leg can cancel the newest run too, and it has no gate."""
     if then := Pull.of_this_run():
-        wake(then, Pull.now(then.number), is_hopeless=True)
+        wake(then, Pull.now(then.number), runs_on(then.head), is_hopeless=True)
