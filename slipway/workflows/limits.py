@@ -47,20 +47,23 @@ def problems(renderer: Renderer, files: Mapping[str, str]) -> Iterator[Problem]:
             yield Problem((*repo, "jobs", name, "uses"), f"Slipway writes {job.uses} itself. Give yours another name")
     for pipeline in renderer.planned:
         yield from (Problem((*repo, "tests"), message) for message in _of_the_largest_run(renderer, pipeline))
-    for workflow in renderer.pipelines:
-        if (count := _jobs_loaded(workflow, renderer.callees)) > of_a_run.MOST_JOBS:
-            fix = "Shorten the chains of `after`, of legs or of images"
-            message = f"GitHub would load {count:,} jobs for {workflow.name}, and allows {of_a_run.MOST_JOBS:,}"
-            yield Problem(repo, f"{message}. {fix}")
     for workflow in (*renderer.callees.values(), *renderer.pipelines):
-        path = workflow_path(workflow.name)
-        if len(files[path].encode()) > _FILE_BYTES:
-            fix = "Shorten the chains of `after`, or name fewer secrets"
-            yield Problem(repo, f"{path} would pass GitHub's limit of 500 KB for a workflow. {fix}")
-        for id, tree in workflow.jobs.items():
-            if limit := next(filter(None, map(_passed_limit, _texts(tree))), None):
-                fix = "Move long commands into scripts in the repo, and shorten long lists"
-                yield Problem(repo, f"a value in the job {id} of {path} would pass {limit}. {fix}")
+        text = files[workflow_path(workflow.name)]
+        yield from (Problem(repo, message) for message in _of_a_workflow(workflow, text, renderer.callees))
+
+
+def _of_a_workflow(workflow: Workflow, text: str, callees: Mapping[str, Workflow]) -> Iterator[str]:
+    path = workflow_path(workflow.name)
+    if workflow.name not in callees and (count := _jobs_loaded(workflow, callees)) > of_a_run.MOST_JOBS:
+        fix = "Shorten the chains of `after`, of legs or of images"
+        yield f"GitHub would load {count:,} jobs for {path}, and allows {of_a_run.MOST_JOBS:,}. {fix}"
+    if len(text.encode()) > _FILE_BYTES:
+        fix = "Shorten the chains of `after`, move `setup` into a script, or name fewer secrets"
+        yield f"{path} would pass GitHub's limit of 500 KB for a workflow. {fix}"
+    for id, tree in workflow.jobs.items():
+        if limit := next(filter(None, map(_passed_limit, _texts(tree))), None):
+            fix = "Move long commands into scripts in the repo, and shorten long lists"
+            yield f"a value in the job {id} of {path} would pass {limit}. {fix}"
 
 
 def _jobs_loaded(workflow: Workflow, callees: Mapping[str, Workflow]) -> int:
