@@ -40,8 +40,8 @@ class Job:
 
 
 def worst(results: Iterable[Result]) -> Result:
-    """Return the result of a matrix, or of a called workflow, from those of its jobs."""
-    order: list[Result] = ["failure", "cancelled", "waiting", "not run", "success", "skipped"]
+    """Return the result of a matrix, or of a called workflow, which has not ended until all of its jobs have."""
+    order: list[Result] = ["waiting", "not run", "failure", "cancelled", "success", "skipped"]
     return min(results, key=order.index, default="skipped")
 
 

@@ -77,6 +77,20 @@ def test_nothing_runs_after_a_job_that_has_not_ended(held):
     assert results_of(jobs) == {"a": held, "b": held}
 
 
+def test_a_call_has_not_ended_while_one_of_its_jobs_waits_though_another_has_failed():
+    jobs, _ = walk(
+        {"a": "failure", "b": "waiting"},
+        main=f"""
+        on: push
+        jobs:
+          call: {{uses: ./.github/workflows/called.yaml}}
+          gate: {{needs: call, if: always(), {STEPS}}}
+        """,
+        called=f"{{on: workflow_call, jobs: {{a: {{{STEPS}}}, b: {{{STEPS}}}}}}}",
+    )
+    assert results_of(jobs) == {"call / a": "failure", "call / b": "waiting", "gate": "waiting"}
+
+
 def test_a_cancelled_run_goes_on_only_with_jobs_whose_condition_still_holds():
     jobs, tasks = walk(
         cancel_at=r"test \(2",
