@@ -1,5 +1,6 @@
 """The Pulumi program: load, derive, observe, declare."""
 
+import gc
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def declare_platform() -> Platform:
     If anything is wrong with the stack file, its config, the credentials or what is live, the program stops here
     with every problem, and nothing has been written.
     """
+    gc.set_threshold(50_000)  # Resources live until the program ends, so seeking garbage often only costs time.
     project = Path.cwd()
     try:
         source = read_stack(Folder(project), pulumi.get_stack())
