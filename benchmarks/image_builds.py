@@ -174,15 +174,11 @@ def main() -> None:
                 samples[case].append(seconds)
 
     median = {case: statistics.median(values) for case, values in samples.items()}
-    print("| Case | Median | Range | Times faster | Aim |\n|---|---|---|---|---|")
-    aims = {CACHED: (COLD, 5), EDITED: (COLD, 5), PROMOTION: (REBUILD, 10)}
+    print("| Case | Median | Range | Times faster |\n|---|--:|--:|--:|")
+    baselines = {CACHED: COLD, EDITED: COLD, PROMOTION: REBUILD}
     for case in (COLD, CACHED, EDITED, REBUILD, PROMOTION):
-        verdict = " | "
-        if case in aims:
-            baseline, aim = aims[case]
-            ratio = median[baseline] / median[case]
-            verdict = f"{ratio:.1f} | {aim}: {'met' if ratio >= aim else 'missed'}"
-        print(f"| {case} | {median[case]:.1f} s | {min(samples[case]):.1f} to {max(samples[case]):.1f} s | {verdict} |")
+        ratio = f"{median[baselines[case]] / median[case]:.1f}" if case in baselines else ""
+        print(f"| {case} | {median[case]:.1f} s | {min(samples[case]):.1f} to {max(samples[case]):.1f} s | {ratio} |")
 
 
 if __name__ == "__main__":

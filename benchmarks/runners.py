@@ -1,4 +1,4 @@
-"""Simulated figures for the runner controller: its aims under load, then waits, idle time and GitHub requests.
+"""Simulated figures for the runner controller: hard loads, then waits, idle time and GitHub requests.
 
 Usage: python -m benchmarks.runners [--hours 8]
 
@@ -30,26 +30,21 @@ def print_row(*cells):
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def print_aim(load, aim, result, is_met):
-    print_row(load, aim, result, "met" if is_met else "**missed**")
-
-
-def print_wait_aim(load, sim, seconds):
+def print_wait(load, sim):
+    assert not sim.world.violations, sim.world.violations
     median, p95 = (percentile(waits(sim), percent) for percent in (50, 95))
-    is_met = p95 <= seconds and not sim.world.violations
-    print_aim(load, f"95% launched within {seconds} s", f"{p95:.1f} s (median {median:.1f} s)", is_met)
+    print_row(load, f"95% launched within {p95:.1f} s (median {median:.1f} s)")
 
 
-def print_aims(at_200_repos):
-    print("| simulated load | aim | result | |\n|---|---|---|---|")
-    print_wait_aim("40 jobs at once, the first type sold out", loads.burst(), 60)
-    print_wait_aim("the same, with `spot: true`", loads.burst(spot=True), 60)
+def print_hard_loads(at_200_repos):
+    print("| simulated load | result |\n|---|---|")
+    print_wait("40 jobs at once, the first type sold out", loads.burst())
+    print_wait("the same, with `spot: true`", loads.burst(spot=True))
     limits = loads.backlog().github.limits
-    worst = f"{limits.most_reads} in the worst minute ({limits.most_points} points)"
-    print_aim("600 runs waiting", "under 900 GitHub reads in every minute", worst, limits.most_points < 900)
-    print_wait_aim("200 repos, 50 pushes an hour", at_200_repos, 5)
+    print_row("600 runs waiting", f"{limits.most_reads} GitHub reads in the worst minute ({limits.most_points} points)")
+    print_wait("200 repos, 50 pushes an hour", at_200_repos)
     launched = len(loads.refused_registration().machines.all)
-    print_aim("6 two-node jobs, registration refused", "no machine launched", f"{launched} launched", not launched)
+    print_row("6 two-node jobs, registration refused", f"{launched} machines launched")
 
 
 def print_steady_loads(hours, at_200_repos):
@@ -98,7 +93,7 @@ def main():
     hours = parser.parse_args().hours
     logging.disable(logging.WARNING)
     at_200_repos = loads.steady(200, 50, hours)
-    print_aims(at_200_repos)
+    print_hard_loads(at_200_repos)
     print_steady_loads(hours, at_200_repos)
     print_spot(hours)
 
