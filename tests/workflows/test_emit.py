@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from slipway.rehearsal.expressions import evaluate
-from slipway.workflows.emit import Document, Folded, Noted, dump, literal
+from slipway.workflows.emit import Folded, Inline, Noted, dump, literal
 from tests.workflows.specs import awkward_text
 
 texts = awkward_text | st.text(st.characters(codec="utf-8"), max_size=12)
@@ -27,9 +27,9 @@ def test_any_tree_reads_back_as_it_was(tree):
 @seeded
 @given(texts)
 def test_any_text_survives_yaml_and_expressions(text):
-    written = yaml.safe_load(dump({"plain": literal(text), "nested": Document([{"key": text}])}))
+    written = yaml.safe_load(dump({"plain": literal(text), "inline": Inline({"key": literal(text)})}))
     assert evaluate(written["plain"], {}) == text
-    assert yaml.safe_load(evaluate(written["nested"], {})) == [{"key": text}]
+    assert evaluate(written["inline"], {}) == {"key": text}
 
 
 @pytest.mark.parametrize(
