@@ -43,6 +43,6 @@ def test_the_layout_is_what_a_person_would_write():
     steps = [{"uses": Noted("a/b@1", "v1")}, {"run": "one\ntwo\n"}]
     tree = {"on": {"push": None}, "jobs": {"a": {"needs": ["b", "c"], "if": Folded(["!x", "&& y"]), "steps": steps}}}
     assert dump(tree, "Top") == (
-        "# Top\n\non:\n  push:\n\njobs:\n  a:\n    needs: [b, c]\n    if: >-\n      !x\n      && y\n    steps:\n"
-        "      - uses: a/b@1 # v1\n\n      - run: |\n          one\n          two\n"
+        "# Top\non:\n  push:\n\njobs:\n  a:\n    needs: [b, c]\n    if: >-\n      !x\n      && y\n    steps:\n"
+        "      - uses: a/b@1 # v1\n      - run: |\n          one\n          two\n"
     )
