@@ -110,6 +110,7 @@ def run(kind: str, repos: int, runs: int) -> dict[str, Cost]:
 
         for name, count in zip(UPDATES, (repos, repos + 1), strict=True):
             write_stack(box.project, stack_of(kind, count, "pytest -x"))
+            box.seed()
             step(name, *UP, env=CHECKPOINTS)
     return costs
 
