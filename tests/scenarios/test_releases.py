@@ -119,7 +119,7 @@ def with_a_forgotten_package(version):
 def test_a_bad_release_publishes_nothing(rehearsal, tag, change, job, message):
     commit(rehearsal, at_version(tag[1:]) | change, branch := f"release/{tag[1:]}")
     outcome = rehearsal.tag(tag, branch=branch)
-    assert failed(outcome).keys() == {f"release: {job}"}, outcome.report()
+    assert failed(outcome).keys() == {f"release: {job}", "release: All passed"}, outcome.report()
     assert message in failed(outcome)[f"release: {job}"]
     assert outcome.published == []
 
@@ -196,7 +196,7 @@ def test_a_manual_run_sends_the_wheels_to_test_pypi(three_packages):
 def test_a_matrix_publishes_nothing_until_every_wheel_is_built_and_tested(rehearsal):
     kernels = library(rehearsal, "kernels", packages.KERNELS_FILES)
     first = replace(kernels, env={"OUTAGE": "2.9"}).tag("v1.0.0")
-    assert ["wheels-kernels-2.9" in name for name in failed(first)] == [True], first.report()
+    assert failed(first).keys() == {"release: wheels-kernels-2.9", "release: All passed"}, first.report()
     assert first.published == []
 
     second = kernels.rerun(first)
