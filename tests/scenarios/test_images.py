@@ -133,6 +133,6 @@ def test_a_tag_that_the_registry_will_refuse_stops_the_release_before_the_packag
     config = "- {IMAGE_NAME: tiny, TAGS: [AcmeLabs/gizmo:1.0.0]}\n"
     commit(rehearsal, {"pyproject.toml": pyproject, "images.yaml": config}, "capitals")
     outcome = rehearsal.tag("v1.0.0", branch="capitals")
-    (log,) = failed(outcome).values()
+    (log,) = (log for name, log in failed(outcome).items() if name != "release: All passed")
     assert "a repository's name cannot have capitals" in log
     assert outcome.published == []
