@@ -18,6 +18,7 @@ from slipway.spec.stack import Staging
 from slipway.workflows.derived import DerivedRepo
 from slipway.workflows.policies import policies_for
 from slipway.workflows.requirements import RepositoryUrl, RoleArn, Setting, Variable
+from slipway.workflows.stand_ins import stand_ins
 
 from .component import Component
 from .config import StackConfig
@@ -144,7 +145,7 @@ class Library(Component):
                 SecretArgs(name=each.name, value=args.config.get(each.value, self._key), environment=each.environment)
                 for each in required.secrets
             ],
-            variables={**args.observed.former_variables, **{v.name: self._value_of(v) for v in required.variables}},
+            variables={variable.name: self._value_of(variable) for variable in required.variables},
             observed=args.observed.secrets,
         )
 
@@ -188,6 +189,7 @@ class Library(Component):
             remove_last=[gate.path for gate in args.derived.requirements.gates],
             pull_request_branch=pull_request_branch(branch) if branch in observed.pull_request_branches else None,
             hand_over=[library.PATH] if args.spec.grants else [],
+            stand_ins=stand_ins(observed.dropped_files.get(branch, ())),
             replaces=observed.former_files.get(branch, FormerFiles()).texts,
             overwrites=observed.overwritten.get(branch, {}),
         )

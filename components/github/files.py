@@ -43,6 +43,8 @@ class LibraryFilesArgs(ManagedFilesArgs):
 
     hand_over: Collection[str]
     """The paths that stay when they are dropped, as the library's own and without our header."""
+    stand_ins: Mapping[str, str]
+    """The text that each dropped path of `remove_last` holds until it is removed."""
     replaces: Mapping[str, str]
     """The text of each file that 0.1.0 wrote. The first commit removes those not in `files`."""
     overwrites: Mapping[str, str]
@@ -52,6 +54,7 @@ class LibraryFilesArgs(ManagedFilesArgs):
         return super()._inputs() | {
             "joinsOwners": True,
             "handOver": sorted(self.hand_over) or None,
+            "standIns": dict(self.stand_ins) or None,
             "replaces": dict(self.replaces) or None,
             "overwrites": dict(self.overwrites) or None,
         }

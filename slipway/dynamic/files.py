@@ -72,7 +72,9 @@ class Files(_OnABranch):
         return CreateResult(id_, self._write(id_, {"blobs": dict.fromkeys(found)}, props))
 
     def update(self, id_: str, olds: Properties, news: Properties) -> UpdateResult:
-        return UpdateResult(self._write(id_, files_outputs(olds), news))
+        olds = files_outputs(olds)
+        to_hand_over = dict.fromkeys({*news.get("handOver", ())} - {*olds.get("handOver", ())})
+        return UpdateResult(self._write(id_, olds | {"blobs": to_hand_over | olds["blobs"]}, news))
 
     def read(self, id_: str, props: Properties) -> ReadResult:
         props = files_outputs(props)
@@ -125,7 +127,7 @@ class Files(_OnABranch):
                 outs["changedFiles"] = len(changes.paths)
             else:
                 if any(path not in news["files"] for path in olds.get("removeLast", ())):
-                    edit = edit.postponing_removals()
+                    edit = edit.postponing_removals(news.get("standIns", {}))
                 if commit := push(branch, edit, olds.get("commit")) or olds.get("commit"):
                     outs["commit"] = commit
                 if edit.postponed:

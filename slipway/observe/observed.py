@@ -57,8 +57,8 @@ class ObservedRepo:
     branches_without_queue: frozenset[str] = frozenset()
     """Branches whose workflows could not serve a merge queue yet."""
     former_files: Mapping[str, FormerFiles] = field(default_factory=dict)
-    former_variables: Mapping[str, str] = field(default_factory=dict)
-    """The variables that stay for branches which may still have an older release's workflows."""
+    dropped_files: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """The paths that this update takes from each branch."""
     overwritten: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """The text of each hand-written file that a managed one replaces, by its branch and path."""
     branches_without_gate: Mapping[str, frozenset[str]] = field(default_factory=dict)

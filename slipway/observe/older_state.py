@@ -47,11 +47,6 @@ def files_outputs(outputs: Outputs) -> dict[str, Any]:
     return current
 
 
-def image_variables(resources: Iterable[Outputs]) -> dict[str, str]:
-    """Return the variables from which the workflows of 0.1.0 and 0.2.0 read the digests of outside images."""
-    return {each["variableName"]: each["value"] for each in resources if each["variableName"].startswith("IMAGE_")}
-
-
 def is_whole_code_owners(data: bytes) -> bool:
     """Return whether this is a CODEOWNERS that 0.1.0 or 0.2.0 wrote, all of which was Slipway's."""
     return data.startswith(f"{GENERATED} Change the stack file".encode())

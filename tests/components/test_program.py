@@ -31,9 +31,9 @@ def example(tmp_path_factory):
 @pytest.mark.parametrize("version", RELEASES)
 def test_every_resource_of_a_release_keeps_its_urn_its_parent_and_its_retain_flag(example, version):
     declared = {each.urn: (each.request.parent, each.request.retainOnDelete) for each in example.resources}
-    only_while_the_state_holds_them = (":RepositoryFile::", "/variables/IMAGE_")
+    retired = (":RepositoryFile::", "/variables/IMAGE_")
     released = pinned(recorded_state(version))
-    kept = {urn: each for urn, each in released.items() if not any(x in urn for x in only_while_the_state_holds_them)}
+    kept = {urn: each for urn, each in released.items() if not any(x in urn for x in retired)}
     assert {urn: declared.get(urn) for urn in kept} == kept
 
 

@@ -84,10 +84,10 @@ def test_files_are_removed_in_a_run_that_refreshes_first(branch):
 @pytest.mark.parametrize("interrupted", [False, True])
 def test_a_file_that_others_rely_on_goes_in_a_second_commit_with_all_else_that_is_unwanted(branch, interrupted):
     branch.up(FIRST, removeLast=[GATE])
-    kept = {"empty": "changed"}
+    kept, stand_ins = {"empty": "changed"}, {GATE: "only the gate"}
     for _ in range(1 + interrupted):
-        branch.up(kept)
-    assert branch.live() == FIRST | kept | {LEAVING: ANY}
+        branch.up(kept, standIns=stand_ins)
+    assert branch.live() == FIRST | kept | stand_ins | {LEAVING: ANY}
     branch.remove_late(GATE)
     assert (branch.live(), len(branch.messages())) == (kept, 3)
 

@@ -140,6 +140,13 @@ def test_a_file_is_handed_over_while_a_pipeline_goes(branch):
     assert branch.live() == {CONFIG: SCHEMA + TESTS}
 
 
+def test_a_copy_that_was_merged_from_another_branch_is_handed_over_too(branch):
+    branch.up({GATE: "one"})
+    by_hand(branch, {CONFIG: MANAGED[CONFIG]})
+    branch.up({GATE: "two"}, **GRANTED)
+    assert branch.live() == {GATE: "two", CONFIG: SCHEMA + TESTS}
+
+
 def test_a_branch_that_was_cut_just_before_the_file_was_handed_over_gets_it_too(branch):
     by_hand(branch, MANAGED)
     branch.up({GATE: "two"}, **GRANTED)

@@ -45,6 +45,7 @@ BEFORE = {
     "leg": {"tests": {"old": LEG}, "teams": {"ml": "push"}},
     "grow": {**LINTED, **RELEASES},
     "shrink": {**LINTED, **IMAGES},
+    "hosted": {"tests": {"cpu": LEG, "rocm": {**LEG, "runner": ["self-hosted"], "secrets": ["HF_TOKEN"]}}},
     "jenkins": {"outside_checks": {JENKINS: {}}},
     "trunk": {**LINTED, "default_branch": "dev"},
     "secrets": {"tests": {"cpu": {**LEG, "secrets": ["ROTATED", "OLD_NAME", "recased"]}}},
@@ -56,6 +57,7 @@ AFTER = {
     "leg": {"tests": {"new": LEG}, "teams": {"research": "push"}},
     "grow": {**LINTED, **RELEASES, **IMAGES},
     "shrink": LINTED,
+    "hosted": {"tests": {"cpu": LEG}},
     "jenkins": LINTED,
     "trunk": {**LINTED, "default_branch": "next"},
     "secrets": {"tests": {"cpu": {**LEG, "secrets": ["ROTATED", "NEW_NAME", "RECASED"]}}},
@@ -143,6 +145,15 @@ def test_a_removed_pipeline_leaves_nothing_behind(update):
     assert left == files_of(update.box.stack, "shrink", pins_of(update.box))
     assert history.first.variables
     assert (history.last.variables, history.last.environment_secrets) == ({}, {})
+
+
+def test_a_pipeline_can_go_with_a_secret_that_the_workflows_it_shared_then_no_longer_take(update):
+    history = update.repos["hosted"]
+    assert [set(required_checks(repo, "main")) for repo in (history.first, history.last)] == [
+        {"pr-cpu gate", "pr-gpu gate"},
+        {"pr-cpu gate"},
+    ]
+    assert ".github/workflows/pr-gpu.yaml" not in history.files(history.last, "main")
 
 
 def test_the_gates_take_over_from_jenkins(update):

@@ -12,11 +12,12 @@ import yaml
 
 from slipway.rehearsal.actions import STAND_INS
 from slipway.sandbox.toolchain import tool
-from slipway.workflows import files_of
+from slipway.workflows import files_of, requirements_of
+from slipway.workflows.stand_ins import stand_ins
 from slipway.workflows.tools import tools_commit
 from tests.judges import action_errors, workflow_errors
 from tests.workflows.dry_run import OWNERS, with_grants
-from tests.workflows.specs import corpus, own_workflows
+from tests.workflows.specs import FULL, corpus, own_workflows, stack_of
 
 pytestmark = pytest.mark.slow
 
@@ -47,6 +48,17 @@ def test_githubs_parser_accepts_every_workflow(checkouts):
     for root in checkouts:
         files = {path.relative_to(root).as_posix(): path.read_text() for path in root.glob(".github/workflows/*")}
         assert workflow_errors(files) == []
+
+
+def test_the_stand_in_for_a_dropped_pipeline_reports_its_gate_on_the_same_events_and_calls_nothing():
+    stack = stack_of(FULL | {"fork_secrets": True})
+    files, gates = files_of(stack, "lib"), requirements_of(stack, "lib").gates
+    found = stand_ins(files)
+    assert (len(gates), workflow_errors(found)) == (len(found), []) == (4, [])
+    for gate in gates:
+        new, old = (yaml.load(each[gate.path], yaml.BaseLoader) for each in (found, files))
+        assert list(new["on"]) == list(old["on"])
+        assert [(job["name"], "uses" in job) for job in new["jobs"].values()] == [(gate.check, False)]
 
 
 def test_actionlint_and_shellcheck_find_nothing(checkouts):

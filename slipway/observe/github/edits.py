@@ -34,9 +34,11 @@ class Edit:
         lines = (whole.pop(CODE_OWNERS, None) or "") if joins_owners else None
         return cls(whole, lines, dropped & {*hand_over})
 
-    def postponing_removals(self) -> "Edit":
-        written = {path: text for path, text in self.files.items() if text is not None}
-        return replace(self, files=written, postponed=self.files.keys() - written.keys())
+    def postponing_removals(self, stand_ins: Mapping[str, str]) -> "Edit":
+        """`stand_ins` has the text that some of the dropped files hold meanwhile."""
+        dropped = {path for path, text in self.files.items() if text is None}
+        texts = {path: stand_ins.get(path) if path in dropped else text for path, text in self.files.items()}
+        return replace(self, files={path: text for path, text in texts.items() if text is not None}, postponed=dropped)
 
     @property
     def paths(self) -> frozenset[str]:
@@ -53,7 +55,7 @@ class Edit:
         if lines is not None and not _is_all_of_code_owners(head, blob_sha(lines)):
             contents |= code_owners.with_lines(_owner_files(branch, head), lines)
         listed = leaving(branch, head)
-        if (to_list := (listed | {*self.postponed}) - contents.keys()) != listed:
+        if (to_list := (listed - contents.keys()) | {*self.postponed}) != listed:
             contents[LEAVING] = "\n".join([_ABOUT_LEAVING, *sorted(to_list), ""]).encode() if to_list else None
         return head.changes_for(contents)
 

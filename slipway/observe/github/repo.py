@@ -8,7 +8,6 @@ from slipway.workflows.derived import DerivedRepo
 from slipway.workflows.policies import policies_for
 
 from ..observed import ObservedRepo
-from ..older_state import image_variables
 from ..report import Report
 from ..state import RULESETS, Kind, StackState
 from . import branches, takeover
@@ -71,7 +70,6 @@ def observe_repo(
     refuse_conflicts(Policies(api, live.name), policies_for(derived.files), stack.name, report)
     secrets = observe_secrets(live, derived.requirements, state, report.about(name, ("repos", key, "adopt")))
     is_private = spec.visibility != "public" and (spec.visibility is not None or live.settings["private"])
-    may_keep_old_workflows = by_pull_request or any("*" in pattern for pattern in spec.protected)
     observed = ObservedRepo(
         name=live.name,
         needs_import=not state.repository,
@@ -83,7 +81,7 @@ def observe_repo(
         branches_without_queue=blocked | branches.without_merge_group(repo, by_pull_request),
         branches_without_gate=branches.branches_without_gate(repo, blocked | by_pull_request),
         former_files={branch: state.former_files(branch, derived.files) for branch in spec.branches if derived.files},
-        former_variables=image_variables(state.of(Kind.VARIABLE).values()) if may_keep_old_workflows else {},
+        dropped_files={name: frozenset(state.files_on(name)["files"]) - {*derived.files} for name in spec.branches},
         overwritten=overwritten,
         ruleset_imports=_leftover_rulesets(repo),
         former_team_slugs={

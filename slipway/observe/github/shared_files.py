@@ -2,15 +2,17 @@
 
 import re
 
+from slipway.ci.plan.pipelines import PIPELINES
 from slipway.marks import CODE_OWNERS
 from slipway.spec import library
 from slipway.spec.problems import SpecError
 from slipway.workflows import is_managed
+from slipway.workflows.renderer import workflow_path
 
 from . import code_owners
 from .context import RepoContext
 
-_RUNS_LEGS = re.compile(r"\.github/workflows/pr-[cg]pu\.yaml")
+_PIPELINES = frozenset(map(workflow_path, PIPELINES))
 
 
 def check_library_file(repo: RepoContext, *, thorough: bool) -> None:
@@ -24,7 +26,7 @@ def check_library_file(repo: RepoContext, *, thorough: bool) -> None:
         if held["files"] == repo.derived.files and not thorough:
             continue
         data = live.content(branch if branch in live.branches else live.default_branch, library.PATH)
-        is_handed_over = not held.get("handOver") and any(map(_RUNS_LEGS.fullmatch, held["files"]))
+        is_handed_over = not held.get("handOver") and not _PIPELINES.isdisjoint(held["files"])
         if not (problems := _problems(repo, data)):
             if library.PATH in held["files"]:
                 repo.report.warn(f"{library.PATH} stays on {branch}, and is the library's from now on")
