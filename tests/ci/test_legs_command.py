@@ -120,7 +120,18 @@ def test_a_changed_image_is_built_and_its_legs_are_paid_for(checkout, legs):
     checkout.commit({"docker/Dockerfile": "FROM scratch", "src/new.py": ""})
     printed = legs()
     assert due(printed) == ["unit", "gpu", "base-cpu", "base-cuda", "app", "extra", "gpu"]
-    assert printed.endswith("At most 1 node-hours on pools.\n")
+    assert printed.endswith("At most 1 node-hour on pools.\n")
+
+
+def test_a_leg_that_only_pr_docker_runs_is_due_just_where_it_is_added_or_edited(checkout, legs):
+    with_smoke = FILE + "  smoke: {image: app, run: lib --help, when: pr-docker}\n"
+    checkout.commit({PATH: with_smoke})
+    assert "smoke" in due(legs())
+    checkout.git("branch", "--force", "main")
+    checkout.write({PATH: with_smoke.replace("unit:", "fast:")})
+    assert due(legs()) == ["fast"]
+    checkout.write({PATH: with_smoke.replace("--help", "--version")})
+    assert "smoke" in due(legs())
 
 
 def test_only_what_changed_since_the_base_counts_and_a_base_with_no_queue_has_the_queues_legs(checkout, legs):

@@ -35,8 +35,8 @@ def _lines(base: str | None, labels: set[str], is_draft: bool) -> Iterator[str]:
     settings, data = Settings.load(), library_file.in_checkout()
     repo, base = read_library(data, settings.terms), base or _default_base(settings)
     changed, branch = _changed_since(base), base.removeprefix("origin/")
-    has_a_queue = repo.merge_queue and branch in repo.branches
-    occasion = Occasion("pull_request", changed, False, not has_a_queue and matches(settings.protected, [branch]))
+    lacks_a_queue = matches(settings.protected, [branch]) and not (repo.merge_queue and branch in repo.branches)
+    occasion = Occasion("pull_request", changed, stands_for_the_queue=lacks_a_queue, base=base)
     yield f"{PATH} is valid. {_count(len(changed), 'file')} changed since {base}."
     hours, listed = 0.0, set[str]()
     for name in (name for name in _PIPELINES if exists(name, repo)):
@@ -52,7 +52,7 @@ def _lines(base: str | None, labels: set[str], is_draft: bool) -> Iterator[str]:
         listed |= {task.name for task in tasks}
     if others := [f"{name} ({', '.join(leg.when)})" for name, leg in repo.tests.items() if name not in listed]:
         yield f"\nNever on a pull request: {', '.join(others)}."
-    yield f"\nAt most {hours:.3g} node-hours on pools." if hours else "\nNo pool is used."
+    yield f"\nAt most {_node_time(hours)} on pools." if hours else "\nNo pool is used."
 
 
 def _table(pipeline: str, rows: list[tuple[Task, str, str]], repo: Repo) -> Iterator[str]:
@@ -60,7 +60,7 @@ def _table(pipeline: str, rows: list[tuple[Task, str, str]], repo: Repo) -> Iter
         yield f"\n{pipeline}"
     for task, verdict, reason in rows:
         leg = repo.tests[task.name] if task.kind == "leg" and verdict == "due" else None
-        cost = f"; at most {_node_hours(leg):.3g} node-hours on {leg.pool}" if leg and leg.pool else ""
+        cost = f"; at most {_node_time(_node_hours(leg))} on {leg.pool}" if leg and leg.pool else ""
         yield f"  {task.name:{max(len(row[0].name) for row in rows)}}  {verdict:7}  {reason}{cost}"
 
 
@@ -70,12 +70,16 @@ def _why_due(pipeline: str, task: Task, repo: Repo, changed: list[str]) -> str:
     leg = repo.tests[task.name] if task.kind == "leg" else None
     reasons = [f'it has the label "{task.label}"'] if task.label else []
     if pipeline == "pr-docker":
-        reasons.append("the images changed")
+        reasons.append("the images or their legs changed")
     elif leg and leg.paths:
         reasons.append(f"{next(path for path in changed if matches(leg.paths, [path]))} changed")
     elif leg and "pr" not in leg.when:
         reasons.append("the base has no merge queue")
     return " and ".join(reasons or ["on every pull request"]) + ("" if task.required else ", not required")
+
+
+def _node_time(hours: float) -> str:
+    return f"{hours:.3g} node-hour{'' if hours == 1 else 's'}"
 
 
 def _node_hours(leg: Leg) -> float:

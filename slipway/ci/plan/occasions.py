@@ -33,9 +33,11 @@ def read(pipeline: str, repo: Repo, settings: Settings) -> Occasion:
             stands_for_the_queue=_stands_for_the_queue(pull["base"]["ref"], repo, settings),
             has_secrets=has_secrets(),
             can_stage=has_secrets() and is_ours,
+            base=f"origin/{pull['base']['ref']}",
         )
     if group := details.get("merge_group"):
-        return Occasion(event, changes.differing(f"{group['base_sha']}...HEAD"), can_stage=is_ours)
+        base = group["base_sha"]
+        return Occasion(event, changes.differing(f"{base}...HEAD"), can_stage=is_ours, base=base)
     if pipeline == "push":
         return Occasion(event, changes.differing(f"{details['before']}..HEAD"))
     if pipeline == "daily" and event == "workflow_dispatch":

@@ -34,6 +34,8 @@ class Occasion:
     """Empty for a manual run."""
     chosen: frozenset[str] = frozenset()
     """The daily legs that a manual run names, in lower case."""
+    base: str = ""
+    """What git calls the commit that a pull request or a merge group would be merged into."""
 
 
 @dataclass(frozen=True)

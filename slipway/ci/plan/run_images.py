@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from slipway.spec.library import locate
+from slipway.spec.library import PATH, locate, read_library
+from slipway.spec.problems import SpecError
 
 from .. import changes
 from ..images import config as image_config
@@ -43,6 +44,16 @@ class RunImages:
         if pipeline.occasion.event in ("pull_request", "merge_group"):
             changed, more = pipeline.occasion.changed, [DOCKER_WORKFLOWS] if name == "pr-docker" else []
             self._are_changed = changed is None or image_config.changed_by(changed, images, self._config, *more)
+            self._are_changed |= name == "pr-docker" and PATH in (changed or ()) and self._has_an_untried_leg()
+
+    def _has_an_untried_leg(self) -> bool:
+        """Return whether the change adds or edits a leg that no other pipeline would run before the merge."""
+        data = changes.file_at(self._pipeline.occasion.base, PATH)
+        try:
+            before = read_library(data, self._pipeline.settings.terms).tests
+        except SpecError:
+            before = {}
+        return any("pr" not in leg.when and leg != before.get(name) for name, leg in self._legs.items())
 
     @property
     def _users(self) -> list[str]:
