@@ -59,6 +59,8 @@ class Docker:
         self.calls.append(argv := list(argv))
         if "--pull=never" in argv or argv[1:3] == ["image", "inspect"]:
             return subprocess.CompletedProcess(argv, 0, "", "")
+        if argv[1:] == ["context", "show"]:
+            return subprocess.CompletedProcess(argv, 0, "desktop-linux\n", "")
         if argv[1] == "run":
             names = [word.removeprefix("--env=") for word in argv if word.startswith("--env=")]
             env = {name: options["env"][name] for name in ("PATH", *names)} | {"HOME": str(Path.cwd().parent)}

@@ -39,7 +39,9 @@ def test_a_leg_that_is_given_an_image_and_a_python_runs_in_the_image(leg):
 
 def test_it_builds_an_image_that_is_not_published_yet_and_pushes_nothing(leg, docker):
     assert "Running unit in slipway-local/" in leg().log
-    assert ["--push" in argv for argv in docker.builds] == [False]
+    assert [("--push" in argv, argv[argv.index("--builder") + 1]) for argv in docker.builds] == [
+        (False, "desktop-linux")
+    ]
 
 
 def test_it_builds_an_image_that_the_pull_request_changes(leg, docker, checkout, tmp_path):

@@ -55,6 +55,7 @@ def test_a_python_leg_runs_on_a_copy_of_the_work_in_progress_with_a_pip_of_its_o
     command = """
     test "$(cat tracked) $(git describe --tags origin/dev) $CI $SEED" = "new v1 true 1"
     test -e added -a ! -e ignored -a ! -e deleted; echo "$SLIPWAY_BRANCH $SLIPWAY_COMMIT"; command -v pip
+    if git push origin HEAD:refs/heads/stray; then exit 1; fi
     git tag --delete v1; rm tracked; mkdir out; echo kept > out/a
     """
     leg = {"python": PYTHON, "run": command, "env": {"SEED": "1"}, "artifacts": "out/"}

@@ -43,8 +43,9 @@ def build_here(image: Image, images: Config, section: ImageSettings, waiting: tu
         for key, base in config.bases(image, images).items()
     }
     tag = f"slipway-local/image:{image.name}-{uuid.uuid4().hex[:12]}"
-    # Only the engine's own builder can start from an image that is in no registry.
-    _build(image, section, bases, "--builder", "default", "--load", "--tag", tag)
+    # Only the engine's own builder can start from an image that is in no registry. It has its context's name.
+    builder = job.read("docker", "context", "show").strip()
+    _build(image, section, bases, "--builder", builder, "--load", "--tag", tag)
     return tag
 
 

@@ -20,6 +20,7 @@ def copy(checkout: Path, target: Path) -> tuple[str, str]:
     # With hard links, a change to the mode of the copy's files would change the original's.
     _git(checkout, "clone", "--quiet", "--no-hardlinks", "--no-checkout", ".", str(target))
     _git(target, "fetch", "--quiet", "--update-shallow", "origin", "+refs/remotes/*:refs/remotes/*")
+    _git(target, "config", "remote.origin.pushurl", os.devnull)  # A job's checkout cannot push either.
     _git(target, "read-tree", "HEAD")
     _copy_files(checkout, target)
     shutil.copyfile(checkout / PATH, target / PATH)  # Many a .gitignore has *.lock.
