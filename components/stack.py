@@ -80,13 +80,14 @@ def declare(derived: Derived, observed: Observed, config: StackConfig) -> Platfo
 
 def _tools_args(stack: Stack, observed: Observed) -> ToolsRepoArgs:
     """The tools repo never narrows: a repo that is about to turn private, or has left the stack, may still use it."""
-    libraries = (*stack.repos.values(), *observed.repos.values())
+    wanted, live = stack.repos.values(), observed.repos.values()
+    visibilities = [*(repo.visibility for repo in wanted), *(repo.visibility for repo in live)]
     return ToolsRepoArgs(
         deployment=stack.name,
         owner=observed.organization.login,
         name=stack.tools_repo,
         deploy_app=stack.github.deploy_app,
-        visibilities=[observed.tools_visibility, *(each.visibility for each in libraries)],
+        visibilities=[observed.tools_visibility, *visibilities],
         teams=observed.organization.team_ids,
     )
 

@@ -36,7 +36,7 @@ def _trusted_token(step: Step, index: str) -> str:
 
 def _upload(step: Step, index: str, file: Path, login: tuple[str, str]) -> str:
     releases = (repo.release for repo in step.job.repo.stack.repos.values() if repo.release)
-    limits = {
+    limits: dict[str, int] = {
         canonicalize_name(name): each.max_file_mb for release in releases for name, each in release.packages.items()
     }
     reply = step.job.repo.http.post(

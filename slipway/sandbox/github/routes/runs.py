@@ -163,7 +163,7 @@ def rerun(number: int, everything: bool, named: str = "") -> tuple[Json, int]:
 @blueprint.post(f"{R}/actions/jobs/<int:number>/rerun")
 def rerun_job(number: int) -> tuple[Json, int]:
     job = lookup({job["id"]: job for job in jobs_of(current_repo("actions", "write"))}, number)
-    return rerun(job["run_id"], False, job["name"])  # type: ignore[return-value]
+    return rerun(job["run_id"], False, job["name"])
 
 
 @blueprint.get(f"/_control{R}/reruns")
