@@ -134,6 +134,18 @@ def test_a_leg_that_only_pr_docker_runs_is_due_just_where_it_is_added_or_edited(
     assert "smoke" in due(legs())
 
 
+def test_a_refusal_says_when_the_base_has_newer_grants_and_merging_it_helps(checkout, legs):
+    checkout.commit({PATH: FILE + "  hub: {python: '3.12', run: pytest, secrets: [HF_TOKEN]}\n"})
+    assert "Merge" not in legs(status=1)
+    checkout.git("switch", "main")
+    granted = REPO | {"grants": REPO["grants"] | {"secrets": ["HF_TOKEN"]}}
+    checkout.commit({LOCK: files_of(stack_of(granted), "lib")[LOCK]})
+    checkout.git("switch", "topic")
+    assert legs(status=1).endswith(f"main has a newer {LOCK}, which may allow more. Merge it first.\n")
+    checkout.git("merge", "--no-edit", "main")
+    assert "hub" in due(legs())
+
+
 def test_only_what_changed_since_the_base_counts_and_a_base_with_no_queue_has_the_queues_legs(checkout, legs):
     checkout.git("update-ref", "refs/remotes/origin/release/1", checkout.commit({"src/new.py": ""}))
     checkout.commit({"README.md": ""})

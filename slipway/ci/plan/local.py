@@ -10,8 +10,10 @@ from slipway.errors import UserError
 from slipway.spec import Leg, Repo
 from slipway.spec.filters import matches
 from slipway.spec.library import PATH, read_library
+from slipway.spec.problems import SpecError
 
 from ..job import StepError
+from ..settings import PATH as LOCK
 from ..settings import Settings
 from ..tasks import Task
 from . import library_file
@@ -33,7 +35,13 @@ def describe(checkout: Path, base: str | None, labels: Collection[str], *, is_dr
 
 def _lines(base: str | None, labels: set[str], is_draft: bool) -> Iterator[str]:
     settings, data = Settings.load(), library_file.in_checkout()
-    repo, base = read_library(data, settings.terms), base or _default_base(settings)
+    base = base or _default_base(settings)
+    try:
+        repo = read_library(data, settings.terms)
+    except SpecError as error:
+        if _git("diff", "--name-only", "--end-of-options", f"HEAD...{base}", "--", LOCK):
+            raise UserError(f"{error}\n{base} has a newer {LOCK}, which may allow more. Merge it first.") from None
+        raise
     changed, branch = _changed_since(base), base.removeprefix("origin/")
     lacks_a_queue = matches(settings.protected, [branch]) and not (repo.merge_queue and branch in repo.branches)
     occasion = Occasion("pull_request", changed, stands_for_the_queue=lacks_a_queue, base=base)
