@@ -10,6 +10,7 @@ import pytest
 import yaml
 
 from slipway.sandbox import example
+from slipway.spec import library
 from tests.rehearsal.fixtures import deployed, needs_engine
 
 pytestmark = pytest.mark.slow
@@ -25,7 +26,14 @@ under_grants = pytest.mark.parametrize("rehearsal", ["grants"], indirect=True)
 @pytest.fixture(scope="module", params=["grants", pytest.param("tests", marks=pytest.mark.exhaustive)])
 def rehearsal(module_sandbox, request):
     """Each event is rehearsed with the legs in the library, and with the same legs in the stack."""
-    return deployed(module_sandbox, {"extends": "example.yaml"}, grants=request.param == "grants")
+    # The example runs nothing on a push, so one leg is made to.
+    if request.param == "tests":
+        repos = {"trainer": {"tests": {"smoke": {"when": ["pr", "push"]}}}}
+        return deployed(module_sandbox, {"extends": "example.yaml", "repos": repos})
+    rehearsal = deployed(module_sandbox, {"extends": "example.yaml"}, grants=True)
+    legs = (example.FOLDER / library.PATH).read_text().replace("when: [pr]", "when: [pr, push]")
+    rehearsal.box.github.commit(rehearsal.repo, "main", {library.PATH: legs})
+    return rehearsal
 
 
 def edited(path):
@@ -72,10 +80,12 @@ def test_a_forks_pull_request_passes_once_approved_and_sees_no_secret(rehearsal)
     assert (outcome.published, [name for name, job in outcome.jobs.items() if job.secrets]) == ([], [])
 
 
-def test_a_push_passes_and_starts_nothing_that_the_example_does_not_ask_for(rehearsal):
+@needs_engine
+def test_a_push_runs_the_leg_that_asks_for_it(rehearsal):
     outcome = rehearsal.push("main", edited("README.md"))
     assert outcome.ok, outcome.report()
-    assert (list(outcome.unskipped), outcome.published) == (["push: Plan", "push: Report"], [])
+    assert "Ran 1 test" in one(outcome, "smoke").log
+    assert outcome.published == []
 
 
 @needs_engine
