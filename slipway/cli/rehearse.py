@@ -45,9 +45,7 @@ def rehearse(
     online: Annotated[
         bool, typer.Option("--online", help="Take images and packages that the sandbox lacks from the internet.")
     ] = False,
-    verbose: Annotated[
-        bool, typer.Option("--verbose", "-v", help="Print every log, and list skipped jobs.")
-    ] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Print every log, and list skipped jobs.")] = False,
 ) -> None:
     """Run the sandbox's workflows on this machine.
 
