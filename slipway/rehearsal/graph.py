@@ -117,7 +117,9 @@ class Walk:
         name = scope.prefix + text(job.get("name", key))  # A job that does not start shows its expressions as written.
         results = {ancestor.result for ancestor in ancestors}
         if held := results & {"waiting", "not run"}:
-            return self._record(name, Job(worst(held), "a job that it needs has not run"))
+            # GitHub lists no such job yet, so it goes by the part of its name that is known.
+            known = name.partition("${{")[0].rstrip()
+            return self._record(known or name, Job(worst(held), "a job that it needs has not run"))
         contexts = {**self._shared, "inputs": dict(scope.inputs), "needs": _as_context(needs)}
         status = {
             "success": lambda: results <= {"success"} and not self.run.cancelled,

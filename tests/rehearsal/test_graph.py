@@ -77,6 +77,12 @@ def test_nothing_runs_after_a_job_that_has_not_ended(held):
     assert results_of(jobs) == {"a": held, "b": held}
 
 
+def test_a_job_that_is_held_goes_by_the_known_part_of_its_name():
+    gate = "{name: 'gate${{ needs.a.outputs.more }}', needs: a, " + STEPS + "}"
+    jobs, _ = walk({"a": "waiting"}, main=f"{{on: push, jobs: {{a: {{{STEPS}}}, b: {gate}}}}}")
+    assert results_of(jobs) == {"a": "waiting", "gate": "waiting"}
+
+
 def test_a_call_has_not_ended_while_one_of_its_jobs_waits_though_another_has_failed():
     jobs, _ = walk(
         {"a": "failure", "b": "waiting"},
