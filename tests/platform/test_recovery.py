@@ -46,7 +46,7 @@ def test_server_errors_and_rate_limits_are_waited_out_or_recovered_from(box):
     box.github.inject("error_after", "PATCH", "/git/refs/")
     box.github.inject("secondary_rate_limit", "PUT", "/secrets/")
     # The provider repeats this, and GitHub then refuses the repeat, which fails the update.
-    box.github.inject("error_after", "POST", "/actions/variables")
+    box.github.inject("error_after", "POST", "/rulesets")
     failures = 0
     while box.up(check=False).returncode and failures < 3:
         failures += 1

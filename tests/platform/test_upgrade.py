@@ -59,7 +59,11 @@ def test_nothing_is_lost_moved_or_replaced(upgrade):
 
     changed = [urn for urn, each in upgrade.before.items() if identity(each) != identity(upgrade.after.get(urn))]
     # Each version of the nodes' program is an object of its own, and the one before stays in the bucket.
-    assert [urn for urn in changed if not urn.endswith("::runners.node-program")] == []
+    changed = [urn for urn in changed if not urn.endswith("::runners.node-program")]
+    # This pin has moved to slipway.lock.
+    assert [upgrade.before[urn]["outputs"].get("value", urn).partition("@")[0] for urn in changed] == [
+        "python:3.12-slim"
+    ]
 
 
 @pytest.mark.parametrize("branch", ["dev", "main"])
