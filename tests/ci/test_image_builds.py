@@ -186,7 +186,8 @@ def test_a_secret_reaches_only_the_build_that_names_it_as_a_passing_file(checkou
 
     def reading(argv, **more):
         files = [Path(each.partition(",src=")[2]) for each in options(argv, "--secret")]
-        mounted.append({file: file.read_text() for file in files})
+        if "build" in argv:
+            mounted.append({file: file.read_text() for file in files})
         return docker(argv, **more)
 
     env = with_secrets(checkout, KEY='line one\nline "two"\n', UNUSED="another")
