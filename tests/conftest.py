@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,8 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["MOTO_EC2_LOAD_DEFAULT_AMIS"] = "false"
 # A worker holds the provider SDKs and moto, and collecting among so many objects is slow.
 gc.set_threshold(50_000)
+# A shell's background job ignores SIGINT, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # The folder that all workers of one run share, and the process that owns it.
 SHARED = pytest.StashKey[tuple[str, int]]()
