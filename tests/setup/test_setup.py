@@ -23,7 +23,7 @@ previews: {repo: infra, state: s3}
 runners: {monthly_budget_usd: 500, pools: {gpu: {instance_types: [g6.xlarge], max_nodes: 1, zone: us-west-2a}}}
 repos:
   infra: {visibility: public, teams: {infra: admin}}
-  trainer: {images: {matrix: images.yaml}, tests: {gpu: {image: cuda, pool: gpu, run: pytest}}}
+  trainer: {images: {matrix: images.yaml}, grants: {pools: {gpu: {}}}}
 """
 
 
