@@ -106,8 +106,10 @@ class _Handler(BaseHTTPRequestHandler):
 def web_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def healthy_machine(root, metadata="http://127.0.0.1:1", port=0):
