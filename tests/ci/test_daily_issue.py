@@ -1,19 +1,16 @@
 """The issue that stays open while the daily run fails, against GitHub's stand-in."""
 
 import re
-from itertools import count
 from unittest import mock
 
 import pytest
 
 from slipway.ci.plan import gate
 from slipway.sandbox.github import DEPLOY, serve
-from tests.ci.steps import step
+from tests.ci.live_repo import LiveRepo
 from tests.ci.test_report import write_record
 
 pytestmark = pytest.mark.slow
-
-NUMBERS = count()
 
 
 @pytest.fixture(scope="module")
@@ -24,27 +21,10 @@ def hub(tmp_path_factory):
         yield hub
 
 
-class Repo:
-    def __init__(self, hub):
-        self.hub, self.name = hub, f"acme/lib{next(NUMBERS)}"
-        self.api = hub.api(hub.user_token("olive", owner_of="acme"))
-        self.api.post("/orgs/acme/repos", json={"name": self.name[5:], "auto_init": True}).raise_for_status()
-
-    def get(self, path):
-        return self.api.get(f"/repos/{self.name}{path}").raise_for_status().json()
-
+class Repo(LiveRepo):
     def run(self, problems, **env):
         with mock.patch.object(gate, "problems", return_value=problems):
-            return step(
-                "daily-issue",
-                GITHUB_API_URL=f"{self.hub.url}/api/v3",
-                GITHUB_SERVER_URL=self.hub.url,
-                GITHUB_REPOSITORY=self.name,
-                GITHUB_TOKEN=self.hub.workflow_token(self.name, {"issues": "write"}),
-                GITHUB_SHA="abc",
-                GITHUB_REF_NAME="dev",
-                **env,
-            )
+            return self.step("daily-issue", {"issues": "write"}, GITHUB_REF_NAME="dev", **env)
 
 
 @pytest.fixture

@@ -1,18 +1,15 @@
 """The check for an admin and the GitHub release, against the stand-in."""
 
 import time
-from itertools import count
 from pathlib import Path
 
 import pytest
 
 from slipway.sandbox.github import DEPLOY, serve
-from tests.ci.steps import step
+from tests.ci.live_repo import LiveRepo
 from tests.ci.wheels import describe
 
 pytestmark = pytest.mark.slow
-
-NUMBERS = count()
 
 
 @pytest.fixture(scope="module")
@@ -23,45 +20,23 @@ def hub(tmp_path_factory):
         yield hub
 
 
-class Repo:
-    def __init__(self, hub):
-        self.hub, self.name = hub, f"acme/lib{next(NUMBERS)}"
-        self.api = hub.api(hub.user_token("olive", owner_of="acme"))
-        self.api.post("/orgs/acme/repos", json={"name": self.name[5:], "auto_init": True}).raise_for_status()
-        for team, permission in (("infra", "admin"), ("ml", "maintain")):
-            self.api.put(
-                f"/orgs/acme/teams/{team}/repos/{self.name}", json={"permission": permission}
-            ).raise_for_status()
-
-    def get(self, path):
-        return self.api.get(f"/repos/{self.name}{path}").raise_for_status().json()
-
-    def run(self, name, permissions, **env):
-        return step(
-            name,
-            GITHUB_API_URL=f"{self.hub.url}/api/v3",
-            GITHUB_SERVER_URL=self.hub.url,
-            GITHUB_REPOSITORY=self.name,
-            GITHUB_TOKEN=self.hub.workflow_token(self.name, permissions),
-            GITHUB_SHA="abc",
-            **env,
-        )
-
-
 @pytest.fixture
 def repo(hub):
-    return Repo(hub)
+    repo = LiveRepo(hub)
+    for team, permission in (("infra", "admin"), ("ml", "maintain")):
+        repo.api.put(f"/orgs/acme/teams/{team}/repos/{repo.name}", json={"permission": permission}).raise_for_status()
+    return repo
 
 
 @pytest.mark.parametrize(("actor", "ok"), [("alice", True), ("bob", False), ("eve", False)])
 def test_only_an_admin_passes_the_actor_check(repo, actor, ok):
-    assert repo.run("require-admin", {"contents": "read"}, GITHUB_TRIGGERING_ACTOR=actor).ok == ok
+    assert repo.step("require-admin", {"contents": "read"}, GITHUB_TRIGGERING_ACTOR=actor).ok == ok
 
 
 def test_a_passing_error_from_github_is_tried_again(repo, monkeypatch):
     monkeypatch.setattr(time, "sleep", lambda _: None)
     repo.hub.inject("error", path="/permission", times=2)
-    assert repo.run("require-admin", {"contents": "read"}, GITHUB_TRIGGERING_ACTOR="alice").ok
+    assert repo.step("require-admin", {"contents": "read"}, GITHUB_TRIGGERING_ACTOR="alice").ok
 
 
 def release(repo, tag, text, names=("a",)):
@@ -71,12 +46,12 @@ def release(repo, tag, text, names=("a",)):
         file.write_text(text)
     describe(files[0].parent, *files)
     env = {"settings": {"packages": {"": {"to": "github"}}}, "GITHUB_REF_NAME": tag, "RUNNER_TEMP": ".."}
-    return repo.run("github-release", {"contents": "write"}, **env)
+    return repo.step("github-release", {"contents": "write"}, **env)
 
 
 def test_a_release_of_images_alone_has_no_files(repo, checkout):
     checkout.tag("v1.0.0")
-    assert repo.run("github-release", {"contents": "write"}, settings={}, GITHUB_REF_NAME="v1.0.0").ok
+    assert repo.step("github-release", {"contents": "write"}, settings={}, GITHUB_REF_NAME="v1.0.0").ok
     assert repo.get("/releases/latest")["assets"] == []
 
 
