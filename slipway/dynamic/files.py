@@ -67,14 +67,11 @@ class Files(_OnABranch):
         return self._diff(id_, files_outputs(olds), news | {"blobs": _shas(news["files"])}, (*_SETTINGS, "blobs"))
 
     def create(self, props: Properties) -> CreateResult:
-        # The branch may have been cut from one whose files were not handed over yet.
-        id_, found = self._id(props), [*props.get("replaces", ()), *props.get("handOver", ())]
-        return CreateResult(id_, self._write(id_, {"blobs": dict.fromkeys(found)}, props))
+        id_ = self._id(props)
+        return CreateResult(id_, self._write(id_, {"blobs": dict.fromkeys(props.get("replaces", ()))}, props))
 
     def update(self, id_: str, olds: Properties, news: Properties) -> UpdateResult:
-        olds = files_outputs(olds)
-        to_hand_over = dict.fromkeys({*news.get("handOver", ())} - {*olds.get("handOver", ())})
-        return UpdateResult(self._write(id_, olds | {"blobs": to_hand_over | olds["blobs"]}, news))
+        return UpdateResult(self._write(id_, files_outputs(olds), news))
 
     def read(self, id_: str, props: Properties) -> ReadResult:
         props = files_outputs(props)
@@ -112,6 +109,9 @@ class Files(_OnABranch):
                     Proposal(branch, source).withdraw()
 
     def _write(self, id_: str, olds: Properties, news: Properties) -> Properties:
+        # A file to hand over may have come from another branch, by a cut or a merge, and not from this resource.
+        to_hand_over = dict.fromkeys({*news.get("handOver", ())} - {*olds.get("handOver", ())})
+        olds = olds | {"blobs": to_hand_over | olds["blobs"]}
         source, former_source = news.get("pullRequestBranch"), olds.get("pullRequestBranch")
         outs = _settings(news) | {"repositoryId": _repo_id(id_), "blobs": _shas(news["files"])}
         with self.github(news["owner"]) as api:
