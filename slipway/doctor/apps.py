@@ -6,8 +6,8 @@ from slipway.errors import UserError
 from slipway.observe.github import access
 from slipway.observe.github.api import APP_VARIABLES, GRANT, GitHubApi, GitHubApp, GitHubError
 from slipway.spec import Stack
-from slipway.workflows import derive
 from slipway.workflows.config_keys import APP_SETTINGS
+from slipway.workflows.derived import needs_tools
 
 from .finding import Result, failure, ok, warning
 from .permissions import DEPLOY, OPTIONAL, READ_ONLY, RUNNER, label, missing
@@ -41,7 +41,7 @@ def check_other_apps(stack: Stack, api: GitHubApi, config: Mapping[str, str]) ->
     if stack.pools:
         yield from _check_app(stack, api, config, "runner", RUNNER, map(stack.repo_name, pooled))
     if stack.previews:
-        tools = [stack.tools_repo] if derive(stack).needs_tools else []
+        tools = [stack.tools_repo] if needs_tools(stack) else []
         names = dict.fromkeys([stack.previews.repo, *map(stack.repo_name, stack.repos), *tools])
         yield from _check_app(stack, api, config, "preview", READ_ONLY, names)
 

@@ -11,7 +11,7 @@ from slipway.spec import Stack
 from slipway.spec.folder import Folder
 from slipway.spec.load import Source, read_stack
 from slipway.spec.problems import Problem, SpecError
-from slipway.workflows import derive
+from slipway.workflows.derived import needs_tools
 
 from .apps import check_deploy_app, check_other_apps
 from .aws import check_aws
@@ -62,7 +62,7 @@ def _github_checks(project: Path, stack: Stack, api: GitHubApi, state: State) ->
     if state.resources is None:
         yield [warning("the repos were not checked, since the stack's state could not be read", "See under Pulumi")]
     else:
-        if derive(stack).needs_tools:
+        if needs_tools(stack):
             yield check_tools(stack, api, state.resources)
         yield from (check_repo(stack, key, api, state.resources) for key in stack.repos)
         yield check_previews(project, stack, api, state.resources)

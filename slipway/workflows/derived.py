@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from slipway.spec import Stack
 from slipway.spec.problems import Problem
 
+from .renderer import Renderer
 from .requirements import Requirements
+
+
+def needs_tools(stack: Stack) -> bool:
+    """Return whether any repo gets a pipeline."""
+    return any(Renderer(stack, key).planned for key in stack.repos)
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Derived:
 
     @property
     def needs_tools(self) -> bool:
-        return any(path.startswith(".github/workflows/") for repo in self.repos.values() for path in repo.files)
+        return needs_tools(self.stack)
 
     def assumes_roles(self, *, state_is_in_aws: bool) -> bool:
         """Return whether any job assumes an AWS role.
