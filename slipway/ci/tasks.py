@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from .job import StepError, setting
+from .job import StepError, temporary
 
 if TYPE_CHECKING:
     from slipway.spec import Leg
@@ -110,6 +110,10 @@ class RunPlan:
     def started(self) -> set[str]:
         return {id for ids in self.stages.values() for id in ids}
 
+    @property
+    def tracks(self) -> list[str]:
+        return list(dict.fromkeys(name.partition("/")[0] for name in self.stages))
+
     def definition(self, kind: Kind, name: str = "") -> dict[str, Any]:
         return next(task.definition for task in self.tasks if task.kind == kind and name in ("", task.name))
 
@@ -135,4 +139,4 @@ class RunPlan:
 
 
 def _file(id: str) -> Path:
-    return Path(setting("RUNNER_TEMP"), "plan", f"{id}.json")
+    return temporary("plan", f"{id}.json")

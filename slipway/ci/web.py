@@ -79,7 +79,7 @@ def github_bytes(method: str, path: str, body: dict[str, Any] | bytes | None = N
 def github_list(path: str, query: str = "", key: str | None = None, per_page: int = 100) -> Iterator[Any]:
     """Yield the items of every page. `key` names the list, where the reply is an object."""
     for page in count(1):
-        reply = github("GET", f"{path}?per_page={per_page}&page={page}&{query.removeprefix('&')}".removesuffix("&"))
+        reply = github("GET", f"{path}?per_page={per_page}&page={page}&{query}".removesuffix("&"))
         items = (reply[key] if key else reply) if reply else []
         yield from items
         if len(items) < per_page:

@@ -63,9 +63,9 @@ def runners_are_granted(repo: Repo) -> Iterator[Problem]:
 
 def schedules_are_the_stacks(repo: Repo) -> Iterator[Problem]:
     for path, leg in walk.tests_of(repo):
-        if leg.cron and leg.cron not in repo.daily.schedules:
+        if leg.cron and leg.cron not in repo.daily.cron:
             message = (
-                f'the daily workflow does not start at "{leg.cron}", only at {quoted(repo.daily.schedules)}. '
+                f'the daily workflow does not start at "{leg.cron}", only at {quoted(repo.daily.cron)}. '
                 "Choose from those, or ask an admin to add it to `daily.cron` in the stack"
             )
             yield Problem((*path, "cron"), message)

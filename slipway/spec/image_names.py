@@ -3,6 +3,11 @@
 DOCKER_HUB = "docker.io"
 
 
+def is_reference(image: str) -> bool:
+    """Return whether a leg's image is an outside one, as against an IMAGE_NAME of the repo's own."""
+    return any(mark in image for mark in "/:@")
+
+
 def locate(reference: str) -> tuple[str, str]:
     """Return a reference's repository, and its digest or tag: `python:3.12` is ("docker.io/library/python", "3.12")."""
     tagged, _, digest = reference.partition("@")

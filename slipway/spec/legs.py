@@ -24,6 +24,7 @@ from .fields import (
     matching,
 )
 from .filter_fields import PathFilter
+from .image_names import is_reference
 from .matrix import MatrixSection, expand, name_all
 
 Trigger = Literal["pr", "pr-docker", "daily", "release", "push", "merge-queue"]
@@ -145,7 +146,7 @@ class Leg(MatrixSection):
     @property
     def outside(self) -> bool:
         """Whether the image is a full reference."""
-        return any(mark in self.image for mark in "/:@")
+        return is_reference(self.image)
 
     @property
     def on_own_image(self) -> bool:

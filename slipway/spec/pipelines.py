@@ -35,9 +35,5 @@ class Daily(Section):
     """Also run on every push to a protected branch."""
 
     @property
-    def schedules(self) -> tuple[str, ...]:
-        return self.cron
-
-    @property
     def default(self) -> str:
         return self.cron[0]

@@ -129,7 +129,7 @@ class Repo(LibraryFile):
     @property
     def schedules(self) -> tuple[str, ...]:
         """Every schedule of the daily workflow, the default first."""
-        return tuple(dict.fromkeys((*self.daily.schedules, *(leg.cron for leg in self.tests.values() if leg.cron))))
+        return tuple(dict.fromkeys((*self.daily.cron, *(leg.cron for leg in self.tests.values() if leg.cron))))
 
     @property
     def stages(self) -> int:

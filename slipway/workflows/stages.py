@@ -9,6 +9,7 @@ from functools import cached_property
 
 from slipway.ci.plan.pipelines import call_for, helpers_of, legs_of, lints, stages_images
 from slipway.ci.plan.stages import AT_ONCE, COVERAGE
+from slipway.ci.plan.waves import most_waves
 from slipway.spec import Leg
 
 from . import packed_secrets, registries
@@ -121,7 +122,7 @@ class Chain:
         self.length = renderer.repo.stages
         if family == _DOCKER and renderer.repo.images:
             # Each wave has its builds, and then its legs.
-            self.length = _wave_count(renderer.repo.images.after) * (1 + self.length)
+            self.length = most_waves(renderer.repo.images.after) * (1 + self.length)
 
     @classmethod
     def of(cls, room: Room) -> "Chain":
@@ -234,12 +235,3 @@ class Chain:
         job = renderer.call(callee, inputs, secrets)
         renderer.offer(BUILD_ALL)
         return job
-
-
-def _wave_count(after: dict[str, str]) -> int:
-    """Return the length of the longest chain of targets."""
-
-    def wave(target: str) -> int:
-        return wave(after[target]) + 1 if target in after else 1
-
-    return max(map(wave, after), default=1)

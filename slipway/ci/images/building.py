@@ -12,7 +12,7 @@ from slipway.spec.image_config.tags import placeholders, tags_for
 
 from .. import job, libraries
 from ..disk import free_disk
-from ..job import StepError, output, run, setting, tell
+from ..job import StepError, mask_proof, output, run, setting, tell
 from ..release_tag import on_a_tag
 from ..settings import ImageSettings, Settings
 from ..tasks import RunPlan
@@ -123,5 +123,4 @@ def list_images() -> None:
     inputs = job.inputs()
     images = config.load(inputs["config"])
     names = [config.find(images, name, "`only`", inputs["config"]).name for name in inputs.get("only", "").split()]
-    # GitHub drops a job's output that holds a secret, and a name may be part of one. So none stands as written.
-    output("names", ",".join('"' + "".join(f"\\u{ord(c):04x}" for c in name) + '"' for name in names or images))
+    output("names", ",".join(map(mask_proof, names or images)))

@@ -1,13 +1,10 @@
 """Finds the repo's own image that a leg runs in: a staged one, a published one, or one built on the spot."""
 
-import json
-import os
 import subprocess
-from pathlib import Path
 from typing import Any
 
 from .. import changes
-from ..job import StepError
+from ..job import StepError, event
 from ..settings import Settings
 from ..tasks import LegDefinition, RunPlan
 from . import config, staged
@@ -51,8 +48,8 @@ def _unplanned(settings: Settings, commit: str) -> list[dict[str, Any]]:
 
 def _changed_paths() -> list[str]:
     """Return what the pull request changes, or nothing if this is none."""
-    event = json.loads(Path(file).read_bytes()) if (file := os.environ.get("GITHUB_EVENT_PATH")) else {}
-    base = event.get("pull_request", {}).get("base", {}).get("sha") or event.get("merge_group", {}).get("base_sha")
+    details = event()
+    base = details.get("pull_request", {}).get("base", {}).get("sha") or details.get("merge_group", {}).get("base_sha")
     if (paths := changes.in_pull_request(base) if base else []) is None:
         raise StepError(f"git cannot compare this commit with {base}, so whether the images changed is unknown.")
     return paths

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from slipway.spec.image_names import is_reference
+
 from .. import libraries
 from ..images import for_leg
 from ..job import StepError, inputs, output, setting, temporary
@@ -99,7 +101,7 @@ def _variables(text: str) -> dict[str, str]:
 
 
 def _is_on_own_image(leg: LegDefinition) -> bool:
-    return bool(leg.image) and not any(mark in leg.image for mark in "/:@")
+    return bool(leg.image) and not is_reference(leg.image)
 
 
 def _image(leg: LegDefinition, settings: Settings, plan: RunPlan | None, commit: str) -> str:

@@ -19,6 +19,7 @@ from slipway.spec.legs import QUALITY, by_word
 from slipway.spec.library import PATH, read_library
 
 from ..job import StepError
+from ..plan.library_file import in_checkout
 from ..settings import Settings
 from ..tasks import LegDefinition
 from . import local_machine, local_step, work_tree
@@ -38,7 +39,7 @@ def run(name: str, checkout: Path) -> int:
 
 def _run(name: str, checkout: Path) -> int:
     settings = Settings.load(checkout)
-    repo = read_library((checkout / PATH).read_bytes() if (checkout / PATH).is_file() else None, settings.terms)
+    repo = read_library(in_checkout(checkout), settings.terms)
     is_lint = name == QUALITY and repo.quality
     legs = {} if is_lint else _legs_named(name, repo)
     if settings.setup:

@@ -21,8 +21,7 @@ def problems(plan: RunPlan) -> Iterator[str]:
             f"A run of {plan.pipeline} would have about {jobs:,} jobs, and GitHub allows {MOST_JOBS:,}. "
             "Run fewer legs or images there, or shorten the chains of `after`."
         )
-    tracks = {name.partition("/")[0] for name in plan.stages}
-    if sum(len(as_output(routing(plan, track))) for track in tracks) > _MOST_OUTPUT:
+    if sum(len(as_output(routing(plan, track))) for track in plan.tracks) > _MOST_OUTPUT:
         yield (
             f"The matrices of {plan.pipeline} would pass GitHub's limit of 1 MB for a job's outputs. "
             "Run fewer legs there, or shorten their names and their lists of `runner` labels and `secrets`."

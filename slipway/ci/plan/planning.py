@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
+from slipway.spec.image_names import is_reference
 from slipway.spec.library import read_library
 from slipway.spec.problems import SpecError
 
@@ -32,7 +33,7 @@ def main() -> None:
     plan.save()
     output("artifact", f"plan-{plan.id}")
     output("id", mask_proof(plan.id))
-    for track in dict.fromkeys(name.partition("/")[0] for name in plan.stages):
+    for track in plan.tracks:
         output(track, as_output(routing(plan, track)))
     # With the plan among the failed jobs, "Re-run failed jobs" tries again what failed in another run.
     for problem in (*plan.problems, *failed):
@@ -127,8 +128,7 @@ def _with_digests(tasks: Sequence[Task], starting: Sequence[Task]) -> list[Task]
 
     def pinned(task: Task) -> Task:
         image = task.definition.get("image", "")
-        is_outside = any(mark in image for mark in "/:@")
-        return replace(task, definition=task.definition | {"image": resolve(image)}) if is_outside else task
+        return replace(task, definition=task.definition | {"image": resolve(image)}) if is_reference(image) else task
 
     return [pinned(task) if task.id in ids else task for task in tasks]
 

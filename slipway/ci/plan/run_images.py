@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from slipway.spec.library import PATH, locate, read_library
@@ -55,7 +56,7 @@ class RunImages:
             before = {}
         return any("pr" not in leg.when and leg != before.get(name) for name, leg in self._legs.items())
 
-    @property
+    @cached_property
     def _users(self) -> list[str]:
         return [name for name, leg in self._legs.items() if leg.on_own_image]
 

@@ -74,7 +74,7 @@ class Run:
 
     def jobs(self) -> list[dict[str, Any]]:
         """Return the jobs of all attempts."""
-        return list(web.github_list(f"/actions/runs/{self.id}/jobs", "&filter=all", "jobs", _JOBS_A_PAGE))
+        return list(web.github_list(f"/actions/runs/{self.id}/jobs", "filter=all", "jobs", _JOBS_A_PAGE))
 
     def results(self) -> list[Result]:
         by_task: dict[tuple[str, int], list[dict[str, Any]]] = defaultdict(list)

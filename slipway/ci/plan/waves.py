@@ -15,6 +15,11 @@ def _earlier(target: str, after: Mapping[str, str]) -> list[str]:
     return [after[target], *_earlier(after[target], after)] if target in after else []
 
 
+def most_waves(after: Mapping[str, str]) -> int:
+    """Return the length of the longest chain of targets."""
+    return 1 + max((len(_earlier(target, after)) for target in after), default=0)
+
+
 def in_waves(config: Config, after: Mapping[str, str]) -> list[ImageToBuild]:
     """`after` names, for a target, the target that must pass first."""
     images = []
