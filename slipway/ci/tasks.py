@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -42,6 +43,10 @@ class LegDefinition:
     secrets: list[str] = field(default_factory=list)
     cache: list[str] = field(default_factory=list)
     artifacts: list[str] = field(default_factory=list)
+    downloads: list[str] = field(default_factory=list)
+    """The names of the legs whose `artifacts` it gets."""
+    hooks: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """The steps of `before` and of `finally`, if it has any."""
     docker_options: list[str] = field(default_factory=list)
     workdir: str = "/workspace"
     keep_entrypoint: bool = False
@@ -57,7 +62,9 @@ class LegDefinition:
         return bool(self.image) and not is_reference(self.image)
 
     @classmethod
-    def of(cls, name: str, leg: "Leg", *, staged: bool = False, wheel: bool = False) -> "LegDefinition":
+    def of(
+        cls, name: str, leg: "Leg", *, downloads: Sequence[str] = (), staged: bool = False, wheel: bool = False
+    ) -> "LegDefinition":
         same = {"image", "env", "secrets", "cache", "artifacts", "docker_options", "workdir", "keep_entrypoint"}
         return cls(
             name=name,
@@ -70,6 +77,8 @@ class LegDefinition:
             stall_minutes=leg.most_silent_minutes,
             required=leg.required,
             allow=list(leg.allow),
+            downloads=list(downloads),
+            hooks={key: [step.as_in_an_action for step in steps] for key, steps in leg.hooks.items()},
             staged=staged,
             wheel=wheel,
             **leg.model_dump(mode="json", include=same),
@@ -100,6 +109,8 @@ class Task:
     is_helper: bool = False
     """A helper is due only if a due task wants it."""
     wants: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+    """The ids of the legs whose files it downloads. They are due when it is, whatever their own conditions."""
     after: list[str] = field(default_factory=list)
     """The ids of the tasks that must pass first, if they are due."""
 

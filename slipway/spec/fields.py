@@ -30,7 +30,9 @@ K = TypeVar("K")
 class Section(BaseModel):
     """A map with a fixed set of keys. Each attribute's docstring is its description in the JSON Schema."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, serialize_by_alias=True
+    )
 
     other_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that are dealt with before the model sees them, and that a misspelt key may have meant."""

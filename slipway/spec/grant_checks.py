@@ -56,8 +56,11 @@ def secrets_are_granted(repo: Repo) -> Iterator[Problem]:
 
 def runners_are_granted(repo: Repo) -> Iterator[Problem]:
     for path, leg in walk.tests_of(repo):
-        if leg.runner and not repo.granted.runners:
-            message = "is not granted to this repo. Remove it, or ask an admin for `grants.runners: true` in the stack"
+        if leg.on_own_runner and not repo.granted.runners:
+            message = (
+                "is none of GitHub's standard labels, such as macos-15, and this repo is granted no others. "
+                "Use one of those, or ask an admin for `grants.runners: true` in the stack"
+            )
             yield Problem((*path, "runner"), message)
 
 
@@ -86,7 +89,7 @@ def chains_fit_the_stages(repo: Repo) -> Iterator[Problem]:
                 f"{' -> '.join(chain)} is {len(chain)} in a row, and the workflows have room for {stages}. "
                 "Let one of these wait for an earlier one, or join two into one leg"
             )
-            yield Problem(("tests", leg.key, "after"), message)
+            yield Problem(("tests", leg.key, "after" if leg.after else "downloads"), message)
 
 
 RULES = (walk.in_each_repo(legs_have_one_owner),)

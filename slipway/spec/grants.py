@@ -26,7 +26,7 @@ class Grants(Section):
     secrets: Several[SecretName] = ()
     """Secrets from the stack's Pulumi config. Anyone who can push a branch to the repo can read them."""
     runners: bool = False
-    """Allow `runner`: machines that the organization has already."""
+    """Allow a `runner` other than GitHub's standard ones: machines that the organization has already."""
 
 
 def covering(legs: Iterable[Leg], granted: Grants | None = None) -> Grants:
@@ -35,7 +35,7 @@ def covering(legs: Iterable[Leg], granted: Grants | None = None) -> Grants:
     pools, secrets, runners = dict(granted.pools), set(granted.secrets), granted.runners
     for leg in legs:
         secrets.update(leg.secrets)
-        runners = runners or bool(leg.runner)
+        runners = runners or leg.on_own_runner
         if leg.pool:
             had = pools.get(leg.pool) or PoolGrant(minutes=1)
             pools[leg.pool] = PoolGrant(nodes=max(had.nodes, leg.nodes), minutes=max(had.minutes, leg.timeout_minutes))

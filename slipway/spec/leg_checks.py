@@ -5,17 +5,15 @@ import shlex
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from . import due_checks, walk
+from . import due_checks, hook_checks, walk
 from .problems import Problem
 from .repo import Repo
+from .runs_on import system_of
 
 _OUR_SECRETS = re.compile(r"(TEST_)?PYPI_TOKEN|DOCKERHUB_(STAGING_|READ_)?(TOKEN|USERNAME)|LEG_SECRETS")
 _PLATFORM_SECRETS = ("RUNNER_APP_", "RUNNER_WEBHOOK_", "PREVIEW_")
 _STEERS_DOCKER = ("PATH", "HOME", "DOCKER_HOST", "DOCKER_CONFIG", "DOCKER_CONTEXT")
-_OTHER_SYSTEM = re.compile(r"(?i)windows|mac[ _.-]?os")
-_SHORT_FOR_ONE = re.compile(r"(?i)(?<![a-z])(win(nt|srv|server)?|mac(mini|book|studio|pro)?|osx|darwin)(?![a-z])")
-"""These can also be the name of a machine or a team, so they are taken beside a word for Linux."""
-_LINUX = re.compile(r"(?i)linux|ubuntu|debian|rhel|centos|fedora")
+_SLIM = "ubuntu-slim"
 _ARGUMENT_BYTES = 120_000
 """Linux allows 128 KiB, and Slipway adds some lines of its own."""
 
@@ -64,17 +62,15 @@ def legs_say_where_they_run(repo: Repo) -> Iterator[Problem]:
                 yield Problem((*path, key), "a leg with `python` runs in no container. Remove this, or use `image`")
 
 
-def runners_run_linux(repo: Repo) -> Iterator[Problem]:
+def containers_run_on_linux(repo: Repo) -> Iterator[Problem]:
     for path, leg in walk.legs_of(repo):
-        says_linux = any(map(_LINUX.search, leg.runner))
-        for place, label in walk.items((*path, "runner"), leg.runner):
-            words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label)
-            if _OTHER_SYSTEM.search(label) or (_SHORT_FOR_ONE.search(f"{label} {words}") and not says_linux):
-                message = (
-                    f'"{label}" is not a Linux runner. Call a workflow of your own from `jobs` for other systems. '
-                    "If it does run Linux, use a label that names no other system"
-                )
-                yield Problem(place, message)
+        if leg.image and (system := system_of(leg.runner)) != "Linux":
+            message = f"a {system} runner runs no containers. Say `python` in place of `image`"
+            if leg.on_own_runner:
+                message += ". If it does run Linux, use a label that names no other system"
+            yield Problem((*path, "runner"), message)
+        elif leg.image and leg.runner == (_SLIM,):
+            yield Problem((*path, "runner"), f"{_SLIM} has no Docker. Say `python` in place of `image`")
 
 
 def legs_have_an_image(repo: Repo) -> Iterator[Problem]:
@@ -102,6 +98,9 @@ def hosted_legs_end_in_time(repo: Repo) -> Iterator[Problem]:
         if not leg.costly and leg.timeout_minutes > 360:
             message = "GitHub ends a job on its own runners after 360 minutes. Lower this, or give the leg a pool"
             yield Problem((*path, "timeout_minutes"), message, ((*path, "pool"), (*path, "runner")))
+        elif leg.runner == (_SLIM,) and leg.timeout_minutes > 15:
+            message = f"GitHub ends a job on {_SLIM} after 15 minutes. Say timeout_minutes: 15"
+            yield Problem((*path, "timeout_minutes"), message)
 
 
 def several_nodes_need_a_pool(repo: Repo) -> Iterator[Problem]:
@@ -154,7 +153,7 @@ LIBRARY_RULES = (
     names_differ_by_more_than_case,
     legs_fit_a_matrix,
     legs_say_where_they_run,
-    runners_run_linux,
+    containers_run_on_linux,
     legs_have_an_image,
     legs_run_somewhere,
     hosted_legs_end_in_time,
@@ -163,5 +162,6 @@ LIBRARY_RULES = (
     legs_name_their_own_secrets,
     commands_fit_an_argument,
     *due_checks.LIBRARY_RULES,
+    *hook_checks.LIBRARY_RULES,
 )
 RULES = (walk.in_each_repo(*LIBRARY_RULES),)

@@ -23,10 +23,12 @@ from .fields import (
     matching,
 )
 from .filter_fields import PathFilter
+from .hooks import Step
 from .image_names import is_reference
 from .matrix import MatrixSection, expand, name_all
+from .runs_on import Runner, is_standard
 
-Trigger = Literal["pr", "pr-docker", "daily", "release", "push", "merge-queue"]
+Trigger = Literal["pr", "pr-docker", "daily", "release", "push", "merge-queue", "manual"]
 
 QUALITY = "quality"
 """What `after` calls the repo's linting."""
@@ -46,10 +48,6 @@ Image = Annotated[
     matching(
         rf"(?a){_IMAGE_NAME}|{_REFERENCE}", "an IMAGE_NAME from the image config, or a reference such as python:3.12"
     ),
-]
-RunnerLabel = Annotated[
-    str,
-    matching(r"(?ai)(?!slipway/)\w[\w .:/=+@-]{0,255}", "the label of a runner of your own, such as self-hosted"),
 ]
 Cache = Annotated[
     str,
@@ -94,8 +92,8 @@ class Leg(MatrixSection):
     """How many machines of the pool run the command together."""
     gpus: Annotated[int, Field(ge=1, le=99)] | None = None
     """How many of each node's GPUs the leg gets, if not all. The whole node is still paid for."""
-    runner: Several[RunnerLabel] = ()
-    """In place of `pool`: the labels of a runner that you have already, self-hosted or a larger hosted one."""
+    runner: Runner = ()
+    """In place of `pool`: a standard label such as `macos-15`, your own runner's labels, or `{group, labels}`."""
     when: Annotated[Several[Trigger], Field(min_length=1)] = ("pr", "pr-docker", "daily", "release")
     """The pipelines that run this leg. `pr` includes the merge queue. With a `label`, the default is `pr` alone."""
     paths: PathFilter = ()
@@ -106,6 +104,12 @@ class Leg(MatrixSection):
     """Its schedule, in UTC, in place of the first of `daily.cron`. Under `grants`, it must be one of the others."""
     after: Several[LegName] = ()
     """Start only once these have passed: `quality`, or other legs. A leg with a matrix stands for all of it."""
+    downloads: Several[LegName] = ()
+    """Legs whose `artifacts` are put back where they were. They run first, wherever this leg does."""
+    before: Steps[Step] = ()
+    """A composite action's steps, which run on the runner before the command."""
+    finally_: Steps[Step] = Field((), alias="finally")
+    """The same after it, whatever its result."""
     required: bool = True
     """If false, the leg's failure fails no gate and opens no issue, and releases leave the leg out."""
     allow: Several[Literal["all-skipped", "no-efa"]] = ()
@@ -153,8 +157,21 @@ class Leg(MatrixSection):
 
     @property
     def costly(self) -> bool:
-        """Whether it runs on a pool or a `runner`. A fork needs an approval for those, and a draft can skip them."""
-        return bool(self.pool or self.runner)
+        """Whether it runs on the team's own machines. A fork needs an approval for those, and a draft can skip them."""
+        return bool(self.pool) or self.on_own_runner
+
+    @property
+    def on_own_runner(self) -> bool:
+        return bool(self.runner) and not is_standard(self.runner)
+
+    @property
+    def hooks(self) -> dict[str, tuple[Step, ...]]:
+        """Those of `before` and `finally` that have steps."""
+        return {key: steps for key, steps in (("before", self.before), ("finally", self.finally_)) if steps}
+
+    @property
+    def waits_for(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((*self.after, *self.downloads)))
 
     @property
     def most_silent_minutes(self) -> int:
@@ -185,9 +202,28 @@ def awaited(legs: Mapping[str, Leg]) -> dict[str, tuple[str, ...]]:
     """Return what each leg waits for directly: the names of legs, and `quality`."""
     meant: dict[str, Iterable[str]] = {QUALITY: [QUALITY], **by_word(legs)}
     return {
-        name: tuple(dict.fromkeys(other for word in leg.after for other in meant.get(word, ())))
+        name: tuple(dict.fromkeys(other for word in leg.waits_for for other in meant.get(word, ())))
         for name, leg in legs.items()
     }
+
+
+def downloaded(legs: Mapping[str, Leg]) -> dict[str, tuple[str, ...]]:
+    """Return the names of the legs whose files each leg downloads."""
+    meant = by_word(legs)
+    return {
+        name: tuple(dict.fromkeys(other for word in leg.downloads for other in meant.get(word, ())))
+        for name, leg in legs.items()
+    }
+
+
+def with_their_sources(names: Iterable[str], legs: Mapping[str, Leg]) -> set[str]:
+    """Return these legs, and all whose files they need, however indirectly."""
+    graph, found, waiting = downloaded(legs), set[str](), list(names)
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            waiting += graph[name]
+    return found
 
 
 def stage_numbers(legs: Mapping[str, Leg]) -> dict[str, int]:

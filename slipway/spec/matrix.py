@@ -9,7 +9,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, GetJsonSchemaHandler, PlainSerializer, PlainValidator, PrivateAttr, TypeAdapter
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    Field,
+    GetJsonSchemaHandler,
+    PlainSerializer,
+    PlainValidator,
+    PrivateAttr,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, to_jsonable_python
 
@@ -17,6 +28,7 @@ from .fields import Named, Section, Several, Text, matching
 from .reader import Blank
 
 MOST_COMBINATIONS = 256
+_MOST_BEFORE_EXCLUDE = 4096
 LONGEST_NAME = 40
 
 Combination = dict[str, str]
@@ -27,25 +39,32 @@ _PLACEHOLDER = re.compile(r"(?<!\$)\{([\w-]+)\}")
 
 
 def _combinations(matrix: object) -> tuple[Combination, ...]:
+    """These are all of them, before `exclude` has taken any out."""
     if isinstance(matrix, list | tuple):
         listed = _LIST.validate_python(matrix)
-        _check_count(len(listed))
+        _check_count(len(listed), MOST_COMBINATIONS)
         for index, combination in enumerate(listed):
             if combination in listed[:index]:
                 raise ValueError(f"entries {listed.index(combination) + 1} and {index + 1} are the same. Remove one")
         return listed
-    if isinstance(matrix, dict) and (found := sorted(matrix.keys() & {"include", "exclude"})):
-        raise ValueError(f"has no `{found[0]}`. To choose the combinations, write the matrix as a list of maps")
+    if isinstance(matrix, dict) and "exclude" in matrix:
+        raise ValueError("has no `exclude`. That goes beside `matrix`, not in it")
+    if isinstance(matrix, dict) and "include" in matrix:
+        raise ValueError("has no `include`. Write the matrix as a list of maps, or add another leg")
     product = _PRODUCT.validate_python(matrix)
-    _check_count(math.prod(map(len, product.values())) if product else 0)
+    _check_count(math.prod(map(len, product.values())) if product else 0, _MOST_BEFORE_EXCLUDE)
     return tuple(dict(zip(product, values, strict=True)) for values in itertools.product(*product.values()))
 
 
-def _check_count(count: int) -> None:
+def _check_count(count: int, most: int) -> None:
     if not count:
         raise ValueError("needs at least one value")
-    if count > MOST_COMBINATIONS:
+    if count > most:
         raise ValueError(f"has {count:,} combinations, and GitHub runs at most {MOST_COMBINATIONS}")
+
+
+def _one_or_more(written: object) -> object:
+    return [] if isinstance(written, Blank) else [written] if isinstance(written, dict) else written
 
 
 class _ProductOrList:
@@ -58,12 +77,17 @@ class _ProductOrList:
 Matrix = Annotated[tuple[Combination, ...], PlainValidator(_combinations), PlainSerializer(list), _ProductOrList()]
 
 
+_Excluded = Annotated[tuple[Annotated[Named[_Key, Text], Field(min_length=1)], ...], BeforeValidator(_one_or_more)]
+
+
 class MatrixSection(Section):
     """A section that can stand for several."""
 
     matrix: Matrix = ()
     """Repeats this section, with each `{key}` in its values replaced. A map of lists gives every combination of
     them, and a list of maps gives just those."""
+    exclude: _Excluded = ()
+    """Combinations that the matrix leaves out. A map with only some of its keys stands for all that have them."""
 
     _template: dict[str, Any] = PrivateAttr({})
     """The matrix, and the keys that have placeholders, as they were before they were filled in."""
@@ -80,7 +104,24 @@ class MatrixSection(Section):
 
 
 class _MatrixAlone(BaseModel):
+    """The matrix is read last, so that it is counted without what is left out."""
+
+    exclude: _Excluded = ()
     matrix: Matrix
+
+    @field_validator("matrix")
+    @classmethod
+    def _without_the_excluded(cls, matrix: tuple[Combination, ...], given: ValidationInfo) -> tuple[Combination, ...]:
+        excluded = given.data.get("exclude", ())
+        for number, entry in enumerate(excluded, 1):
+            if not any(entry.items() <= each.items() for each in matrix):
+                shown = ", ".join(f"{key}: {value}" for key, value in entry.items())
+                raise ValueError(f"has no combination with {{{shown}}}, which is entry {number} of `exclude`")
+        kept = tuple(each for each in matrix if not any(entry.items() <= each.items() for entry in excluded))
+        if not kept:
+            raise ValueError("has nothing that `exclude` leaves")
+        _check_count(len(kept), MOST_COMBINATIONS)
+        return kept
 
 
 S = TypeVar("S", bound=MatrixSection)
@@ -90,15 +131,16 @@ def expand(model: type[S], written: object) -> tuple[S, ...]:
     """Validate `written` once for each combination. Call it from a validator, so that errors keep their keys."""
     if isinstance(written, model):
         written = written.model_dump(mode="json", exclude_unset=True)
-    if not isinstance(written, dict) or "matrix" not in written:
+    if not isinstance(written, dict) or not written.keys() & {"matrix", "exclude"}:
         return (model.model_validate(written),)
     combinations = _MatrixAlone.model_validate(written).matrix
     keys = {key for combination in combinations for key in combination}
-    rest = {key: _restore_placeholders(value, keys) for key, value in written.items() if key != "matrix"}
+    own = {key: written[key] for key in _MatrixAlone.model_fields if key in written}
+    rest = {key: _restore_placeholders(value, keys) for key, value in written.items() if key not in own}
     _check_placeholders("\n".join(_texts(rest)), keys, combinations)
     sections = tuple(model.model_validate(_fill(rest, each) | {"matrix": [each]}) for each in combinations)
     varying = {key: value for key, value in rest.items() if keys & {*_PLACEHOLDER.findall("\n".join(_texts(value)))}}
-    template = to_jsonable_python({"matrix": written["matrix"], **varying})
+    template = to_jsonable_python(own | varying)
     for section in sections:
         section._template = template
     return sections

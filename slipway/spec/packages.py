@@ -19,11 +19,14 @@ from .fields import (
     Section,
     Several,
     Slug,
+    Steps,
     Text,
     matching,
 )
-from .legs import WORKDIR, DockerOptions, Image, Leg, RunnerLabel, Workdir
+from .hooks import Step
+from .legs import WORKDIR, DockerOptions, Image, Leg, LegName, Workdir
 from .matrix import MatrixSection, expand
+from .runs_on import Runner
 
 PackageName = Annotated[
     str, matching(r"(?a)[^\W_]([\w.-]{0,58}[^\W_])?", "a package's name on PyPI: letters, digits, ., - and _")
@@ -48,8 +51,14 @@ class Wheels(MatrixSection):
     """In place of `image`: build on the runner itself, with this version of Python. cibuildwheel needs this."""
     pool: Slug | None = None
     """The runner pool. With no `pool` and no `runner`, the build runs on a standard GitHub-hosted runner."""
-    runner: Several[RunnerLabel] = ()
-    """In place of `pool`: the labels of a runner that you have already."""
+    runner: Runner = ()
+    """In place of `pool`, as for a leg."""
+    downloads: Several[LegName] = ()
+    """The library's legs whose `artifacts` go into these wheels. A release runs them first."""
+    before: Steps[Step] = ()
+    """Steps to run first, as for a leg."""
+    finally_: Steps[Step] = Field((), alias="finally")
+    """Steps to run last, as for a leg."""
     env: Named[EnvName, Text] = {}
     """Environment variables, on top of the package's."""
     docker_options: DockerOptions = ()
@@ -84,6 +93,8 @@ class Package(Section):
         PlainSerializer(lambda wheels: wheels if isinstance(wheels, bool) else wheels[0].written),
     ] = True
     """`true` builds one wheel with `python -m build`, and `false` publishes the sdist alone. Or your own command."""
+    sdist: bool = True
+    """Whether to publish an sdist."""
     tested_by: Several[Line] | None = None
     """The legs that test its wheels, and try it if it needs their GPU or torch. Takes `wheels.matrix`'s `{key}`s."""
     max_file_mb: Annotated[int, Field(ge=100, le=2048)] = 100

@@ -26,6 +26,8 @@ class Release(Section):
     """The form of a release's tag, such as `"{version}"` or `trainer/v{version}`. Only admins can make such tags."""
     pypi: Literal["token", "trusted"] | None = None
     """Publish the packages to PyPI, with an API token or by trusted publishing."""
+    nightly: Literal["pypi", "github"] | None = None
+    """Publish a dev version of each day's tested commit there, if it is new."""
     packages: Named[PackageName, Package] = {}
     """The packages, by name. With `pypi` and none listed, there is one: the repo's root, as an sdist and a wheel."""
     images: bool = False

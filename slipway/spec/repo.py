@@ -85,9 +85,9 @@ class Repo(LibraryFile):
     images: Images | None = None
     """Docker images."""
     jobs: Named[LegName, OwnJob] = {}
-    """The repo's own reusable workflows, by name: for docs, chat messages, benchmarks and the like."""
+    """Reusable workflows to call, by name: for docs, chat messages, benchmarks and the like."""
     fork_secrets: bool = False
-    """Give a fork's pull request the secrets of its pool legs, once a maintainer has approved that commit."""
+    """Give a fork's pull request the secrets of its legs, once a maintainer has approved that commit."""
     daily: Daily = Daily()
     """The daily pipeline."""
     release: Release | None = None

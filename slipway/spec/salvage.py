@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Annotated, Any, Generic, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 from pydantic_core import ErrorDetails
 
 from .fields import Section
@@ -99,13 +101,13 @@ def _caused_by(removed: list[KeyPath], error: ErrorDetails) -> bool:
 def _remove(root: type[Section], data: dict[str, Any], error: ErrorDetails) -> Iterator[KeyPath]:
     """Take out the key at fault: a whole list for one item, and the section for a key that it lacks."""
     path = _path(error)
-    keys = [part for part in path if isinstance(part, str)]
-    if error["type"] == "missing" and len(keys) > 1:
+    keys = [str(part) for part in takewhile(lambda part: isinstance(part, str), path)]
+    if error["type"] == "missing" and len(path) == len(keys) > 1:
         keys.pop()
     for depth, key in enumerate(keys):
         kind = _kind_at(root, tuple(keys[:depth]))
         # The rest of a section makes no sense without its matrix.
-        if key == "matrix" and isinstance(kind, type) and issubclass(kind, MatrixSection):
+        if key in ("matrix", "exclude") and isinstance(kind, type) and issubclass(kind, MatrixSection):
             del keys[depth:]
     section: Any = data
     for key in keys[:-1]:
@@ -113,7 +115,11 @@ def _remove(root: type[Section], data: dict[str, Any], error: ErrorDetails) -> I
     if isinstance(section, dict):
         section.pop(keys[-1], None)
     yield tuple(keys)
-    if error["type"] == "extra_forbidden" and (meant := suggest(keys[-1], _keys_at(root, path[:-1]))):
+    if (
+        error["type"] == "extra_forbidden"
+        and len(keys) == len(path)
+        and (meant := suggest(keys[-1], _keys_at(root, path[:-1])))
+    ):
         yield (*keys[:-1], meant.split('"')[1])
 
 
@@ -134,7 +140,11 @@ def _unknown_key(root: type[Section], path: KeyPath) -> Problem:
 
 def _keys_at(root: type[Section], path: KeyPath) -> list[str]:
     """Return the keys that the section at `path` may have, or none if it is not a section."""
-    return [*getattr(_kind_at(root, path), "model_fields", ()), *(() if path else root.other_keys)]
+    return [*map(str, _fields(_kind_at(root, path))), *(() if path else root.other_keys)]
+
+
+def _fields(kind: Any) -> dict[str | int, FieldInfo]:
+    return {field.alias or name: field for name, field in getattr(kind, "model_fields", {}).items()}
 
 
 def _kind_at(root: type[Section], path: KeyPath) -> Any:
@@ -144,10 +154,15 @@ def _kind_at(root: type[Section], path: KeyPath) -> Any:
         if get_origin(kind) is dict:
             kind = get_args(kind)[1]
             kind = get_args(kind)[0] if get_origin(kind) is Annotated else kind
-        elif field := getattr(kind, "model_fields", {}).get(part):
-            options = get_args(field.annotation)
-            kind = options[0] if type(None) in options else field.annotation
-            kind = get_args(options[1])[0] if options[:1] == (bool,) and type(None) not in options else kind  # `wheels`
-        else:
+        elif field := _fields(kind).get(part):
+            kind = _section_in(field.annotation) or field.annotation
+        elif not isinstance(part, int):
             return None
     return kind
+
+
+def _section_in(kind: Any) -> Any:
+    """Return the section that a type holds as one of its choices, or as the items of a list."""
+    if get_origin(kind) is None:
+        return kind if isinstance(kind, type) and issubclass(kind, Section) else None
+    return None if get_origin(kind) is dict else next(filter(None, map(_section_in, get_args(kind))), None)

@@ -7,12 +7,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
+from slipway.spec.expressions import EMBEDDED, STRING
+
 Contexts = Mapping[str, Any]
 """Contexts by name. In a condition, the status functions are here too."""
 
-_STRING = r"'(?:[^']|'')*'"
-EMBEDDED = re.compile(rf"\$\{{\{{((?:{_STRING}|[^'])*?)\}}\}}", re.DOTALL)
-_TOKEN = re.compile(rf"{_STRING}|-?\d+(?:\.\d+)?|[A-Za-z_][\w-]*|[=!<>]=|&&|\|\||\S")
+_TOKEN = re.compile(rf"{STRING}|-?\d+(?:\.\d+)?|[A-Za-z_][\w-]*|[=!<>]=|&&|\|\||\S")
 _STATUS = {"success", "failure", "cancelled", "always"}
 _LITERALS = ("true", "false", "null")
 _PRECEDENCE = (("||",), ("&&",), ("==", "!="), ("<", "<=", ">", ">="))
@@ -82,7 +82,7 @@ def substitute(value: Any, names: Mapping[str, str], condition: bool = False) ->
         return [substitute(item, names) for item in value]
     if not isinstance(value, str):
         return value
-    reference = re.compile(rf"{_STRING}|(?<![\w.-])({'|'.join(map(re.escape, names))})(?![\w-])")
+    reference = re.compile(rf"{STRING}|(?<![\w.-])({'|'.join(map(re.escape, names))})(?![\w-])")
 
     def replace(source: str) -> str:
         return reference.sub(lambda found: names[found[1]] if found[1] else found[0], source)
@@ -152,7 +152,7 @@ class _Parser:
             inner = self.binary()
             self.expect(")")
             return inner
-        if re.fullmatch(_STRING, token):
+        if re.fullmatch(STRING, token):
             return _constant(token[1:-1].replace("''", "'"))
         if token.lstrip("-")[:1].isdigit() or token in _LITERALS:
             return _constant(json.loads(token))

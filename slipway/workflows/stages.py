@@ -20,7 +20,7 @@ from .renderer import Input, Renderer, Reusable, joined
 from .requirements import Setting, Side
 from .reusable.coverage import COVERAGE_WORKFLOW
 from .reusable.docker import BUILD_ALL, BUILD_ONE
-from .reusable.pytest import PYTEST_CPU, PYTEST_CPU_ECR, PYTEST_GPU
+from .reusable.pytest import FOR_FORKS, PYTEST_CPU, PYTEST_CPU_ECR, PYTEST_GPU
 from .reusable.quality import CODE_QUALITY
 
 READ_RUNS: Tree = {
@@ -201,6 +201,8 @@ class Chain:
             inputs["staged"] = expr("matrix.staged == true")
         if self._family == _FORK:
             inputs["approved-commit"] = expr("github.event.pull_request.head.sha")
+        if call == "leg" and renderer.repo.fork_secrets:
+            callee = replace(callee, inputs={**callee.inputs, **FOR_FORKS})
         callee = replace(callee, permissions=callee.permissions | registries.reader(renderer).permissions)
         return renderer.call(callee, inputs, self._secrets_of_a_leg() | self._for_checkout)
 

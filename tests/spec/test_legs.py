@@ -113,7 +113,7 @@ def test_a_label_alone_means_pull_requests_alone(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("matrix: {n: [1], exclude: [{n: 1}]}", "matrix: has no `exclude`. To choose the combinations, write"),
+        ("matrix: {n: [1], exclude: [{n: 1}]}", "matrix: has no `exclude`. That goes beside `matrix`, not in it"),
         ("matrix: {n: []}", "matrix.n: needs at least one value"),
         ("matrix: {n: [1, 1]}", 'matrix.n: "1" is listed twice'),
         ("matrix: [{n: 1}, {n: 1}]", "matrix: entries 1 and 2 are the same"),
@@ -134,7 +134,7 @@ def test_a_bad_matrix_is_one_mistake_at_its_line(tmp_path, line, message):
         ("lable: x", 'lable: unknown key. Did you mean "label"?'),
         ("python: 3.12", "python: a leg runs in an `image` or on the runner's `python`"),
         ("runner: big\n  pool: g1", "runner: a leg runs on a `pool` or on a `runner`"),
-        ("runner: slipway/pool=g1", 'runner[0]: "slipway/pool=g1" is not the label of a runner of your own'),
+        ("runner: slipway/pool=g1", 'runner[0]: "slipway/pool=g1" is not the label of a runner'),
         ("gpus: 2", "gpus: counts the GPUs of a `pool`'s node. On a `runner`, say docker_options: [--gpus=2]"),
         ("gpus: 0\n  pool: g1", "gpus: "),
         ("docker_options: --gpus=2\n  pool: g1", "--gpus is for Slipway to set on a pool's nodes"),
@@ -148,12 +148,12 @@ def test_a_bad_matrix_is_one_mistake_at_its_line(tmp_path, line, message):
         ("paths: ./src/**", "Paths start at the top of the repo"),
         ("paths: '!**.md'", 'paths: only leaves paths out, so nothing would match. Put "**" first'),
         ("paths: '**/*.{py,cu}'", "has braces, which GitHub's filters do not expand. List each pattern"),
-        ("runner: [self-hosted, macOS]", 'runner[1]: "macOS" is not a Linux runner'),
+        ("runner: [self-hosted, macOS]", "runner: a macOS runner runs no containers. Say `python` in place of `image`"),
         *(
-            (f"runner: {label}", f'"{label}" is not a Linux runner')
+            (f"runner: {label}", "runs no containers. Say `python` in place of `image`. If it does run Linux")
             for label in ("CUDA-Windows-x64", "gpuwindows2022", "m2_Mac_OS", "win11-a10", "GpuWin", "darwin-arm64")
         ),
-        ("runner: windows-latest", '"windows-latest" is not a Linux runner'),
+        ("runner: windows-latest", "a Windows runner runs no containers"),
         ("paths: c++/**", "is not a path filter"),
         ("paths: '[z-a]'", "is not a path filter"),
         ("paths: a\n  when: daily", "paths: counts only on pr, push and merge-queue"),
@@ -180,7 +180,8 @@ def test_a_mistake_in_an_expanded_leg_points_at_the_line_that_was_written(tmp_pa
 @pytest.mark.parametrize(
     ("job", "message"),
     [
-        ("uses: acme/other/.github/workflows/a.yaml@v1", "is not a workflow of this repo"),
+        ("uses: acme/other/.github/workflows/a.yaml@v1", "git ls-remote https://github.com/acme/other v1 'v1^{}'"),
+        ("uses: docs.yaml", "is not a workflow of this repo"),
         ("uses: .github/workflows/a.yaml, secrets: PYPI_TOKEN", "one of the platform's credentials"),
         ("uses: .github/workflows/a.yaml, permissions: {id-token: read}", "no `id-token: read`, and would start no"),
         ("uses: .github/workflows/a.yaml, permissions: {models: write}", "no job of the pipeline. Say read"),
@@ -194,5 +195,5 @@ def test_a_job_that_cannot_work_is_refused(tmp_path, job, message):
 
 @pytest.mark.parametrize("labels", ["darwin-cluster-linux", "Linux, darwin", "swin-gpu", "twin-a100", "big-machine"])
 def test_a_linux_runner_may_have_a_label_that_only_looks_like_another_system(tmp_path, labels):
-    stack = load(tmp_path, TOP + f"      unit: {{python: '3.12', run: pytest, runner: [{labels}]}}")
+    stack = load(tmp_path, TOP + f"      unit: {{image: 'a:1', run: pytest, runner: [{labels}]}}")
     assert stack.repos["lib"].tests["unit"].runner == tuple(labels.split(", "))

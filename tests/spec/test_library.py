@@ -81,7 +81,7 @@ def test_a_missing_file_is_refused_with_an_example_that_works():
         (f"{HOSTED}, secrets: [HF_TOKEN, AWS_KEY]", "secrets[1]", "AWS_KEY is not granted", "`grants.secrets`"),
         (f"{HOSTED}, secrets: hf_token", "secrets[0]", "hf_token is not granted", 'Did you mean "HF_TOKEN"?'),
         (f"{HOSTED}, secrets: PYPI_TOKEN", "secrets[0]", "PYPI_TOKEN is one of the platform's", "Use another name"),
-        (f"{HOSTED}, runner: self-hosted", "runner", "is not granted", "`grants.runners: true`"),
+        (f"{HOSTED}, runner: self-hosted", "runner", "is none of GitHub's standard labels", "`grants.runners: true`"),
         (f"{HOSTED}, cron: 0 3 * * 0", "cron", 'the daily workflow does not start at "0 3 * * 0"', "`daily.cron`"),
     ],
 )

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from slipway.spec.expressions import EMBEDDED
 from slipway.workflows.expressions import (
-    EMBEDDED,
     InvalidWorkflowError,
     Partial,
     UnknownValueError,

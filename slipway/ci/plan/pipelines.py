@@ -7,6 +7,7 @@ from graphlib import TopologicalSorter
 from slipway.spec import Leg, Repo
 from slipway.spec.filters import matches
 from slipway.spec.legs import QUALITY, awaited
+from slipway.spec.runs_on import runs_on
 
 from ..settings import Settings
 from ..tasks import LegDefinition, Task, digest
@@ -249,7 +250,7 @@ class Pipeline:
         definition = replace(definition, image=self.settings.pins.get(leg.image, leg.image))
         route = {
             "minutes": leg.timeout_minutes,
-            "runner": list(leg.runner),
+            "runner": runs_on(leg.runner),
             "pool": leg.pool,
             "nodes": definition.nodes,
             "gpus": definition.gpus,

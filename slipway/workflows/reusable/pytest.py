@@ -31,8 +31,10 @@ _INPUTS = {
 }
 _WITHOUT_A_POOL = {
     "python": Input("In place of an image, the version of Python to run with on the runner", ""),
-    "runner": Input("The runner's labels, as a JSON list", ""),
+    "runner": Input("The runner's labels as a JSON list, or its group and labels as a JSON object", ""),
 }
+FOR_FORKS = {"approved-commit": Input("Under pull_request_target, the commit that a maintainer approved", "")}
+_APPROVED = {name: given(name) for name in FOR_FORKS}
 _SECRETS = {
     "LEG_SECRETS": "More environment variables: one NAME=<JSON string> a line",
     registries.READ_TOKEN.key: "Pulls private images from Docker Hub",
@@ -64,7 +66,7 @@ def _job(
 
 
 def _on_cpu(renderer: Renderer) -> dict[str, Tree]:
-    return _job(renderer, _RUNNER, renderer.prepare())
+    return _job(renderer, _RUNNER, renderer.prepare(**(_APPROVED if renderer.repo.fork_secrets else {})))
 
 
 def _on_cpu_from_ecr(renderer: Renderer) -> dict[str, Tree]:
@@ -84,7 +86,7 @@ def _on_pool(renderer: Renderer) -> dict[str, Tree]:
         attempt=expr("github.run_attempt"),
         leg=given("name"),
     )
-    return _job(renderer, runner, renderer.prepare(**{"approved-commit": given("approved-commit")}))
+    return _job(renderer, runner, renderer.prepare(**_APPROVED))
 
 
 PYTEST_CPU = Reusable(
@@ -111,7 +113,7 @@ PYTEST_GPU = Reusable(
         "pool": Input("The runner pool"),
         "nodes": Input("How many machines run the command together", 1, "number"),
         "gpus": Input("How many of each machine's GPUs the leg gets. 0 is all", 0, "number"),
-        "approved-commit": Input("Under pull_request_target, the commit that a maintainer approved", ""),
+        **FOR_FORKS,
     },
     _SECRETS,
     checks_out=True,

@@ -22,7 +22,7 @@ on:
       allow: {type: string, default: "", description: "Results that would fail the leg, one a line: all-skipped or no-efa"}
       plan: {type: string, default: "", description: "For Slipway's own calls: the plan that has the details"}
       python: {type: string, default: "", description: "In place of an image, the version of Python to run with on the runner"}
-      runner: {type: string, default: "", description: "The runner's labels, as a JSON list"}
+      runner: {type: string, default: "", description: "The runner's labels as a JSON list, or its group and labels as a JSON object"}
     secrets:
       LEG_SECRETS: {description: "More environment variables: one NAME=<JSON string> a line"}
       DOCKERHUB_READ_TOKEN: {description: Pulls private images from Docker Hub}

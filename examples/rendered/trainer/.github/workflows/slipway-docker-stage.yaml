@@ -63,6 +63,7 @@ jobs:
       plan: ${{ matrix.plan }}
       name: ${{ matrix.name }}
       timeout-minutes: ${{ matrix.minutes }}
+      runner: ${{ matrix.runner && toJSON(matrix.runner) || '' }}
       staged: ${{ matrix.staged == true }}
 
   ecr:
@@ -76,6 +77,7 @@ jobs:
       plan: ${{ matrix.plan }}
       name: ${{ matrix.name }}
       timeout-minutes: ${{ matrix.minutes }}
+      runner: ${{ matrix.runner && toJSON(matrix.runner) || '' }}
       staged: ${{ matrix.staged == true }}
 
   pool:

@@ -45,6 +45,7 @@ jobs:
       plan: ${{ matrix.plan }}
       name: ${{ matrix.name }}
       timeout-minutes: ${{ matrix.minutes }}
+      runner: ${{ matrix.runner && toJSON(matrix.runner) || '' }}
 
   pool:
     name: Leg on a pool
