@@ -52,6 +52,8 @@ class LegDefinition:
     keep_entrypoint: bool = False
     required: bool = True
     allow: list[str] = field(default_factory=list)
+    handed_on: bool = False
+    """Whether another leg downloads its `artifacts`."""
     staged: bool = False
     """Whether it runs on the digest that this run staged."""
     wheel: bool = False
