@@ -1,6 +1,15 @@
 """Times a leg that installs real packages from a local index, with a cold cache and then with a warm one.
 
 It needs the Docker engine that DOCKER_HOST names, on this machine.
+
+`slipway-ci leg` runs a real container, which installs boto3 and rich from pypiserver. One case builds botocore from an
+sdist. Each job has a new checkout and a new container. A cold job's time includes saving the cache with tar, and a warm
+one's includes unpacking it.
+
+The index and the archive are on this machine. Over a network a cold job waits for the index, and a warm one for
+GitHub's cache, so a cache of plain wheels pays only where the index is the slower. The packages are pure Python, packed
+up again from an installed copy: one that compiles CUDA gains far more. The huggingface and ccache caches, and a pool's
+store, are not measured.
 """
 
 import argparse

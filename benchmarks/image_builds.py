@@ -1,6 +1,16 @@
 """Times the commands of slipway-ci: a cached image build against a cold one, and a promotion against a rebuild.
 
 Each measurement gets a Docker engine that has never run, as a hosted runner would. That needs root and dockerd.
+
+`build-image` and `promote` are timed from start to exit, with the build's own `type=registry,mode=max` cache. The image
+starts from the sandbox's Python image. One layer installs botocore and pulumi-aws from local wheels, in place of a
+library's heavy dependencies, and the last layers install the example library. A real image with CUDA is far larger, and
+far slower to build.
+
+Both registries are `crane registry serve` on loopback. Over a network every case takes longer, and those that mostly
+move layers, such as promotion, lose the most. The builder is the engine's own, which downloads and unpacks every cached
+layer even when nothing changed. That is most of a cached build's time. The workflows use a `docker-container` builder,
+which cannot be started offline.
 """
 
 import argparse
@@ -115,7 +125,11 @@ def seconds_of(command: str, checkout: Path, staging: str, repository: str) -> f
 
 
 def one_round(checkout: Path) -> Iterator[tuple[str, float]]:
-    """Production is another registry, and empty each time, so that every layer has to reach it."""
+    """Production is another registry, and empty each time, so that every layer has to reach it.
+
+    The cold build pushes to a staging registry that holds only the base image, and the cached ones use what it pushed.
+    The rebuild has no cache.
+    """
     with registry(checkout.parent) as staging:
         base_image.publish(f"http://{staging}")
 

@@ -1,6 +1,9 @@
 """What one library costs: its managed lines, its share of the state, and the wait for `slipway legs`.
 
 python benchmarks/library.py [--runs 21]
+
+Files and lines are those of one branch. `slipway legs` is the installed command, in a checkout of the example whose
+change makes it plan every pull request pipeline. From 3.238 Pulumi does not indent its state, so the sizes fall.
 """
 
 import argparse

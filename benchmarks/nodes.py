@@ -2,6 +2,10 @@
 
 The real user data and node program run as local processes, for two ranks. Each preparation is a delay in a stand-in,
 so the figures show what overlaps, and say nothing of EC2's own times.
+
+AWS is moto. The pull can begin only after Docker's restart on instance storage. On a leg's first run nothing says which
+image it will ask for, so the pull begins with the job. What a run takes beyond its delays is mostly the start of Python
+processes, as the run with no delays shows.
 """
 
 import logging

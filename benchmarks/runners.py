@@ -3,6 +3,17 @@
 Usage: python -m benchmarks.runners [--hours 8]
 
 The controller is the real one. GitHub, AWS, the nodes and time are simulated, so the output depends on nothing else.
+
+It follows from these assumptions, none of which was measured:
+- A webhook reaches the queue in 0.5 to 1.5 s, with no cold start.
+- A request to GitHub takes 0.2 s, and 64 run at a time. GitHub allows 5,000 an hour, and 900 points in any 60 s over
+  all endpoints. A 304 answer counts only towards the second. ETags are lost with each hourly token.
+- A job's record changes 10 times while it runs, and each change costs a request.
+- DescribeInstances takes 0.3 s, and RunInstances 1.5 s. EC2 allows a burst of 5 launches, then 2 a second, and nobody
+  else uses that limit.
+- The spot price is 35% to 55% of on-demand.
+- A boot takes 2 to 5 minutes. A runner takes its job in 2 s, and its node powers off 5 s after the job. `print_spares`
+  has its own times for a start.
 """
 
 import argparse
@@ -49,6 +60,13 @@ def print_hard_loads(at_200_repos):
 
 
 def print_steady_loads(hours, at_200_repos):
+    """Print the waits from being queued until EC2 accepts the launch. Counted requests leave out the 304 answers.
+
+    Each push starts a run of 5 hosted jobs of 1 to 10 minutes, and a run of 1 or 2 pool jobs of 5 to 25 minutes. Of the
+    pool jobs 15% have two nodes, and a tenth of their runs are cancelled. The pools never fill. "Every fault" has the
+    rates of the 10,000-job test without its long outages, and loses a fifth of the webhooks. Without webhooks a job
+    waits for a tick to list its repo, which at 200 repos takes up to two ticks.
+    """
     print("\n| simulated | pool jobs | wait p50 | wait p95 | idle | counted requests/h | all requests/h |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name, repos, pushes, options in [
@@ -67,6 +85,11 @@ def print_steady_loads(hours, at_200_repos):
 
 
 def print_spot(hours):
+    """Print the whole bill, with lost work, against the on-demand price of the launches that were not interrupted.
+
+    A marked node is taken back at a random time in its first 15 minutes, unless it has finished by then. One re-run
+    covers all of a run's interruptions, and a run that a person cancels gets none.
+    """
     print(
         "\n| simulated, 20 repos on spot | nodes on spot | interrupted jobs | runs run again | cost against on-demand |"
     )
@@ -89,6 +112,16 @@ def print_spot(hours):
 
 
 def print_spares():
+    """Print the times from being queued until the command runs, for the steady loads' jobs of one node.
+
+    The pool has `minutes: 30`, costs $4.60 an hour and never fills, and there are no faults. A spare is ready if it had
+    passed its checks when the job was queued. A start on one takes the controller's pass, and then:
+    - 2 s for the node to see its claim, which `benchmarks.nodes` measures;
+    - 3 s for the runner to ask for a job, and 8 s for the job's steps, which `benchmarks.real_runner` measures without
+      a network;
+    - an assumed 10 s for GitHub to hand over the job;
+    - beside those, an assumed 60 s for a pull, unless the spare has the image. Each repo has an image of its own.
+    """
     print("\n| simulated | spares | jobs | found one ready | of those, within 30 s | their p50 | their p95 ", end="")
     print("| found one booting | all jobs' p50 | cost | a job |\n|---" + "|--:" * 10 + "|")
     for name, load, counts in [

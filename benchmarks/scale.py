@@ -1,6 +1,27 @@
-"""How the cost of a stack grows with its repos. docs/benchmarks/scale.md has the method.
+"""How the cost of a stack grows with its repos.
 
 python benchmarks/scale.py [--small 20 200] [--full 20] [--runs 1]
+
+Each size gets a new sandbox, with the relay in place of Pulumi's official plugins. Every preview and plan must find no
+change.
+- Latency is added only to the GitHub stand-in's requests, and those that are sent together wait together.
+- Seconds are wall-clock time, with Python's bytecode cached. Updates are not timed, since the sandbox drops the
+  provider's pause of a second after each write.
+- CPU seconds and memory are those of the command and its descendants with no latency, sampled at least four times a
+  second. They leave out the stand-in.
+- The stand-in counts the requests, which include the program's own look at each repo. The busiest minute is that of the
+  run with latency.
+- Checkpoints are counted from the copies that the file backend retains, without its backups and history. The repos are
+  alike, so real ones compress less. Pulumi also copies the state before each write, so a versioned bucket holds twice
+  as much.
+- OpenTofu's configuration and state are generated from Pulumi's state, with one `github_repository_file` for each
+  managed file, and without the tools repo. The blocks hold literal values, so it has no templates to render and no
+  order to keep.
+- OpenTofu has its default parallelism. On both sides the provider has its default settings, under which it sends one
+  request at a time. `parallel_requests` is not measured.
+- OpenTofu uses provider 5.45, which reads a file in three requests where 6.13 takes two. That version lacks
+  `WorkflowRepositoryPermissions`, so it reads each repo's Actions permissions instead. It ignores the `update` rule,
+  and reads an environment's tag limits as branch limits.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""The way into a held job's container: a Session Manager document, and a policy that allows it and no other."""
+"""The way into a held job's container: a Session Manager document, and a policy that allows it and no other.
+
+CloudTrail records who connected. The account's Session Manager preferences, such as transcripts, belong to its default
+document, and so do not apply.
+"""
 
 from __future__ import annotations  # Evaluating an annotation would load a module of the AWS SDK.
 

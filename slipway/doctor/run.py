@@ -1,4 +1,9 @@
-"""Runs every check that the ones before it leave possible."""
+"""Runs every check that the ones before it leave possible.
+
+No check can tell whether PyPI accepts a token or a publisher, which only an upload shows. Nor can one tell whether AWS
+has capacity, whether other workloads use a quota, whether the AWS credentials or a narrowed GITHUB_TOKEN may create
+everything, or whether an Actions policy leaves out someone who needs to start workflows.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path

@@ -1,4 +1,8 @@
-"""A connection between rank 0 and another rank of its group. Each end proves that it holds the group's token."""
+"""A connection between rank 0 and another rank of its group. Each end proves that it holds the group's token.
+
+The connection is not encrypted. The node's firewall refuses IPv4 TCP from other machines, but EFA traffic passes no
+firewall, and can reach the whole pool.
+"""
 
 import contextlib
 import hmac

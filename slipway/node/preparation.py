@@ -1,4 +1,8 @@
-"""All that a node does before its job. Whatever can run side by side does."""
+"""All that a node does before its job. Whatever can run side by side does.
+
+While a node boots, it begins to fetch the image and the caches that its leg used last time. That cannot help a leg's
+first run, one that runs only in releases, or an image that needs the job's own login.
+"""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""Where an image can be pulled from. ECR is asked only by digest, which Docker checks against the content."""
+"""Where an image can be pulled from. ECR is asked only by digest, which Docker checks against the content.
+
+An image is taken from the repo's `trusted` staging repository, else from the mirror, else from its own registry.
+"""
 
 import json
 import re

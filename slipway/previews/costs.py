@@ -1,4 +1,8 @@
-"""Says in words how the most that one pull request can cost moves."""
+"""Says in words how the most that one pull request can cost moves.
+
+With `tests` in the stack, that is every pool leg that one push and then the merge queue can start, each up to its
+timeout. Under `grants` it is the monthly budget, or the repo's own, since a pull request chooses how many jobs it runs.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable

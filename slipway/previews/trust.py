@@ -1,6 +1,8 @@
 """Which pull requests are previewed without an admin's approval.
 
 A preview runs Python that can decrypt the stack's secrets. So this allows what is known to be data, and nothing else.
+
+An approval is a comment because private repos have environment reviewers only on GitHub's Enterprise plan.
 """
 
 import re

@@ -1,4 +1,7 @@
-"""The moves that a library's people and the stack's admins can make."""
+"""The moves that a library's people and the stack's admins can make.
+
+A new key that writes to a repo needs a move here, and `model.py` must say what it names.
+"""
 
 from copy import deepcopy
 

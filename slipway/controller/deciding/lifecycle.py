@@ -1,4 +1,8 @@
-"""The next step for each launch that is in the ledger. Pure."""
+"""The next step for each launch that is in the ledger. Pure.
+
+If the controller is down for so long that EC2 forgets a machine, that machine is charged up to its deadline. So is a
+launch whose answer from EC2 was never recorded, since it may have had machines.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence

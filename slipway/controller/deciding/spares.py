@@ -3,6 +3,8 @@
 A spare is a launch of one machine and no job, whose deadline is never more than LEASE away. That is sooner than any
 new job's, so a deadline only ever moves later: in the ledger, then in the tag, and last on the machine. To keep a
 spare for longer, or at another repo's cost, a new launch takes its machine over, just as a job's would.
+
+A spare holds no job's keys or caches, and serves only one job. Its waiting is charged as `idle`.
 """
 
 from collections.abc import Container, Sequence

@@ -1,4 +1,17 @@
-"""Pulumi resource plugins for the sandbox, which relay to the Terraform providers that the official plugins wrap."""
+"""Pulumi resource plugins for the sandbox, which relay to the Terraform providers that the official plugins wrap.
+
+The relay follows the source of pulumi-terraform-bridge. It replaces, refreshes and imports as the official plugins do,
+so a careless replacement loses data here too. It also keeps the habits of GitHub's provider 6.13 that the program must
+live with: a refresh overlooks removed reviewers, and fails on a deleted repo. `github/__init__.py` lists what the relay
+implements itself.
+
+Unlike the official plugins, it:
+- refuses a missing required name, or a property that its provider lacks;
+- copies no defaults into inputs, and shows a set's change as a whole;
+- ignores `custom_timeouts`, downloads no archive, and upgrades no state;
+- skips the providers' pauses after writes;
+- knows pulumi-aws's renamed properties only for Slipway's services, from an older release.
+"""
 
 import shlex
 import sys
