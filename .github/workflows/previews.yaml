@@ -29,17 +29,12 @@ jobs:
     steps:
       - name: Check out the default branch
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          fetch-depth: 0
-          persist-credentials: false
-
+        with: {fetch-depth: 0, persist-credentials: false}
       - name: Set up Python
         uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with: {python-version: "3.12"}
-
       - name: Install Slipway
         run: make setup
-
       - name: Decide what may be previewed
         id: plan
         env:
@@ -47,15 +42,10 @@ jobs:
           VARIABLES: ${{ toJSON(vars) }}
           ARCHIVE: ${{ runner.temp }}/project.tar
         run: .venv/bin/python -m slipway.previews plan
-
       - name: Upload the files to preview
         if: fromJSON(steps.plan.outputs.plan).targets[0]
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
-        with:
-          name: project
-          path: ${{ runner.temp }}/project.tar
-          overwrite: true
-          retention-days: 7
+        with: {name: project, path: "${{ runner.temp }}/project.tar", overwrite: true, retention-days: 7}
 
   preview:
     name: preview ${{ matrix.target.stack }}
@@ -72,9 +62,7 @@ jobs:
     steps:
       - name: Download the files to preview
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          name: project
-          path: ${{ runner.temp }}
+        with: {name: project, path: "${{ runner.temp }}"}
 
       - name: Unpack them
         env:
@@ -95,9 +83,7 @@ jobs:
       - name: Assume the read-only role
         if: matrix.target.role
         uses: aws-actions/configure-aws-credentials@e6de054238d6b7531b4efff3b6587d9aade6a06c # v6.2.3
-        with:
-          role-to-assume: ${{ matrix.target.role }}
-          aws-region: ${{ matrix.target.region }}
+        with: {role-to-assume: "${{ matrix.target.role }}", aws-region: "${{ matrix.target.region }}"}
 
       - name: Preview
         env:
@@ -130,23 +116,15 @@ jobs:
     steps:
       - name: Check out the default branch
         uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          persist-credentials: false
-
+        with: {persist-credentials: false}
       - name: Set up Python
         uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with: {python-version: "3.12"}
-
       - name: Install Slipway
         run: make setup
-
       - name: Download the results
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
-        with:
-          pattern: result-*
-          merge-multiple: true
-          path: ${{ runner.temp }}/results
-
+        with: {pattern: result-*, merge-multiple: true, path: "${{ runner.temp }}/results"}
       - name: Write the comment, or the drift report
         env:
           GITHUB_TOKEN: ${{ github.token }}

@@ -53,39 +53,49 @@ def _loops(legs: Mapping[str, Leg]) -> set[tuple[str, str]]:
         graph = {name: earlier for name, earlier in graph.items() if legs[name].key not in keys}
 
 
-def _why_it_cannot_wait(repo: Repo, leg: Leg, name: str, earlier: Mapping[str, Leg]) -> str | None:
-    if not earlier and name == QUALITY:
+def _why_it_cannot_wait(repo: Repo, leg: Leg, key: str, name: str, earlier: Mapping[str, Leg]) -> str | None:
+    if not earlier and name == QUALITY and key == "after":
         if not repo.quality:
             return "the repo has no `quality` section"
         together = _pipelines(repo.quality.when) & {each.removesuffix("-docker") for each in _pipelines(leg.when)}
         return None if together else "`quality` runs in none of this leg's pipelines. Compare their `when`"
     if not earlier:
-        choices = {QUALITY, *repo.tests, *(other.key for other in repo.tests.values())}
+        choices = {QUALITY, *repo.tests, *(other.key for other in repo.tests.values())} - {name}
         return f'no leg "{name}".{suggest(name, choices)}'
     if leg.required and not all(other.required for other in earlier.values()):
         return f'"{name}" is not required, but its failure would stop this leg, which is'
-    if not leg.costly and any(other.costly for other in earlier.values()):
-        return f'a leg on a standard hosted runner cannot wait for "{name}", which has a `pool` or a `runner`'
-    if not any(_pipelines(other.when) & _pipelines(leg.when) for other in earlier.values()):
+    on_pull_requests = "pr" in _pipelines(leg.when)
+    if on_pull_requests and not leg.costly and any(other.costly for other in earlier.values()):
+        return (
+            f'a leg on a standard hosted runner cannot wait for "{name}", which has a `pool` or a `runner`, since a '
+            "pull request runs those apart. Give this leg one too, or take pr out of its `when`"
+        )
+    if key == "downloads":
+        has_files = all(other.artifacts for other in earlier.values())
+        return None if has_files else f'"{name}" hands on no files. List them in its `artifacts`'
+    if "manual" not in leg.when and not any(_pipelines(each.when) & _pipelines(leg.when) for each in earlier.values()):
         return f'"{name}" runs in none of this leg\'s pipelines. Compare their `when`'
     return None
 
 
 def legs_can_wait_as_they_say(repo: Repo) -> Iterator[Problem]:
     meant, loops = by_word(repo.tests), _loops(repo.tests)
-    for own, leg in repo.tests.items():
-        path = ("tests", leg.key)
-        for index, name in enumerate(leg.after):
-            earlier = meant.get(name, {})
-            in_turn = any((own, other) in loops for other in earlier)
-            message = (
-                f'"{name}" would wait for this leg in turn'
-                if in_turn
-                else _why_it_cannot_wait(repo, leg, name, earlier)
-            )
-            if message:
-                relies_on = (("tests", name), (QUALITY,), (*path, "when"), (*path, "pool"))
-                yield Problem((*path, "after", index), message, relies_on)
+    waiting = [(own, ("tests", leg.key), leg) for own, leg in repo.tests.items()]
+    # Under `grants` the stack has no legs, and its builds are held against the library's file.
+    builds = walk.builds_of(repo) if repo.knows_its_legs else ()
+    for own, path, leg in (*waiting, *(("", path, leg) for path, leg in builds)):
+        for key, names in (("after", leg.after), ("downloads", leg.downloads)):
+            for place, name in walk.items((*path, key), names):
+                earlier = meant.get(name, {})
+                in_turn = any((own, other) in loops for other in earlier)
+                message = (
+                    f'"{name}" would wait for this leg in turn'
+                    if in_turn
+                    else _why_it_cannot_wait(repo, leg, key, name, earlier)
+                )
+                if message:
+                    relies_on = (("tests", name), (QUALITY,), ("grants",), (*path, "when"), (*path, "pool"))
+                    yield Problem(place, message, relies_on)
 
 
 def releases_exist(repo: Repo) -> Iterator[Problem]:

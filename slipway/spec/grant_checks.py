@@ -76,11 +76,11 @@ def schedules_are_the_stacks(repo: Repo) -> Iterator[Problem]:
 
 def chains_fit_the_stages(repo: Repo) -> Iterator[Problem]:
     try:
-        numbers = stage_numbers(repo.tests)
+        numbers = stage_numbers(legs := repo.all_legs)
     except CycleError:
         return  # `due_checks` reports the loop.
-    graph, stages = awaited(repo.tests), repo.stages
-    for name, leg in repo.tests.items():
+    graph, stages = awaited(legs), repo.stages
+    for name, leg in legs.items():
         if numbers[name] == stages + 1:
             chain = [name]
             while earlier := graph.get(chain[0]):
@@ -89,7 +89,8 @@ def chains_fit_the_stages(repo: Repo) -> Iterator[Problem]:
                 f"{' -> '.join(chain)} is {len(chain)} in a row, and the workflows have room for {stages}. "
                 "Let one of these wait for an earlier one, or join two into one leg"
             )
-            yield Problem(("tests", leg.key, "after" if leg.after else "downloads"), message)
+            last = leg if name in repo.tests else legs[chain[-2]]  # A build of wheels is the stack's.
+            yield Problem(("tests", last.key, "after" if last.after else "downloads"), message)
 
 
 RULES = (walk.in_each_repo(legs_have_one_owner),)

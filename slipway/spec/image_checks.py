@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from . import image_publishing_checks, walk
+from . import image_publishing_checks, login_checks, walk
 from .images import PLACEHOLDER, Images
 from .problems import KeyPath, Problem, suggest
 from .stack import Stack
@@ -47,6 +47,12 @@ def _build_arg_problems(key: str, value: str, *, release: bool) -> Iterator[str]
             yield f"only a release has {{{word}}}. Use {{commit}}, or move this to release_args"
 
 
+def images_have_a_config(stack: Stack) -> Iterator[Problem]:
+    for path, repo in walk.repos(stack):
+        if repo.images is not None and not repo.images and repo.images.model_fields_set != {"private"}:
+            yield Problem((*path, "images", "matrix"), "is required", ((*path, "images", "private"),))
+
+
 def released_images_exist(stack: Stack) -> Iterator[Problem]:
     for path, repo in walk.repos(stack):
         if repo.release and repo.release.images and not repo.images:
@@ -56,8 +62,10 @@ def released_images_exist(stack: Stack) -> Iterator[Problem]:
 
 
 RULES = (
+    images_have_a_config,
     targets_do_not_wait_for_themselves,
     build_args_can_be_filled_in,
     released_images_exist,
     *image_publishing_checks.RULES,
+    *login_checks.RULES,
 )

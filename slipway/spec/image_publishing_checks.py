@@ -18,7 +18,7 @@ _ROOM_FOR_ARNS = 4000
 
 def registries_can_be_reached(stack: Stack) -> Iterator[Problem]:
     for key, repo in stack.repos.items():
-        if not (images := repo.images):
+        if (images := repo.images) is None:
             continue
         path: KeyPath = ("repos", key, "images")
         for section, entries in (("registries", images.registries), ("private", images.private)):
@@ -31,7 +31,7 @@ def registries_can_be_reached(stack: Stack) -> Iterator[Problem]:
 def published_images_stay_out_of_staging(stack: Stack) -> Iterator[Problem]:
     staging = f"{stack.staging.name}/"
     for key, repo in stack.repos.items():
-        entries = (*allowed_registries(stack, key), *(repo.images.private if repo.images else ()))
+        entries = (*allowed_registries(stack, key), *(login for login in repo.logins if login == "ecr"))
         if stack.staging.registry != "ecr" or not any(entry.startswith("ecr") for entry in entries):
             continue
         for name in ecr_names(stack, key):

@@ -2,7 +2,7 @@
 
 import re
 from posixpath import normpath
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import AfterValidator, field_validator
 
@@ -24,10 +24,14 @@ PLACEHOLDER = r"(?<!\$)\{(commit|repo|version|index)\}"
 _IMAGE_PATH = rf"!?(?:\*|\\?\+|(?:[\w .@/-]|{CHARACTER_CLASS})\??)+"
 
 Stage = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_.-]*", "the name of a Dockerfile stage")]
+_ECR = r"ecr(:[a-z0-9]+([._/-][a-z0-9]+)*)?"
+Login = Annotated[
+    str, matching(f"dockerhub|ghcr|{_ECR}", "dockerhub, ghcr, ecr, or ecr:NAME with the name of an ECR repository")
+]
 RegistryName = Annotated[
     str,
     matching(
-        r"dockerhub|ghcr(:token)?|ecr(:[a-z0-9]+([._/-][a-z0-9]+)*)?",
+        f"dockerhub|ghcr(:token)?|{_ECR}",
         "dockerhub, ghcr, ghcr:token, ecr, or ecr:NAME with the name of an ECR repository",
     ),
 ]
@@ -77,10 +81,10 @@ class Publish(Section):
 
 
 class Images(Section):
-    """The Docker images that the repo builds."""
+    """The Docker images that the repo builds, and the private ones that it pulls."""
 
-    matrix: RepoPath
-    """The image config file. It lives in the repo, and is read when a workflow runs."""
+    matrix: RepoPath = ""
+    """The image config file in the repo. Only `private` can do without it."""
     dockerfile: RepoPath = "docker/Dockerfile"
     """The Dockerfile of each image whose `BUILD` names none."""
     context: RepoPath = "."
@@ -98,12 +102,16 @@ class Images(Section):
     """Secrets from the stack's Pulumi config that an image's `BUILD` may ask for. `GITHUB_TOKEN` is the job's own."""
     registries: Several[RegistryName] = ()
     """Where images may be published: `dockerhub`, `ghcr`, `ghcr:token`, `ecr` or `ecr:NAME`. By default, all three."""
-    private: Several[Literal["dockerhub", "ghcr", "ecr"]] = ()
-    """The registries that legs log in to, read-only, because the published images there are private."""
+    private: Several[Login] = ()
+    """Where legs log in, read-only, for private images: `dockerhub`, `ghcr`, `ecr` or `ecr:NAME`."""
     publish: Publish = Publish()
     """Publish images on a push or daily, with no release."""
     runner: Annotated[str, matching(r"[\w.-]+", "a runner label")] = "ubuntu-24.04"
     """The label of the GitHub-hosted runner that builds images."""
+
+    def __bool__(self) -> bool:
+        """Whether the repo builds any. Otherwise it only pulls those of others."""
+        return bool(self.matrix)
 
     @property
     def change_filter(self) -> tuple[str, ...]:

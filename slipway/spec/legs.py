@@ -95,7 +95,7 @@ class Leg(MatrixSection):
     runner: Runner = ()
     """In place of `pool`: a standard label such as `macos-15`, your own runner's labels, or `{group, labels}`."""
     when: Annotated[Several[Trigger], Field(min_length=1)] = ("pr", "pr-docker", "daily", "release")
-    """The pipelines that run this leg. `pr` includes the merge queue. With a `label`, the default is `pr` alone."""
+    """What runs it, besides a request. With a `label`, the default is `pr` alone."""
     paths: PathFilter = ()
     """On a pull request or a push, run only if a changed file matches. The syntax is that of GitHub's `paths`."""
     label: Annotated[Line, Field(max_length=50)] | None = None
@@ -218,7 +218,20 @@ def downloaded(legs: Mapping[str, Leg]) -> dict[str, tuple[str, ...]]:
 
 def with_their_sources(names: Iterable[str], legs: Mapping[str, Leg]) -> set[str]:
     """Return these legs, and all whose files they need, however indirectly."""
-    graph, found, waiting = downloaded(legs), set[str](), list(names)
+    return _reached(names, downloaded(legs))
+
+
+def with_their_users(names: Iterable[str], legs: Mapping[str, Leg]) -> set[str]:
+    """Return these legs, and all that need their files, however indirectly."""
+    users: dict[str, list[str]] = {name: [] for name in legs}
+    for name, sources in downloaded(legs).items():
+        for source in sources:
+            users[source].append(name)
+    return _reached(names, users)
+
+
+def _reached(names: Iterable[str], graph: Mapping[str, Iterable[str]]) -> set[str]:
+    found, waiting = set[str](), list(names)
     while waiting:
         if (name := waiting.pop()) not in found:
             found.add(name)

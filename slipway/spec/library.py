@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from . import grant_checks, leg_checks, package_checks
+from . import grant_checks, leg_checks, login_checks, package_checks
+from .image_registries import ecr_addresses
 from .problems import LocatedProblem, Place, Problem, SpecError
 from .reader import Node, document
 from .repo import LibraryFile, Repo
@@ -17,7 +18,12 @@ PATH = ".github/slipway.yaml"
 _TERMS = {"default_branch", "protect", "merge_queue", "grants", "images", "jobs", "fork_secrets", "daily", "release"}
 _STACK_KEYS = {*Repo.model_fields, *StackFile.model_fields} - {*LibraryFile.model_fields}
 _OWN_KEYS = f"This file takes {', '.join(LibraryFile.model_fields)}"
-_RULES = (*leg_checks.LIBRARY_RULES, *package_checks.LIBRARY_RULES, *grant_checks.LIBRARY_RULES)
+_RULES = (
+    *leg_checks.LIBRARY_RULES,
+    *package_checks.LIBRARY_RULES,
+    *grant_checks.LIBRARY_RULES,
+    *login_checks.LIBRARY_RULES,
+)
 _MISSING = (
     "is missing. Create it, and list the repo's tests there, such as "
     '`tests: {unit: {python: "3.12", run: pip install . pytest && pytest}}`. An empty file means no tests'
@@ -34,8 +40,8 @@ def terms(stack: Stack, key: str) -> dict[str, Any]:
     repo = stack.repos[key]
     daily = repo.daily.model_copy(update={"cron": repo.schedules})
     granting = repo.model_copy(update={"grants": repo.granted, "daily": daily})
-    lost = {"lost": list(repo.lost)} if repo.lost else {}
-    return {"stages": repo.stages, **lost, **granting.model_dump(mode="json", include=_TERMS, exclude_defaults=True)}
+    more = {name: value for name, value in (("lost", [*repo.lost]), ("ecr", ecr_addresses(stack, key))) if value}
+    return {"stages": repo.stages, **more, **granting.model_dump(mode="json", include=_TERMS, exclude_defaults=True)}
 
 
 def read_library(data: bytes | None, terms: Mapping[str, Any]) -> Repo:
@@ -58,6 +64,7 @@ def read_library(data: bytes | None, terms: Mapping[str, Any]) -> Repo:
     salvaged = salvage(LibraryFile, plain)
     repo = Repo.model_validate({key: terms[key] for key in _TERMS & {*terms}}).model_copy(update=salvaged.given)
     repo._stages, repo._lost = terms["stages"], tuple(terms.get("lost", ()))
+    repo = repo.with_ecr(terms.get("ecr", ()))
     problems = [
         *(
             Problem((key,), f"belongs to the stack, so ask an admin to set it there. {_OWN_KEYS}")

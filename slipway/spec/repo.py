@@ -1,5 +1,6 @@
 """One entry of `repos`."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import Field, PrivateAttr, model_validator
@@ -8,8 +9,10 @@ from . import refs, tag_form
 from .checkout import Checkout
 from .fields import Command, Line, Named, RepoName, RepoPath, Section, Several, Steps, TeamSlug, Text, matching
 from .grants import STAGES, Grants, PoolGrant, covering
+from .image_config.tags import is_allowed
+from .image_names import DOCKER_HUB, registry_of
 from .images import Images
-from .legs import Leg, LegName, Tests, stage_numbers
+from .legs import Leg, LegName, Tests, stage_numbers, with_their_sources, with_their_users
 from .own_jobs import OwnJob
 from .pipelines import Coverage, Daily, Quality
 from .release import Release
@@ -17,6 +20,7 @@ from .runners import Dollars
 
 Permission = Literal["pull", "triage", "push", "maintain", "admin"]
 
+_LOGINS = {DOCKER_HUB: "dockerhub", "ghcr.io": "ghcr"}
 _NOT_A_REF = r"(?a)(?!refs/|HEAD$|[/.-])(?!.*(\.\.|//|/\.|\.lock(/|$)|[/.]$))"
 Branch = Annotated[str, matching(_NOT_A_REF + r"[\w./-]{1,200}", "a branch name: letters, digits, ., /, - and _")]
 BranchPattern = Annotated[
@@ -96,6 +100,8 @@ class Repo(LibraryFile):
     _stages: int | None = PrivateAttr(None)
     """In a job, how many stages the workflows were written with."""
     _lost: tuple[str, ...] = PrivateAttr(())
+    _ecr: tuple[str, ...] = PrivateAttr(())
+    """Globs of the repositories in the stack's ECR that legs may pull from. Only the stack knows its address."""
 
     @model_validator(mode="after")
     def _spell_out_dockerhub(self) -> "Repo":
@@ -152,7 +158,29 @@ class Repo(LibraryFile):
     @property
     def stages(self) -> int:
         """How many legs the workflows can run one after another. Linting counts, if a leg waits for it."""
-        return self._stages or (STAGES if self.grants else max(stage_numbers(self.tests).values(), default=1))
+        return self._stages or (STAGES if self.grants else max(stage_numbers(self.all_legs).values(), default=1))
+
+    @property
+    def logins(self) -> tuple[str, ...]:
+        """Its `images.private`, whether or not it builds any images."""
+        return () if self.images is None else self.images.private
+
+    def with_ecr(self, repositories: Iterable[str]) -> "Repo":
+        repo = self.model_copy()
+        repo._ecr = tuple(repositories)
+        return repo
+
+    def pulls_from_ecr(self, leg: Leg) -> bool:
+        """Return whether the leg's image is an outside one in the stack's ECR, which the repo may pull."""
+        return leg.outside and is_allowed(leg.image, self._ecr)
+
+    def has_a_login_for(self, image: str) -> bool:
+        return _LOGINS.get(registry_of(image)) in self.logins or is_allowed(image, self._ecr)
+
+    @property
+    def knows_its_legs(self) -> bool:
+        """False in a stack that leaves them to the library's file."""
+        return not self.grants or self._stages is not None
 
     @property
     def lost(self) -> tuple[str, ...]:
@@ -160,17 +188,33 @@ class Repo(LibraryFile):
         return self._lost
 
     @property
+    def wheel_sources(self) -> dict[str, Leg]:
+        """The legs whose files go into a release's wheels. They run before there is a wheel to test."""
+        builds = self.release.build_legs if self.release else {}
+        names = with_their_sources(builds, self.tests | builds) if builds else set()
+        return {name: leg for name, leg in self.tests.items() if name in names}
+
+    @property
     def wheel_legs(self) -> dict[str, Leg]:
         """The legs that a release runs before it uploads anything: on its wheels, or else on the checkout."""
         if not self.release:
             return {}
         legs = {name: leg for name, leg in self.tests.items() if "release" in leg.when and leg.required}
+        for name in self.wheel_sources:
+            legs.pop(name, None)
         if not self.release.images:
             return legs
         # The others run on the images that are about to be published. A costly leg is paid for twice only if named.
         again = {name for name, leg in legs.items() if not leg.costly or self.release.testers & {name, leg.key}}
         again = again if self.release.has_packages else set()
         return {name: leg for name, leg in legs.items() if not leg.on_own_image or name in again}
+
+    @property
+    def legs_for_approved_forks(self) -> set[str]:
+        """With `fork_secrets`, the legs that need a secret, themselves or for the files that they download."""
+        if not self.fork_secrets:
+            return set()
+        return with_their_users((name for name, leg in self.tests.items() if leg.secrets), self.tests)
 
     def publishing_waits_for(self, leg: Leg) -> bool:
         """Return whether a push publishes images only once this leg has passed.

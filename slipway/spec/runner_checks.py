@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from . import walk
-from .image_registries import ecr_names
+from .image_registries import pulled_from_ecr
 from .problems import KeyPath, Problem, suggest
 from .runners import Pool
 from .stack import Aws, Stack
@@ -95,11 +95,12 @@ def private_images_fit_the_node_role(stack: Stack) -> Iterator[Problem]:
     """The role knows staging repositories by a tag, but it lists each published one, and what lies under it."""
     names: set[str] = set()
     for key, repo in stack.repos.items():
-        if repo.images and "ecr" in repo.images.private and repo.uses_pools:
-            names.update(ecr_names(stack, key))
-            if sum(2 * (len(name) + _ARN_CHARACTERS) for name in names) > _ROOM_IN_NODE_ROLE:
+        if repo.uses_pools:
+            names.update(pulled_from_ecr(stack, key))
+            if sum(len(name.removesuffix("/*")) + _ARN_CHARACTERS for name in names) > _ROOM_IN_NODE_ROLE:
+                count = len({name.removesuffix("/*") for name in names})
                 message = (
-                    f"{len(names)} private ECR repositories are more than IAM allows a node's role to list. "
+                    f"{count} private ECR repositories are more than IAM allows a node's role to list. "
                     "Put several repos' images under one name, as in `ecr:team`, or move repos to another stack."
                 )
                 yield Problem(("repos", key, "images", "private"), message)

@@ -42,11 +42,11 @@ def fork_secrets_have_something_to_give(repo: Repo) -> Iterator[Problem]:
     if not repo.fork_secrets:
         return
     if repo.grants:
-        if not (repo.grants.pools and repo.grants.secrets):
-            message = "is for pool legs with secrets, so `grants` needs a pool and a secret. Grant both, or remove this"
+        if not repo.grants.secrets:
+            message = "is for legs with secrets, and `grants` has none. Grant one, or remove this"
             yield Problem(("fork_secrets",), message, (("grants",),))
-    elif not any(leg.pool and leg.secrets and {"pr", "merge-queue"} & set(leg.when) for leg in repo.tests.values()):
-        message = "no pool leg with secrets runs on pull requests, so there is nothing to give. Remove this"
+    elif not any({"pr", "merge-queue"} & set(repo.tests[name].when) for name in repo.legs_for_approved_forks):
+        message = "no leg with secrets runs on pull requests, so there is nothing to give. Remove this"
         yield Problem(("fork_secrets",), message, (("tests",), ("grants",)))
 
 
@@ -68,7 +68,7 @@ def reviewers_fit_an_environment(stack: Stack) -> Iterator[Problem]:
         if (
             len(repo.admins) > 6
             and stack.has_reviewers(key)
-            and (repo.release or repo.uses_pools or repo.granted.runners)
+            and (repo.release or repo.uses_pools or repo.granted.runners or repo.fork_secrets)
         ):
             message = f"{len(repo.admins)} teams have admin and would review releases and forks. GitHub allows 6"
             yield Problem(("repos", key, "teams"), message)

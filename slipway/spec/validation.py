@@ -5,6 +5,7 @@ from typing import Any
 from . import (
     grant_checks,
     image_checks,
+    job_checks,
     leg_checks,
     package_checks,
     preview_checks,
@@ -20,6 +21,7 @@ RULES = (
     *repo_checks.RULES,
     *grant_checks.RULES,
     *leg_checks.RULES,
+    *job_checks.RULES,
     *secret_checks.RULES,
     *image_checks.RULES,
     *package_checks.RULES,

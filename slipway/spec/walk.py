@@ -33,6 +33,10 @@ def tests_of(repo: Repo) -> Iterator[tuple[KeyPath, Leg]]:
 def legs_of(repo: Repo) -> Iterator[tuple[KeyPath, Leg]]:
     """Yield the test legs, and the builds of wheels, which run as legs."""
     yield from tests_of(repo)
+    yield from builds_of(repo)
+
+
+def builds_of(repo: Repo) -> Iterator[tuple[KeyPath, Leg]]:
     for name, package in repo.release.packages.items() if repo.release else ():
         for wheels in package.own_builds:
             yield ("release", "packages", name, "wheels"), package.as_leg(wheels, "")

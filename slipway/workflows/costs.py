@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pydantic import BaseModel
 
 from slipway.ci.plan.due import due
-from slipway.ci.plan.pipelines import PULL_REQUEST_PIPELINES, Occasion, Pipeline
+from slipway.ci.plan.pipelines import PULL_REQUEST_PIPELINES
+from slipway.ci.plan.run_tasks import Occasion, Pipeline
 from slipway.controller.model.times import BOOT, GRACE, MINUTE
 from slipway.spec.legs import Leg, node_hours
 from slipway.spec.runners import Spares

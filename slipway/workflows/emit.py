@@ -33,6 +33,7 @@ _PLAIN = re.compile(r"(?:[A-Za-z_$/]|\.[/a-z]+[/.])[ -~]*")
 _NOT_TEXT = re.compile(r"(?i)y|n|yes|no|on|off|true|false|null|.*(: | #).*|.*[ :]")
 _SHORT_ITEM = re.compile(r"[\w./*-]{1,24}", re.ASCII)
 _SPACED = ("jobs", "steps")
+_LONGEST_INLINE = 112
 
 
 def expr(expression: str) -> str:
@@ -54,19 +55,19 @@ def dump(tree: Mapping[str, Node], header: str = "") -> str:
     for key, value in tree.items():
         lines += [""] if key == "jobs" else []
         # GitHub reads YAML 1.2, where this `on` is text.
-        lines += _entry(f"{key}:" if key == "on" else f"{_scalar(key)}:", value, key in _SPACED)
+        lines += _entry(f"{key}:" if key == "on" else f"{_scalar(key)}:", _compact(key, value), key in _SPACED)
     return "\n".join(lines) + "\n"
 
 
 def _compact(key: str, value: Node) -> Node:
-    """Put a job's permissions on one line, with the reasons for them after it, and likewise a lone input."""
+    """Put a job's permissions on one line, with the reasons for them after it, and likewise a few short inputs."""
     if key == "permissions" and isinstance(value, Mapping):
         levels = Inline({scope: each.value if isinstance(each, Noted) else each for scope, each in value.items()})
         reasons = dict.fromkeys(each.comment for each in value.values() if isinstance(each, Noted))
         return Noted(levels, ", and ".join(reasons)) if reasons else levels
-    if key in ("with", "secrets", "outputs") and isinstance(value, Mapping) and len(value) == 1:
-        [item] = value.values()
-        return Inline(value) if isinstance(item, str) and len(item) < 60 and "\n" not in item else value
+    if key in ("with", "secrets", "outputs", "concurrency") and isinstance(value, Mapping):
+        is_plain = all(isinstance(item, str | int | float) and "\n" not in str(item) for item in value.values())
+        return Inline(value) if is_plain and len(_inline(value)) <= _LONGEST_INLINE else value
     return value
 
 
@@ -115,7 +116,7 @@ def _block(value: Node, spaced: bool = False) -> list[str]:
         entries = [_entry("-", item) for item in value]
     lines: list[str] = []
     for entry in entries:
-        if spaced and lines and (isinstance(value, Mapping) or len(entries) > 2):
+        if spaced and lines and (isinstance(value, Mapping) or len(entries) > 5):
             lines.append("")
         lines += entry
     return lines

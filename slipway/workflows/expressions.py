@@ -74,6 +74,16 @@ def holds(condition: object, contexts: Contexts) -> bool:
     return _truthy(evaluate(source if "${{" in source else f"${{{{ {source} }}}}", contexts))
 
 
+def mistake_in(value: str, *contexts: str) -> str | None:
+    """Return why GitHub could not parse the expressions in this text, which may read these contexts."""
+    try:
+        for source in EMBEDDED.findall(value):
+            _Parser(source, dict.fromkeys((*contexts, "case"))).whole()
+    except InvalidWorkflowError as error:
+        return str(error)
+    return None
+
+
 def substitute(value: Any, names: Mapping[str, str], condition: bool = False) -> Any:
     """Replaces each reference in `names`, such as `needs` or `github.actor`, inside a YAML value's expressions."""
     if isinstance(value, dict):

@@ -42,6 +42,7 @@ class Jobs:
         unless_failed: Sequence[str] = (),
         after: Sequence[str] = (),
         when: str | None = None,
+        if_cancelled: bool = False,
     ) -> str:
         """Add a job that runs if all of `needs` passed, `unless_failed` passed or were skipped, and `when` holds.
 
@@ -51,7 +52,8 @@ class Jobs:
         # GitHub skips everything downstream of a skipped job, however far, unless the condition has a status function.
         if after or unless_failed or self._after_a_possible_skip.intersection(needs):
             self._after_a_possible_skip.add(id)
-            conditions += ["!cancelled()", *(f"needs.{job}.result == 'success'" for job in needs)]
+            conditions.append("always()" if if_cancelled else "!cancelled()")
+            conditions += [f"needs.{job}.result == 'success'" for job in needs]
         conditions += [f"needs.{job}.result != '{bad}'" for job in unless_failed for bad in ("failure", "cancelled")]
         if not (needs or after):
             conditions += self._guard

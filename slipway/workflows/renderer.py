@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from slipway.ci.plan.pipelines import PIPELINES, exists
 from slipway.spec import Stack, refs, tag_form
+from slipway.spec.image_registries import ecr_addresses
 
 from .actions import command
 from .emit import Inline, Node, Noted, Tree, expr, literal
@@ -30,6 +31,7 @@ from .widest import widest
 
 READ: Tree = {"contents": "read"}
 ASSUME_ROLE: Tree = {**READ, "id-token": Noted("write", "to assume an AWS role")}
+_NO_CACHE = Noted("none", "also for a leg's own actions. actionlint 1.7.12 does not know this key")
 
 
 def joined(permissions: Iterable[Any]) -> Tree:
@@ -59,12 +61,15 @@ class Workflow:
     jobs: Mapping[str, Tree]
     concurrency: Node = None
     run_name: str = ""
+    uses_no_cache: bool = False
+    """Whether GitHub must keep every job from its cache, whatever actions they use."""
 
     @property
     def tree(self) -> Tree:
         names = {"name": self.name} | ({"run-name": self.run_name} if self.run_name else {})
         concurrency = {"concurrency": self.concurrency} if self.concurrency else {}
-        return {**names, "on": self.on, "permissions": {}, **concurrency, "jobs": self.jobs}
+        cache = {"cache-mode": _NO_CACHE} if self.uses_no_cache else {}
+        return {**names, "on": self.on, "permissions": {}, **cache, **concurrency, "jobs": self.jobs}
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,7 @@ class Reusable:
 class Renderer:
     def __init__(self, stack: Stack, key: str, pins: Mapping[str, str] | None = None) -> None:
         self.stack, self.key, self.pins = stack, key, pins or {}
-        self.repo = widest(stack.repos[key])
+        self.repo = widest(stack.repos[key], ecr_addresses(stack, key))
         self.planned = [name for name in PIPELINES if exists(name, self.repo)]
         """The names of the pipelines that the repo gets."""
         self.chains: dict[str, Any] = {}
@@ -147,6 +152,10 @@ class Renderer:
     def release_tags(self) -> tuple[str, ...]:
         """The patterns of the tags that start a release, and that a ruleset keeps to admins."""
         return (tag_form.pattern(self.repo.release_tags),)
+
+    @property
+    def has_hooks(self) -> bool:
+        return any(leg.hooks for leg in self.repo.all_legs.values())
 
     @property
     def tools(self) -> str:

@@ -50,7 +50,8 @@ class Room:
         repo = self.renderer.repo
         builds = repo.release.build_legs if repo.release and self.pipeline == "release" else {}
         legs = [*legs_of(self.pipeline, repo).values(), *(leg for leg in builds.values() if not why_never(leg, repo))]
-        return [*legs, *helpers_of(self.pipeline, repo).values()] if repo.stages > 1 else legs
+        has_helpers = repo.stages > 1 or self.pipeline == "daily"
+        return [*legs, *helpers_of(self.pipeline, repo).values()] if has_helpers else legs
 
     @cached_property
     def stages_images(self) -> bool:
@@ -63,7 +64,8 @@ class Room:
 
     @property
     def has_coverage(self) -> bool:
-        return self.pipeline in ("pr-cpu", "push", "daily") and any(leg.required for leg in self.legs)
+        own = legs_of(self.pipeline, self.renderer.repo).values()
+        return self.pipeline in ("pr-cpu", "push", "daily") and any(leg.required for leg in own)
 
     @property
     def family(self) -> str:
@@ -73,7 +75,8 @@ class Room:
     @property
     def calls(self) -> set[str]:
         repo, in_ecr = self.renderer.repo, registries.Ecr(self.renderer).stages
-        found = {call_for(leg, repo, staged_in_ecr=in_ecr if self.stages_images else None) for leg in self.legs}
+        staged_in_ecr = in_ecr if self.stages_images else None
+        found = {call_for(self.pipeline, leg, repo, staged_in_ecr=staged_in_ecr) for leg in self.legs}
         return found | {call for call, is_used in (("lint", self.lints), ("build", self.stages_images)) if is_used}
 
     @property

@@ -9,8 +9,9 @@ from slipway.spec.legs import Trigger
 from slipway.spec.pipelines import Quality
 
 
-def widest(repo: Repo) -> Repo:
+def widest(repo: Repo, in_ecr: list[str]) -> Repo:
     """Return the repo with one leg of each kind that its grants allow, or as it is if the stack holds its legs."""
+    repo = repo.with_ecr(in_ecr)
     if not (grants := repo.grants):
         return repo
     places: list[dict[str, Any]] = [
@@ -18,7 +19,7 @@ def widest(repo: Repo) -> Repo:
         *({"pool": pool} for pool in grants.pools if "pools" not in repo.lost),
     ]
     places += [{"runner": ("self-hosted",)}] if grants.runners else []
-    images = ["outside:image", *(["own"] if repo.images else [])]
+    images = ["outside:image", *in_ecr[:1], *(["own"] if repo.images else [])]
     kinds: list[dict[str, Any]] = [{}, {"required": False, "label": "any"}]
     every: dict[str, Any] = {"when": get_args(Trigger), "before": (Step(run="true"),)}
     legs = (

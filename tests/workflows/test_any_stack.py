@@ -5,11 +5,13 @@ import re
 
 import pytest
 
+from slipway.ci.plan.pipelines import has_daily_work
 from slipway.ci.settings import PATH as LOCK
 from slipway.controller import label
 from slipway.marks import CODE_OWNERS, is_ours
 from slipway.spec import Leg, library, tag_form
 from slipway.spec.grants import STAGES
+from slipway.spec.legs import with_their_sources
 from slipway.workflows.expressions import evaluate
 from slipway.workflows.requirements import RoleArn
 from tests.workflows.dry_run import (
@@ -97,6 +99,8 @@ def test_every_workflow_runs_clean_under_each_of_its_triggers(repos):
         for occasion, walked in repo.walks.items():
             nobody_approves = "fork" in occasion and "fork-approval" not in repo.environments
             refusals = {"Approval", "Approval of optional legs", "pr-gpu gate"} if nobody_approves else set()
+            if occasion.startswith("manual") and not has_daily_work(repo.repo):
+                refusals = {"Plan"}  # It must name its legs.
             assert set(walked.failures) <= refusals, occasion
 
 
@@ -239,7 +243,9 @@ def test_a_fork_still_lints_tests_on_cpu_and_builds(repos):
     for repo in repos:
         walked = repo.walk("fork", approved=False)
         due = due_on_a_pull_request(repo.repo, "docker/Dockerfile")
-        assert set(walked.legs) == {name for name, leg in due.items() if not leg.costly}
+        wait = repo.repo.legs_for_approved_forks
+        hosted = {name for name, leg in due.items() if not (leg.costly or name in wait)}
+        assert set(walked.legs) == with_their_sources(hosted, repo.repo.tests)
         assert len(walked.built) == (4 if repo.repo.images else 0)
         assert all((leg.image or leg.python) and not leg.staged for leg in walked.definitions)
         assert not {"pr-cpu gate", "pr-docker gate"} & walked.failures.keys()
@@ -362,6 +368,8 @@ def test_a_caller_from_any_stack_stays_valid_against_the_callees_of_any_other(re
             if call := (workflow := repo.workflows[file])["on"].get("workflow_call"):
                 # Only a repo that names a token for `checkout` has a secret for it.
                 secrets = {name: each for name, each in call.get("secrets", {}).items() if name != "VENDOR_TOKEN"}
-                interface = call | {"secrets": secrets}, [job["permissions"] for job in workflow["jobs"].values()]
+                # Likewise, a hosted leg checks out a fork's commit only with `fork_secrets`.
+                inputs = {name: each for name, each in call["inputs"].items() if name != "approved-commit"}
+                interface = (inputs, secrets), [job["permissions"] for job in workflow["jobs"].values()]
                 assert interfaces.setdefault(file, interface) == interface
     assert len(interfaces) == 7

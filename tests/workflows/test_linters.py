@@ -64,6 +64,7 @@ def test_the_stand_in_for_a_dropped_pipeline_reports_its_gate_on_the_same_events
 def test_actionlint_and_shellcheck_find_nothing(checkouts):
     for root in checkouts:
         argv = [tool("actionlint"), "-shellcheck", tool("shellcheck"), "-pyflakes", "", "-oneline"]
+        argv += ["-ignore", 'unexpected key "cache-mode" for "workflow" section']  # It is newer than actionlint.
         done = subprocess.run(argv, cwd=root, capture_output=True, text=True)
         assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 

@@ -175,7 +175,7 @@ def test_only_what_is_asked_for_is_built():
     stack = stack_of({"tests": {"unit": FULL["tests"]["plain"]}}, aws=None, runners=None)
     needs = requirements_of(stack, "lib")
     names = [file.removesuffix(".yaml") for file in Deployed(stack).workflows.files]
-    assert names == ["coverage", "pr-cpu", "pytest-cpu", "slipway-legs", "slipway-stage"]
+    assert names == ["coverage", "daily", "pr-cpu", "pytest-cpu", "slipway-legs", "slipway-stage"]
     assert (needs.environments, needs.secrets, needs.roles) == ((), (), ())
 
 

@@ -241,7 +241,7 @@ def test_a_manual_daily_run_can_choose_its_legs_and_then_leaves_the_issue_alone(
 def test_a_misspelt_choice_starts_nothing_and_lists_the_legs():
     walked = manual("gpu wekly")
     assert walked.legs == []
-    assert "There is no daily leg wekly. Choose from: unit, unit-3.11-1" in walked.failures["Plan"]
+    assert 'no leg wekly. Did you mean "weekly"? Choose from: unit, unit-3.11-1' in walked.failures["Plan"]
 
 
 def test_a_leg_waits_only_for_its_own_image():

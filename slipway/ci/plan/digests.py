@@ -24,7 +24,7 @@ _MANIFESTS = ", ".join(
 _SECONDS = 20
 
 
-def pinned(reference: str) -> str:
+def pinned(reference: str, *, may_be_private: bool = False) -> str:
     """Return the reference with its digest. Only a leg's own machine may be able to see the image, so this can fail."""
     if "@" in reference:
         return reference
@@ -35,7 +35,8 @@ def pinned(reference: str) -> str:
     try:
         return f"{reference}@{_digest(url)}"
     except (OSError, HTTPException, LookupError, ValueError) as error:
-        tell("warning", f"{reference} cannot be looked up ({error}), so each leg pulls that tag by itself.")
+        level = "debug" if may_be_private else "warning"
+        tell(level, f"{reference} cannot be looked up ({error}), so each leg pulls that tag by itself.")
         return reference
 
 

@@ -30,6 +30,8 @@ def due(tasks: Sequence[Task], labels: Collection[str] = (), *, is_draft: bool =
     for task in reversed(tasks):
         if task.id in wanted:
             wanted.update(task.wants)
+            for source in task.sources if task.id not in reasons else ():
+                reasons.pop(source, None)
     found = [task for task in tasks if task.id in wanted and task.id not in reasons]
     before = ancestors(tasks)
     required = {each for task in roots if task.required for each in (task.id, *before[task.id])}

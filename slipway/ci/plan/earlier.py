@@ -1,7 +1,8 @@
 """What a pull request's other runs have done already, so that a label or an edit repeats none of it."""
 
 import os
-from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
 
 from ..job import output, temporary
 from ..tasks import Task
@@ -17,6 +18,7 @@ class Earlier:
     def __init__(self, pull: Pull | None, pipeline: str) -> None:
         self.idle_runs: dict[str, int] = {}
         self._this, results = Run.this(), list[Result]()
+        self._artifacts = cache(lambda run: Run(run, 0).artifacts())
         # People close and reopen a pull request to have it tested again.
         is_afresh = self._this.attempt == 1 and payload().get("action") == "reopened"
         for run in runs_on(pull.head) if pull and not is_afresh else ():
@@ -43,14 +45,20 @@ class Earlier:
         names = (name.removeprefix(prefix) for name in self._this.artifacts() if name.startswith(prefix))
         return min((int(name.partition("-")[0]) for name in names), default=self._this.attempt)
 
-    def fetch_results(self, legs: Iterable[Task]) -> None:
-        """Get the coverage data of the legs that passed in other runs. One whose data is gone has to run again."""
-        passes = {leg.name: self.passed[leg.id] for leg in legs if leg.id in self.passed}
-        passes = {name: result for name, result in passes.items() if result.run != self._this.id}
-        artifacts = {id: Run(id, 0).artifacts() for id in {result.run for result in passes.values()}}
-        for name, result in passes.items():
-            if address := artifacts[result.run].get(f"results-{name}"):
-                download(address).extractall(temporary("earlier", f"results-{name}"))
-                output("has-earlier-results", "true")
-            else:
-                del self.passed[result.task]
+    def fetch_results(self, leg: Task) -> None:
+        """Get the coverage data of a leg that passed in another run."""
+        self._fetch(leg, "results", temporary("earlier", f"results-{leg.name}"))
+
+    def fetch_files(self, leg: Task) -> None:
+        """Get what such a leg hands on."""
+        self._fetch(leg, "files", temporary("earlier-files"))
+
+    def _fetch(self, leg: Task, kind: str, folder: Path) -> None:
+        """A leg whose artifact is gone has to run again."""
+        if not (result := self.passed.get(leg.id)):
+            return
+        if not (address := self._artifacts(result.run).get(f"{kind}-{leg.name}")):
+            del self.passed[leg.id]
+        elif result.run != self._this.id:
+            download(address).extractall(folder)
+            output(f"has-earlier-{kind}", "true")

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from zipfile import BadZipFile
 
-from ..job import StepError, setting, summary
+from ..job import StepError, output, setting, summary
 from ..tasks import RunPlan
 from .due import Due, due
 from .pulls import Pull
@@ -125,10 +125,28 @@ def _plan_of(run: Run) -> RunPlan | None:
         return None
 
 
-def _verdict(quote: Callable[[str], str]) -> _Verdict:
-    needs, verdict, then = json.loads(setting("NEEDS")), _Verdict(), Pull.of_this_run()
+def _needs_and_plan() -> tuple[dict[str, Any], RunPlan | None]:
+    needs = json.loads(setting("NEEDS"))
     id = (needs["plan"].get("outputs") or {}).get("id")
-    plan = RunPlan.load(json.loads(id)) if id else None
+    return needs, RunPlan.load(json.loads(id)) if id else None
+
+
+def _result_of_the_tests() -> str:
+    """Return what a job with `after: tests` is told, in GitHub's words."""
+    (needs, plan), verdict, pull = _needs_and_plan(), _Verdict(), Pull.of_this_run()
+    if plan:
+        tests = replace(plan, tasks=[task for task in plan.tasks if task.kind not in ("job", "package")])
+        if pull:
+            _of_this_pull(tests, Pull.now(pull.number), runs_on(pull.head), needs, verdict)
+        else:
+            _of_one_run(tests, needs, verdict)
+        if not (plan.problems or verdict.problems):
+            return "success"
+    return "cancelled" if any(job["result"] == "cancelled" for job in needs.values()) else "failure"
+
+
+def _verdict(quote: Callable[[str], str]) -> _Verdict:
+    (needs, plan), verdict, then = _needs_and_plan(), _Verdict(), Pull.of_this_run()
     verdict.problems += map(quote, plan.problems) if plan else list(_ended_badly(needs)) or [_NO_PLAN]
     verdict.has_failures = bool(plan and plan.problems)
     if not then:
@@ -161,6 +179,9 @@ def problems() -> list[str]:
 
 
 def main() -> None:
+    if setting("JUDGE") == "result":
+        output("result", _result_of_the_tests())
+        return
     verdict = _verdict(str)
     for note in verdict.notes:
         summary(f"- {note}")

@@ -1,6 +1,7 @@
 """Reads the library's file for a run."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from slipway.spec import Repo
@@ -9,12 +10,17 @@ from slipway.spec.problems import Problem, SpecError
 
 from .. import changes
 from ..settings import Settings
-from .pipelines import legs_of
+from ..tasks import Task
+from .pipelines import helpers_of, legs_of
 from .pulls import Pull
 
 _CHANGED_BY_A_FORK = (
-    "a fork cannot add or change a leg that has secrets, since its run takes those from the base branch. "
-    "Leave it out of this pull request, or ask a maintainer to push the branch to the repo"
+    "a fork cannot add or change a leg that has secrets or shares files with one, since its run takes those from the "
+    "base branch. Leave it out of this pull request, or ask a maintainer to push the branch to the repo"
+)
+_NO_LOGIN = (
+    "is in ECR, and a fork or Dependabot gets no login there. Ask a maintainer to push the branch to the repo, "
+    "or give the leg a `pool`, whose nodes have their own"
 )
 
 
@@ -34,6 +40,18 @@ def place_of(problem: str) -> dict[str, str]:
     return found.groupdict() if found else {}
 
 
+def needing_a_login(tasks: Iterable[Task], repo: Repo) -> list[Task]:
+    """Return those that cannot get their image unless their job can assume a role."""
+    legs = ((task, repo.tests[task.name]) for task in tasks if task.kind == "leg")
+    return [task for task, leg in legs if repo.pulls_from_ecr(leg) and not leg.pool]
+
+
+def refusals_of_a_fork(tasks: Iterable[Task], repo: Repo, data: bytes | None) -> list[str]:
+    keys = dict.fromkeys(repo.tests[task.name].key for task in tasks if task.required)
+    problems = [Problem(("tests", key, "image"), _NO_LOGIN) for key in keys]
+    return [str(each) for each in locate(data, problems)] if problems else []
+
+
 def refuse_a_forks_changes(pull: Pull, base: Repo, settings: Settings) -> None:
     """The gate would pass on the base's definition, and the merge would then bring one that never ran."""
     theirs = changes.file_at(pull.head, PATH)
@@ -44,6 +62,7 @@ def refuse_a_forks_changes(pull: Pull, base: Repo, settings: Settings) -> None:
         known = [base.tests, read_library(before, settings.terms).tests]
     except SpecError:
         known = [base.tests]
-    legs = legs_of("pr-gpu-secrets", read_library(theirs, settings.terms))
+    repo = read_library(theirs, settings.terms)
+    legs = legs_of("pr-gpu-secrets", repo) | helpers_of("pr-gpu-secrets", repo)
     if keys := {leg.key for name, leg in legs.items() if all(leg != each.get(name) for each in known)}:
         raise SpecError(locate(theirs, [Problem(("tests", key), _CHANGED_BY_A_FORK) for key in keys]))

@@ -18,8 +18,9 @@ from ..settings import Settings
 from ..tasks import Task
 from . import library_file
 from .due import due
-from .pipelines import Occasion, Pipeline, exists
+from .pipelines import exists
 from .run_images import RunImages
+from .run_tasks import Occasion, Pipeline
 
 _PIPELINES = ("pr-cpu", "pr-gpu", "pr-docker")
 
@@ -53,7 +54,7 @@ def _lines(base: str | None, labels: set[str], is_draft: bool) -> Iterator[str]:
         found = due(tasks, labels, is_draft=is_draft)
         if problems := images.problems(found.tasks, data)[0]:
             raise UserError("\n".join(problems))
-        rows = [(task, "due", _why_due(name, task, repo, changed)) for task in found.tasks]
+        rows = [(task, "due", _why_due(name, task, repo, changed, labels)) for task in found.tasks]
         rows += [(task, "not due", found.reasons[task.id]) for task in tasks if task.id in found.reasons]
         rows = [row for row in rows if row[1] == "due" or row[0].kind != "build"]
         yield from _table(name, rows, repo)
@@ -73,17 +74,19 @@ def _table(pipeline: str, rows: list[tuple[Task, str, str]], repo: Repo) -> Iter
         yield f"  {task.name:{max(len(row[0].name) for row in rows)}}  {verdict:7}  {reason}{cost}"
 
 
-def _why_due(pipeline: str, task: Task, repo: Repo, changed: list[str]) -> str:
+def _why_due(pipeline: str, task: Task, repo: Repo, changed: list[str], labels: set[str]) -> str:
     if task.is_helper:
         return "another leg waits for it"
+    if task.why_not or (task.label and task.label.lower() not in labels):
+        return "another leg downloads its files"
     leg = repo.tests[task.name] if task.kind == "leg" else None
     reasons = [f'it has the label "{task.label}"'] if task.label else []
     if pipeline == "pr-docker":
         reasons.append("the images or their legs changed")
     elif task.kind == "package":
         reasons.append("the packaging changed")
-    elif leg and leg.paths:
-        reasons.append(f"{next(path for path in changed if matches(leg.paths, [path]))} changed")
+    elif (own := leg or (repo.jobs[task.name] if task.kind == "job" else None)) and own.paths:
+        reasons.append(f"{next(path for path in changed if matches(own.paths, [path]))} changed")
     elif leg and "pr" not in leg.when:
         reasons.append("the base has no merge queue")
     return " and ".join(reasons or ["on every pull request"]) + ("" if task.required else ", not required")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from slipway.spec import Leg, Repo
+from slipway.spec.legs import with_their_sources
 from slipway.spec.library import PATH
 
 from ..settings import PATH as LOCK
@@ -13,9 +14,14 @@ _FIXES = {_NO_POOL: "Replace `pool` with `runner`", _NO_STAGING: "Add another tr
 
 
 def why_never(leg: Leg, repo: Repo) -> str:
-    if leg.pool and "pools" in repo.lost:
+    if "pools" in repo.lost and any(each.pool for each in _with_its_sources(leg, repo)):
         return _NO_POOL
     return _NO_STAGING if "staging" in repo.lost and {*leg.when} == {"pr-docker"} else ""
+
+
+def _with_its_sources(leg: Leg, repo: Repo) -> list[Leg]:
+    legs = repo.tests | {"": leg}
+    return [legs[name] for name in with_their_sources([""], legs)] if leg.downloads else [leg]
 
 
 def idle_legs(repo: Repo) -> Iterator[str]:

@@ -8,10 +8,11 @@ from slipway.spec import Repo
 from slipway.spec.filters import matches
 
 from .. import changes, web
-from ..job import StepError, setting
+from ..job import setting
 from ..settings import Settings
-from .pipelines import Occasion, legs_of
+from . import on_request
 from .pulls import payload
+from .run_tasks import Occasion
 
 DEPENDABOT = "dependabot[bot]"
 
@@ -43,7 +44,7 @@ def read(pipeline: str, repo: Repo, settings: Settings) -> Occasion:
     if pipeline == "push":
         return Occasion(event, changes.differing(f"{details['before']}..HEAD"))
     if pipeline == "daily" and event == "workflow_dispatch":
-        return Occasion(event, chosen=_chosen((details.get("inputs") or {}).get("legs") or "", repo))
+        return on_request.occasion(details.get("inputs") or {}, setting("GITHUB_REF"), repo)
     return Occasion(event, schedule=details.get("schedule") or repo.daily.default if pipeline == "daily" else "")
 
 
@@ -63,11 +64,3 @@ def _stands_for_the_queue(base: str, repo: Repo, settings: Settings) -> bool:
         return False
     rules = [rule["type"] for rule in web.github_list(f"/rules/branches/{quote(base)}")]
     return "merge_queue" not in rules and (matches(settings.protected, [base]) or "required_status_checks" in rules)
-
-
-def _chosen(typed: str, repo: Repo) -> frozenset[str]:
-    chosen = frozenset(typed.lower().replace(",", " ").split())
-    names = list(dict.fromkeys(each for name, leg in legs_of("daily", repo).items() for each in (leg.key, name)))
-    if unknown := sorted(chosen - {name.lower() for name in names}):
-        raise StepError(f"There is no daily leg {', '.join(unknown)}. Choose from: {', '.join(names) or 'none'}.")
-    return chosen

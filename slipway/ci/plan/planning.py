@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
+from slipway.spec import Repo
 from slipway.spec.image_names import is_reference
 from slipway.spec.library import read_library
 from slipway.spec.problems import SpecError
@@ -15,9 +16,9 @@ from ..tasks import RunPlan, Task
 from . import digests, library_file, limits, losses, occasions
 from .due import Due, ancestors, due
 from .earlier import Earlier
-from .pipelines import Pipeline, is_whole_run
 from .pulls import Pull
 from .run_images import RunImages
+from .run_tasks import Pipeline, is_whole_run
 from .runs import Run
 from .stages import IN_STAGES, as_output, routing, schedule
 
@@ -52,7 +53,7 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
     tested = pull if setting("GITHUB_EVENT_NAME") == "pull_request_target" else None
     if tested and occasions.has_secrets():
         # The base's file is not read, so that a mistake there cannot block the pull request that mends it.
-        print("Nothing is due, because this pull request's legs get their secrets in pr-gpu.")
+        print("Nothing is due, because this pull request's legs get their secrets in pr-cpu and pr-gpu.")
         return blank, []
     if tested:
         changes.fetch(tested.head)
@@ -74,9 +75,12 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
     tasks, labels = images.tasks(), now.labels if now else frozenset()
     found = due(tasks, labels, is_draft=bool(now and now.is_draft))
     is_draft = len(found.tasks) < len(due(tasks, labels).tasks)
-    tasks += pipeline.coverage(found.tasks)
+    tasks += pipeline.coverage(found)
     found = due(tasks, labels, is_draft=is_draft)
     problems, stuck = images.problems(found.tasks, data)
+    no_login = [] if pipeline.occasion.has_secrets else library_file.needing_a_login(found.tasks, repo)
+    problems += library_file.refusals_of_a_fork(no_login, repo, data)
+    stuck |= {task.id for task in no_login}
     plan = replace(blank, tasks=tasks, problems=problems, images=images.as_data())
     words = ["draft"] if is_draft else []
     if pull and now and (reason := pull.why_nothing_starts(now)):
@@ -89,7 +93,7 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
     _output_words([*words, *_other_jobs(pipeline, tasks, starting)])
     _say(tasks, found, starting, earlier)
     if settings.resolves_tags:
-        plan = replace(plan, tasks=_with_digests(tasks, starting))
+        plan = replace(plan, tasks=_with_digests(tasks, starting, repo))
     failed = [
         f"{task.name} has failed already: {result.url} . To try it again, re-run this run's failed jobs."
         for task in found.tasks
@@ -106,13 +110,20 @@ def _starting(tasks: Sequence[Task], found: Due, earlier: Earlier, stuck: set[st
     before = ancestors(tasks)
     able = [task for task in found.tasks if task.id not in stuck and not before[task.id] & stuck]
     for coverage in (task for task in able if task.kind == "coverage" and task.id not in earlier.passed):
-        earlier.fetch_results(task for task in able if task.id in coverage.after)
-    ids, builds = {task.id for task in able} - earlier.passed.keys(), {task.id for task in able if task.kind == "build"}
-    # A leg or a build takes an image's digest from its own run.
+        for task in (task for task in able if task.id in coverage.after):
+            earlier.fetch_results(task)
+    ids, wanted, downloaded = set[str](), set[str](), set[str]()
     for task in reversed(able):
-        if task.id in ids:
-            ids |= builds.intersection(task.wants)
-    return [task for task in able if task.id in ids]
+        if task.id in downloaded:
+            earlier.fetch_files(task)
+        # A leg or a build takes an image's digest from its own run.
+        if task.id not in earlier.passed or (task.kind == "build" and task.id in wanted):
+            ids.add(task.id)
+            wanted.update(task.wants)
+            downloaded.update(task.sources)
+    # A job that is told the legs' result is told again when that can change.
+    is_tested = any(task.kind != "job" and task.id in ids & found.required for task in able)
+    return [task for task in able if task.id in ids or (is_tested and task.definition.get("after"))]
 
 
 def _other_jobs(pipeline: Pipeline, tasks: Sequence[Task], starting: Sequence[Task]) -> Iterator[str]:
@@ -128,8 +139,9 @@ def _output_words(words: Sequence[str]) -> None:
     output("due", "".join(f":{word}:" for word in words))
 
 
-def _with_digests(tasks: Sequence[Task], starting: Sequence[Task]) -> list[Task]:
-    resolve, ids = cache(digests.pinned), {task.id for task in starting}
+def _with_digests(tasks: Sequence[Task], starting: Sequence[Task], repo: Repo) -> list[Task]:
+    resolve = cache(lambda image: digests.pinned(image, may_be_private=repo.has_a_login_for(image)))
+    ids = {task.id for task in starting}
 
     def pinned(task: Task) -> Task:
         image = task.definition.get("image", "")

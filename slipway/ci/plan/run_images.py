@@ -17,7 +17,8 @@ from ..job import StepError, tell
 from ..settings import ImageSettings
 from ..tasks import Task
 from . import waves
-from .pipelines import ImageToBuild, Pipeline, helpers_of, legs_of, stages_images
+from .pipelines import helpers_of, legs_of, stages_images
+from .run_tasks import ImageToBuild, Pipeline
 
 DOCKER_WORKFLOWS = ".github/workflows/*docker*.yaml"
 

@@ -8,7 +8,7 @@ from slipway.spec.problems import Problem, suggest
 from ..images import config as image_config
 from ..images.config import Config
 from ..job import StepError
-from .pipelines import ImageToBuild
+from .run_tasks import ImageToBuild
 
 
 def _earlier(target: str, after: Mapping[str, str]) -> list[str]:

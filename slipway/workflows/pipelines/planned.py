@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from slipway.ci.plan.pipelines import own_jobs_of
 from slipway.ci.plan.stages import LATER, OPTIONAL_TRACKS, optional_tracks
-from slipway.spec.own_jobs import OwnJob
+from slipway.spec.own_jobs import RESULT, OwnJob
 
 from ..emit import Node, Noted, Tree, expr
 from ..jobs import Jobs, hosted, outputs
@@ -23,10 +23,14 @@ _TITLES = {
 """Each has a space, by which a gate tells these calls from the repo's own `jobs`."""
 
 
-def own_job(renderer: Renderer, job: OwnJob) -> Tree:
-    """Return the call of one of the repo's own reusable workflows."""
+def own_job(renderer: Renderer, job: OwnJob, result: str = "success") -> Tree:
+    """Return the call of one of the repo's `jobs`. `result` is what it is told of the legs."""
     granted = {str(scope): Noted(level, "the stack asks for it") for scope, level in job.permissions.items()}
-    body: Tree = {"permissions": {**READ, **granted}, "uses": local_workflow(job.uses)}
+    body: Tree = {"permissions": {**READ, **granted}, "uses": local_workflow(job.uses) if job.is_local else job.uses}
+    if inputs := job.inputs:
+        body["with"] = {
+            key: each.replace(RESULT, result) if isinstance(each, str) else each for key, each in inputs.items()
+        }
     if job.secrets:
         settings = (Setting(secret, "a secret that one of the repo's jobs names") for secret in job.secrets)
         body["secrets"] = {setting.key: expr(renderer.secret(setting)) for setting in settings}
@@ -75,9 +79,23 @@ class Planned(Jobs):
             self.track(track)
 
     def own_jobs(self) -> None:
-        for number, name in enumerate(own_jobs_of(self.pipeline, self.renderer.repo), 1):
-            body = own_job(self.renderer, self.renderer.repo.jobs[name])
-            self.add(f"job-{number}", name, body, after=["plan"], when=self.due(f"job-{number}"))
+        repo = self.renderer.repo
+        jobs = {f"job-{number}": name for number, name in enumerate(own_jobs_of(self.pipeline, repo), 1)}
+        told = [id for id, name in jobs.items() if repo.jobs[name].after]
+        # Off a pull request, a run that is cancelled or cannot be planned is news too.
+        always = not self._on_pull_requests
+        is_due = {id: f"({self.due(id)} || needs.plan.result == 'failure')" if always else self.due(id) for id in told}
+        if told:
+            step = {"id": "tests", **self.judging({"judge": "result", "table": "false"})}
+            body = hosted([step], permissions=_READ_JOBS if always else READ_RUNS, outputs=outputs("tests", "result"))
+            tests, when = [job for job in ("plan", "legs") if job in self.all], " || ".join(is_due.values())
+            self.add("tests", "Result of the tests", body, after=tests, when=f"({when})", if_cancelled=always)
+        for id, name in jobs.items():
+            body = own_job(self.renderer, repo.jobs[name], expr("needs.tests.outputs.result || 'failure'"))
+            if id in told:
+                self.add(id, name, body, after=["plan", "tests"], when=is_due[id], if_cancelled=always)
+            else:
+                self.add(id, name, body, after=["plan"], when=self.due(id))
 
     def gate(self, name: str, *, table: Node = "false", permissions: Tree = _READ_JOBS) -> str:
         """Add the job that fails unless every required task that is due has passed."""

@@ -1,6 +1,6 @@
 """`pr-cpu`, `pr-gpu`, `pr-gpu-secrets` and `pr-docker`. Each has one gate, and only gates are required."""
 
-from slipway.ci.plan.pipelines import checks_packages
+from slipway.ci.plan.pipelines import checks_packages, own_jobs_of
 from slipway.ci.plan.runs import RUN_NAME
 from slipway.controller.label import APPROVAL_ENVIRONMENT
 
@@ -19,7 +19,7 @@ _SUMMARIES = {
     "pr-cpu": "Lints every pull request, and runs its hosted legs.",
     "pr-gpu": "Runs every pull request's GPU legs. Legs from a fork wait until a maintainer approves.",
     "pr-gpu-secrets": (
-        "Runs the GPU legs that need secrets on a fork's commit, once a maintainer has approved that commit.\n"
+        "Runs the legs that need secrets on a fork's commit, once a maintainer has approved that commit.\n"
         "No job here can push, assume a role or reach a publishing environment, and none uses the Actions cache."
     ),
     "pr-docker": "When a pull request changes the images: stages them, and runs the legs on them. Forks only build.",
@@ -84,8 +84,10 @@ def _skips_drafts(jobs: Planned) -> bool:
 
 def _triggers(jobs: Planned, is_privileged: bool) -> Node:
     """There is no branch or path filter: a required check that a filter leaves out waits for ever."""
+    called = [jobs.renderer.repo.jobs[name] for name in own_jobs_of(jobs.pipeline, jobs.renderer.repo)]
     types = ["opened", "synchronize", "reopened", "edited"]
-    types += ["labeled", "unlabeled"] if any(leg.label for leg in jobs.room.legs) else []
+    labels = [*(leg.label for leg in jobs.room.legs), *(job.label for job in called)]
+    types += ["labeled", "unlabeled"] if any(labels) else []
     types += ["ready_for_review"] if _skips_drafts(jobs) else []
     if not is_privileged:
         return {"pull_request": Inline({"types": types}), "merge_group": None}

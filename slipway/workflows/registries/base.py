@@ -52,7 +52,7 @@ class Registry(ABC):
             each for each in allowed_registries(renderer.stack, renderer.key) if each.split(":")[0] == self.kind
         ]
         self.stages = bool(images) and renderer.stack.staging.registry == self.kind
-        self.is_private = images is not None and self.kind in images.private
+        self.is_private = self.kind in renderer.repo.logins
         self.publishes = bool(self.entries) and renderer.stack.production
 
     @abstractmethod

@@ -1,6 +1,6 @@
 """Amazon ECR, in the stack's account and region. A job assumes its environment's role by OIDC."""
 
-from slipway.spec.image_registries import ecr_names
+from slipway.spec.image_registries import ecr_names, pulled_from_ecr
 from slipway.spec.stack import Aws
 
 from ..emit import Tree, expr
@@ -32,7 +32,7 @@ class Ecr(StagingRegistry):
         """The job must be in `reader_environment`. A pool's nodes have a role of their own, and need neither."""
         sides: tuple[Side, ...] = ("pr", "trusted") if self.stages else ()
         role = self.renderer.role(_READER.name, pull=sides, pull_arns=self.private_arns)
-        return Login(self._steps(expr(role), self._has_secrets if self.is_private else None), ASSUME_ROLE)
+        return Login(self._steps(expr(role), self._has_secrets if self.private_arns else None), ASSUME_ROLE)
 
     def inspector(self, environment: str) -> Login:
         """Return the login with which a job can read the repositories that TAGS may name."""
@@ -40,12 +40,12 @@ class Ecr(StagingRegistry):
 
     def reader_environment(self) -> str:
         name = self.renderer.environment(_READER)
-        return expr(f"{self._has_secrets} && '{name}' || ''") if self.is_private else name
+        return expr(f"{self._has_secrets} && '{name}' || ''") if self.private_arns else name
 
     @property
     def private_arns(self) -> tuple[str, ...]:
         """The repositories outside staging from which legs pull."""
-        return self._arns if self.is_private else ()
+        return self._as_arns(pulled_from_ecr(self.renderer.stack, self.renderer.key))
 
     def repository(self, side: Side) -> str:
         return self.renderer.variable(f"STAGING_{side.upper()}_REPOSITORY", RepositoryUrl(side))
@@ -78,4 +78,7 @@ class Ecr(StagingRegistry):
 
     @property
     def _arns(self) -> tuple[str, ...]:
-        return tuple(f"arn:aws:ecr:{self._aws.region}:{self._aws.account}:repository/{name}" for name in self._names)
+        return self._as_arns(self._names)
+
+    def _as_arns(self, names: list[str]) -> tuple[str, ...]:
+        return tuple(f"arn:aws:ecr:{self._aws.region}:{self._aws.account}:repository/{name}" for name in names)

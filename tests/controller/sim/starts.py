@@ -10,7 +10,7 @@ from .billing import bill
 GITHUB_SECONDS = 10
 """What GitHub is reported to take to hand a job to a runner."""
 RUNNER_SECONDS, STEPS_SECONDS, NODE_SECONDS = 3, 5, 3
-"""The runner's start, a job's steps before its leg, and `slipway-node`'s part. docs/benchmarks has the sources."""
+"""The runner's start, a job's steps before its leg, and `slipway-node`'s part. See benchmarks/runners.py."""
 PULL_SECONDS = 60
 
 

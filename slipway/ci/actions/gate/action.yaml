@@ -2,13 +2,15 @@ name: Gate
 description: Fails unless every required task that is due has passed, and writes the table of the run's legs
 inputs:
   needs: {description: toJSON(needs), default: ""}
-  judge: {description: "gate, issue (open or close the daily issue in place of failing), wake (a newer run that was cancelled) or nothing", default: gate}
+  judge: {description: "gate, result (only output that of the tests), issue (open or close the daily issue in place of failing), wake (a newer run that was cancelled) or nothing", default: gate}
   table: {description: Whether to write the table, default: "true"}
+outputs:
+  result: {description: "success, failure or cancelled", value: "${{ steps.gate.outputs.result }}"}
 runs:
   using: composite
   steps:
     - name: Download the plan
-      if: inputs.judge == 'gate' || inputs.judge == 'issue'
+      if: inputs.judge == 'gate' || inputs.judge == 'result' || inputs.judge == 'issue'
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
         pattern: plan-*
@@ -16,9 +18,11 @@ runs:
         path: ${{ runner.temp }}/plan
 
     - name: Check every task's result
-      if: inputs.judge == 'gate'
+      id: gate
+      if: inputs.judge == 'gate' || inputs.judge == 'result'
       shell: bash
       env:
+        JUDGE: ${{ inputs.judge }}
         NEEDS: ${{ inputs.needs }}
         GITHUB_TOKEN: ${{ github.token }}
       run: python3 -I -B "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py" gate

@@ -44,3 +44,11 @@ runs:
         path: ${{ runner.temp }}/earlier
         include-hidden-files: true
         overwrite: true
+
+    - name: Hand on the files of earlier runs
+      if: ${{ !cancelled() && steps.plan.outputs.has-earlier-files }}
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: files-.earlier
+        path: ${{ runner.temp }}/earlier-files
+        overwrite: true

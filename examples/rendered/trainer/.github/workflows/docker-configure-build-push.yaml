@@ -30,20 +30,13 @@ jobs:
     environment: ${{ inputs.push && inputs.environment || '' }}
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
-
       - name: Log in to AWS
         if: inputs.push && inputs.repository != 'production'
         uses: acme/slipway-prod/login-aws@0000000000000000000000000000000000000000
-        with:
-          role: ${{ inputs.role }}
-          region: ${{ vars.AWS_REGION }}
-
+        with: {role: "${{ inputs.role }}", region: "${{ vars.AWS_REGION }}"}
       - name: Log in to Docker Hub
         if: inputs.push && inputs.repository == 'production'
         uses: acme/slipway-prod/login@0000000000000000000000000000000000000000
-        with:
-          username: ${{ vars.DOCKERHUB_USERNAME }}
-          password: ${{ secrets.DOCKERHUB_TOKEN }}
-
+        with: {username: "${{ vars.DOCKERHUB_USERNAME }}", password: "${{ secrets.DOCKERHUB_TOKEN }}"}
       - uses: acme/slipway-prod/build-image@0000000000000000000000000000000000000000
         with: {inputs: "${{ toJSON(inputs) }}"}

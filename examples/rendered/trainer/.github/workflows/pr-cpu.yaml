@@ -62,15 +62,12 @@ jobs:
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
         with: {python: "3.12"}
-
       - name: Build the packages
         uses: acme/slipway-prod/packages@0000000000000000000000000000000000000000
         with: {command: build}
-
       - name: Check that each file can be published
         id: dist
         run: slipway-ci check-packages
-
       - name: Try each file as its user will
         uses: acme/slipway-prod/packages@0000000000000000000000000000000000000000
         with: {command: try}
@@ -84,9 +81,7 @@ jobs:
     permissions: {actions: write, pull-requests: read} # to re-run a newer run, and to see what is due and done
     steps:
       - uses: acme/slipway-prod/gate@0000000000000000000000000000000000000000
-        with:
-          needs: ${{ toJSON(needs) }}
-          table: ${{ !(needs.plan.outputs.optional || needs.plan.outputs.later) }}
+        with: {needs: "${{ toJSON(needs) }}", table: "${{ !(needs.plan.outputs.optional || needs.plan.outputs.later) }}"}
 
   report:
     name: Report

@@ -114,9 +114,7 @@ jobs:
     permissions: {actions: write, pull-requests: read} # to re-run a newer run, and to see what is due and done
     steps:
       - uses: acme/slipway-prod/gate@0000000000000000000000000000000000000000
-        with:
-          needs: ${{ toJSON(needs) }}
-          table: ${{ !(needs.plan.outputs.optional || needs.plan.outputs.later) }}
+        with: {needs: "${{ toJSON(needs) }}", table: "${{ !(needs.plan.outputs.optional || needs.plan.outputs.later) }}"}
 
   report:
     name: Report

@@ -7,8 +7,7 @@ on:
     branches: [dev, main, release/**]
     paths-ignore: [.github/**] # a deployment's own commits start nothing
 permissions: {}
-concurrency:
-  group: slipway-push-${{ github.ref }}-${{ github.sha }}
+concurrency: {group: "slipway-push-${{ github.ref }}-${{ github.sha }}"}
 
 jobs:
   plan:

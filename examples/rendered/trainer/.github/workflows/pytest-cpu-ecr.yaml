@@ -39,14 +39,8 @@ jobs:
     environment: staging-read
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
-
       - name: Log in to AWS
         uses: acme/slipway-prod/login-aws@0000000000000000000000000000000000000000
-        with:
-          role: ${{ vars.STAGING_READ_ROLE }}
-          region: ${{ vars.AWS_REGION }}
-
+        with: {role: "${{ vars.STAGING_READ_ROLE }}", region: "${{ vars.AWS_REGION }}"}
       - uses: acme/slipway-prod/leg@0000000000000000000000000000000000000000
-        with:
-          inputs: ${{ toJSON(inputs) }}
-          secrets: ${{ secrets.LEG_SECRETS }}
+        with: {inputs: "${{ toJSON(inputs) }}", secrets: "${{ secrets.LEG_SECRETS }}"}

@@ -39,6 +39,4 @@ jobs:
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
       - uses: acme/slipway-prod/leg@0000000000000000000000000000000000000000
-        with:
-          inputs: ${{ toJSON(inputs) }}
-          secrets: ${{ secrets.LEG_SECRETS }}
+        with: {inputs: "${{ toJSON(inputs) }}", secrets: "${{ secrets.LEG_SECRETS }}"}

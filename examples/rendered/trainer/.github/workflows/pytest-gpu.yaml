@@ -42,6 +42,4 @@ jobs:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
         with: {approved-commit: "${{ inputs.approved-commit }}"}
       - uses: acme/slipway-prod/leg@0000000000000000000000000000000000000000
-        with:
-          inputs: ${{ toJSON(inputs) }}
-          secrets: ${{ secrets.LEG_SECRETS }}
+        with: {inputs: "${{ toJSON(inputs) }}", secrets: "${{ secrets.LEG_SECRETS }}"}

@@ -10,8 +10,8 @@ on:
       DOCKERHUB_READ_TOKEN: {description: Pulls from a private staging repository on Docker Hub}
   workflow_dispatch:
 permissions: {}
-concurrency:
-  group: slipway-release-docker-${{ github.event_name == 'push' && github.ref || github.run_id }}
+cache-mode: none # also for a leg's own actions. actionlint 1.7.12 does not know this key
+concurrency: {group: "slipway-release-docker-${{ github.event_name == 'push' && github.ref || github.run_id }}"}
 
 jobs:
   plan:
@@ -20,21 +20,16 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions: {contents: read}
-    outputs:
-      id: ${{ steps.plan.outputs.id }}
-      legs: ${{ steps.plan.outputs.legs }}
+    outputs: {id: "${{ steps.plan.outputs.id }}", legs: "${{ steps.plan.outputs.legs }}"}
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
-
       - name: Check that an admin started this
         if: github.event_name == 'workflow_dispatch'
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: slipway-ci require-admin
-
       - name: Check that the images' tags can be released
         run: slipway-ci check-tags
-
       - id: plan
         uses: acme/slipway-prod/plan@0000000000000000000000000000000000000000
         with: {pipeline: release-docker}
@@ -56,9 +51,7 @@ jobs:
     permissions: {actions: read} # to see what is due and done
     steps:
       - uses: acme/slipway-prod/gate@0000000000000000000000000000000000000000
-        with:
-          needs: ${{ toJSON(needs) }}
-          table: ${{ github.workflow != 'release' }}
+        with: {needs: "${{ toJSON(needs) }}", table: "${{ github.workflow != 'release' }}"}
 
   promote:
     name: Promote
@@ -70,26 +63,15 @@ jobs:
     environment: release-images
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
-
       - name: Log in to AWS
         uses: acme/slipway-prod/login-aws@0000000000000000000000000000000000000000
-        with:
-          role: ${{ vars.RELEASE_IMAGES_ROLE }}
-          region: ${{ vars.AWS_REGION }}
-
+        with: {role: "${{ vars.RELEASE_IMAGES_ROLE }}", region: "${{ vars.AWS_REGION }}"}
       - name: Log in to Docker Hub
         uses: acme/slipway-prod/login@0000000000000000000000000000000000000000
-        with:
-          username: ${{ vars.DOCKERHUB_USERNAME }}
-          password: ${{ secrets.DOCKERHUB_TOKEN }}
-
+        with: {username: "${{ vars.DOCKERHUB_USERNAME }}", password: "${{ secrets.DOCKERHUB_TOKEN }}"}
       - name: Download the staged digests
         uses: acme/slipway-prod/download@0000000000000000000000000000000000000000
-        with:
-          pattern: staged-*
-          folder: staged
-          merge: true
-
+        with: {pattern: staged-*, folder: staged, merge: true}
       - name: Tag the tested digests
         env:
           STAGING: ${{ vars.STAGING_TRUSTED_REPOSITORY }}

@@ -8,8 +8,8 @@ on:
     tags: [v*]
   workflow_dispatch:
 permissions: {}
-concurrency:
-  group: slipway-release-${{ github.event_name == 'push' && github.ref || github.run_id }}
+cache-mode: none # also for a leg's own actions. actionlint 1.7.12 does not know this key
+concurrency: {group: "slipway-release-${{ github.event_name == 'push' && github.ref || github.run_id }}"}
 
 jobs:
   plan:
@@ -24,17 +24,14 @@ jobs:
       legs: ${{ steps.plan.outputs.legs }}
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
-
       - name: Check that an admin started this
         if: github.event_name == 'workflow_dispatch'
         env:
           GITHUB_TOKEN: ${{ github.token }}
         run: slipway-ci require-admin
-
       - name: Check the tag
         if: github.event_name == 'push'
         run: slipway-ci version
-
       - id: plan
         uses: acme/slipway-prod/plan@0000000000000000000000000000000000000000
         with: {pipeline: release}
@@ -122,9 +119,7 @@ jobs:
     permissions: {actions: read} # to see what is due and done
     steps:
       - uses: acme/slipway-prod/gate@0000000000000000000000000000000000000000
-        with:
-          needs: ${{ toJSON(needs) }}
-          table: "false"
+        with: {needs: "${{ toJSON(needs) }}", table: "false"}
 
   trial:
     name: Try on Test PyPI
@@ -141,9 +136,7 @@ jobs:
     steps:
       - name: Fetch the files
         uses: acme/slipway-prod/fetch@0000000000000000000000000000000000000000
-        with:
-          sha256: ${{ needs.build.outputs.sha256 }}
-          path: dist
+        with: {sha256: "${{ needs.build.outputs.sha256 }}", path: dist}
       - name: Upload
         uses: pypa/gh-action-pypi-publish@7245906fb61fa33a13554f9d5fb856fe61758086 # v1.14.3
         with:
@@ -168,9 +161,7 @@ jobs:
     steps:
       - name: Fetch the files
         uses: acme/slipway-prod/fetch@0000000000000000000000000000000000000000
-        with:
-          sha256: ${{ needs.build.outputs.sha256 }}
-          path: dist
+        with: {sha256: "${{ needs.build.outputs.sha256 }}", path: dist}
       - name: Upload
         uses: pypa/gh-action-pypi-publish@7245906fb61fa33a13554f9d5fb856fe61758086 # v1.14.3
         with:
@@ -190,11 +181,9 @@ jobs:
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
         with: {checkout: settings}
-
       - name: Fetch the files
         uses: acme/slipway-prod/fetch@0000000000000000000000000000000000000000
         with: {sha256: "${{ needs.build.outputs.sha256 }}"}
-
       - name: Wait for the files
         run: slipway-ci wait-for-index
 
@@ -215,11 +204,9 @@ jobs:
     permissions: {contents: write} # to write the release
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
-
       - name: Fetch the files
         uses: acme/slipway-prod/fetch@0000000000000000000000000000000000000000
         with: {sha256: "${{ needs.build.outputs.sha256 }}"}
-
       - name: Write the release
         env:
           GITHUB_TOKEN: ${{ github.token }}

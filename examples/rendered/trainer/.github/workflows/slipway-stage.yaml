@@ -19,9 +19,7 @@ jobs:
     steps:
       - id: stage
         uses: acme/slipway-prod/stage@0000000000000000000000000000000000000000
-        with:
-          plan: ${{ fromJSON(inputs.stage).plan }}
-          stage: ${{ fromJSON(inputs.stage).name }}
+        with: {plan: "${{ fromJSON(inputs.stage).plan }}", stage: "${{ fromJSON(inputs.stage).name }}"}
 
   lint:
     name: Lint
@@ -30,9 +28,7 @@ jobs:
     strategy: {fail-fast: false, matrix: "${{ fromJSON(fromJSON(needs.plan.outputs.ready || toJSON(inputs.stage))).lint }}"}
     permissions: {contents: read}
     uses: ./.github/workflows/code-quality.yaml # zizmor: ignore[self-repository] act cannot run `$/`
-    with:
-      plan: ${{ matrix.plan }}
-      python-versions: '["${{ matrix.python }}"]'
+    with: {plan: "${{ matrix.plan }}", python-versions: '["${{ matrix.python }}"]'}
 
   leg:
     name: Leg
