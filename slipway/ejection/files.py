@@ -8,6 +8,7 @@ from slipway.observe.github import code_owners
 from slipway.observe.github.commits import Changes, Head, LiveBranch
 from slipway.observe.github.edits import LEAVING, Edit
 from slipway.observe.github.live import LiveRepo
+from slipway.observe.github.misfits import first_misfit
 from slipway.observe.github.workflow_file import WorkflowFile, handwritten_workflows
 
 
@@ -57,6 +58,6 @@ class BranchFiles:
                 if path not in edit.files:
                     continue
                 text = edit.files[path]
-                if reason := next(caller.misfits(job, WorkflowFile(path, text)), None) if text else "that file goes":
+                if reason := first_misfit(caller, job, WorkflowFile(path, text)) if text else "that file goes":
                     call = f'{caller.path} on {self.branch} calls {path} in the job "{job}"'
                     yield f"{call}, and could no longer start: {reason}. Change that job first"

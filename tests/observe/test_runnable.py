@@ -161,6 +161,24 @@ def test_pinning_stops_only_what_an_own_job_uses_by_a_tag_however_deep(place, or
     assert place.told("own job").endswith("pin these where they are used: deep/inside@v1")
 
 
+def test_the_list_also_holds_for_a_stacks_hooks_and_all_that_its_jobs_call(place, org, monkeypatch):
+    theirs, pin = org.repo(private=False), "1" * 40
+    files = {
+        OWN_JOB: "jobs:\n  a: {uses: ./.github/workflows/b.yml}",
+        ".github/workflows/b.yml": "- uses: in/called@v1",
+    }
+    org.hub.commit(theirs.name, "main", files)
+    place.commit({"own/action.yml": "- uses: ./own/more\n- uses: ./own", "own/more/action.yaml": "- uses: in/own@v1"})
+    leg = {"python": "3.12", "run": "pytest", "before": [{"uses": f"a/hook@{pin}"}], "finally": [{"uses": "./own"}]}
+    jobs = {"docs": {"uses": f"{theirs.name}/{OWN_JOB}@{theirs.head()}"}}
+    monkeypatch.setitem(SPECS, "wide", {"tests": {"cpu": leg}, "jobs": jobs})
+    place.allow("org", github_owned_allowed=True)
+    lines = to_allow(place.told("wide"))
+    assert lines == ["a/hook@*", f"{theirs.name}/{OWN_JOB}@*", "in/called@*", "in/own@*"]
+    place.allow("org", *lines, github_owned_allowed=True)
+    assert place.told("wide") == ""
+
+
 def test_credentials_that_cannot_read_the_organization_say_so_and_still_see_the_repo(place):
     granted = {name: level for name, level in DEPLOY.items() if name != "organization_administration"}
     place.hub.create_app(number := next(NUMBERS), place.name, granted)

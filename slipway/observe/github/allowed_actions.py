@@ -11,9 +11,11 @@ from typing import Any
 from slipway.workflows.tools import tools_commit, tools_files
 
 from .api import GitHubApi
+from .live import LiveRepo
 from .settings import Level
 
 _USES = re.compile(r"""(?m)^ *(?:- +)?(?:\{(?:.*,)? *)?uses: +["']?(\w[\w.-]*/[\w./-]+@[^\s"',}]+)""")
+_LOCAL = re.compile(r"""(?m)^ *(?:- +)?(?:\{(?:.*,)? *)?uses: +["']?[.$]/([^\s"',}]*)""")
 _PINNED = re.compile(r".*@[0-9a-fA-F]{40}")
 _BY_GITHUB = ("actions", "github")
 
@@ -21,6 +23,17 @@ _BY_GITHUB = ("actions", "github")
 def actions_in(text: str) -> set[str]:
     """Return each `owner/repo@ref` that a workflow or a composite action uses."""
     return set(_USES.findall(text))
+
+
+def with_local_actions(texts: list[str], live: LiveRepo, branch: str) -> list[str]:
+    """Return these workflows or actions, and the repo's own actions that they use, however deep."""
+    found = list(dict.fromkeys(texts))
+    for text in found:  # It grows meanwhile.
+        for folder in _LOCAL.findall(text):
+            paths = (posixpath.normpath(posixpath.join(folder, name)) for name in ("action.yml", "action.yaml"))
+            sources = (live.file(branch, path) for path in paths if not _is_workflow(f"/{path}"))
+            found += [source for source in sources if source and source not in found]
+    return found
 
 
 def refuse_forbidden_actions(levels: Sequence[tuple[Level, dict[str, Any]]], workflows: Iterable[str]) -> None:

@@ -14,6 +14,7 @@ from . import pre_commit
 from .branches import due_changes
 from .context import RepoContext
 from .live import LiveRepo
+from .misfits import first_misfit
 from .protection import ACTIONS_APP, Protection
 from .publishers import clashes
 from .workflow_file import WorkflowFile, handwritten_workflows
@@ -110,7 +111,7 @@ class _Branch:
             return "this update removes that file. Take that job out first"
         if path not in self.files or (path in self.taken and path not in self.repo.spec.overwrite):
             return None
-        reason = next(caller.misfits(job, WorkflowFile(path, self.files[path])), None)
+        reason = first_misfit(caller, job, WorkflowFile(path, self.files[path]))
         if path in self.taken:
             fix = f"Take that path out of overwrite, {rename_advice(path, self.staying)}"
         else:

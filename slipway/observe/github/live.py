@@ -2,7 +2,7 @@
 
 import base64
 import posixpath
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -83,6 +83,10 @@ class LiveRepo:
         if self.branches != [self.default_branch] or self.folder(self.default_branch, "") != {"README.md"}:
             return False
         return len(self.api.get(f"{self.path}/commits", per_page=2)) == 1
+
+    def sources_of(self, branches: Iterable[str]) -> list[str]:
+        """Return where these branches have their files now. One that does not exist yet is cut from the default."""
+        return list(dict.fromkeys(name if name in self.branches else self.default_branch for name in branches))
 
     def secrets(self, environment: str | None) -> dict[str, str]:
         """Return when each secret was last written, by name. That is all that GitHub tells."""

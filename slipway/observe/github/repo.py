@@ -20,7 +20,8 @@ from .handwritten import check_handwritten
 from .live import LiveRepo
 from .merge_queue import merge_method
 from .new_branches import refuse_clashing_branches, refuse_default_without_code
-from .own_files import check_own_files, refuse_jobs_of_a_new_repo
+from .own_images import check_own_images
+from .own_jobs import check_own_jobs
 from .own_settings import observe_settings
 from .release_tags import refuse_other_tags
 from .renames import why_moved_by_hand
@@ -58,7 +59,7 @@ def observe_repo(
         if spec.adopt and not state.repository:
             report.refuse(f"there is no {stack.full_name(key)} that these credentials can see", "adopt")
         refuse_clashing_branches(spec, (), report)
-        refuse_jobs_of_a_new_repo(spec, report)
+        check_own_jobs(stack, key, derived, api, None, report)
         refuse_rules_for_a_new_repo(stack, key, derived, api, report)
         refuse_unrunnable_library(stack, key, derived, api, None, report)
         return branches.of_a_new_repo(stack, key, derived, api, report)
@@ -79,7 +80,8 @@ def observe_repo(
         refuse_clashing_branches(spec, live.branches, report)
     refuse_default_without_code(repo)
     check_handwritten(repo, thorough=thorough)
-    check_own_files(repo)
+    check_own_images(repo)
+    check_own_jobs(stack, key, derived, api, live, report)
     check_library_file(repo, thorough=thorough)
     check_owner_rules(repo)
     refuse_other_tags(repo, thorough=thorough)

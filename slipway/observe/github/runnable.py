@@ -1,16 +1,17 @@
 """Refuses a repo in which GitHub's settings would keep the stack's workflows from doing their work."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 
-from slipway.ci.plan.pipelines import exists
-from slipway.spec import Stack, library
+from slipway.spec import Repo, Stack, library
 from slipway.spec.problems import SpecError
 from slipway.workflows.derived import DerivedRepo
 
 from ..report import Report
-from .allowed_actions import refuse_forbidden_actions
+from .allowed_actions import refuse_forbidden_actions, with_local_actions
 from .api import GitHubApi, web_url
+from .calls import Calls
 from .live import LiveRepo
 from .policies import policies_of, policies_of_a_new_repo, refuse_conflicts
 from .settings import Level, selected_repos
@@ -29,8 +30,7 @@ def refuse_unrunnable_library(
     if not texts or (live and live.settings["archived"]):
         return
     workflows = [WorkflowFile(path, text) for path, text in texts.items()]
-    called = [live.file(live.default_branch, job.uses) or "" for job in spec.jobs.values()] if live else []
-    refuse_forbidden_workflows(api, name, live, [*texts.values(), *called], report)
+    refuse_forbidden_workflows(api, name, live, chain(texts.values(), _named_by(spec, derived, api, live)), report)
     policies = policies_of(live, stack.name) if live else policies_of_a_new_repo(api, name)
     refuse_conflicts(policies, workflows, live, report, unused=() if spec.merge_queue else ("merge_group",))
     if spec.uses_pools:
@@ -42,7 +42,7 @@ def refuse_unrunnable_library(
 
 
 def refuse_forbidden_workflows(
-    api: GitHubApi, name: str, live: LiveRepo | None, texts: Collection[str], report: Report
+    api: GitHubApi, name: str, live: LiveRepo | None, texts: Iterable[str], report: Report
 ) -> None:
     """Refuse if Actions are off for the repo, or if these workflows use an action that it may not."""
     organization = Level.of_organization(api, report)
@@ -81,14 +81,30 @@ def refuse_lack_of_issues(live: LiveRepo, news: str, report: Report) -> None:
     report.refuse(f"{live.full_name} has issues turned off, so nobody would be told of {news}. {fix}")
 
 
+def _named_by(spec: Repo, derived: DerivedRepo, api: GitHubApi, live: LiveRepo | None) -> Iterator[str]:
+    """Yield the text of all that the entry's `jobs` and hooks run. Nothing is read unless it is asked for."""
+    hooks = (step.uses for leg in spec.all_legs.values() for steps in leg.hooks.values() for step in steps)
+    own = [f"uses: {uses}" for uses in (*hooks, *(job.uses for job in spec.jobs.values())) if uses]
+    [branch] = live.sources_of([spec.default_branch]) if live else [spec.default_branch]
+    for calls in Calls(spec, derived.files, api, live).by_pipeline(branch):
+        for call in (each for first in calls.values() for each in first.with_inner()):
+            if call.workflow and call.is_local:
+                own.append(call.workflow.text)
+            elif call.workflow:
+                yield call.workflow.text
+    yield from with_local_actions(own, live, branch) if live else own
+
+
 def _reports_daily_runs(stack: Stack, key: str, live: LiveRepo) -> bool:
-    """Under `grants` the workflow is there even if nothing runs daily."""
+    """The workflow is there for manual runs even if nothing is scheduled, and then it opens no issue."""
     spec = stack.repos[key]
     if spec.grants is not None:
         with suppress(SpecError):  # Such a file is warned of, and runs no leg.
             own = library.read_library(live.content(live.default_branch, library.PATH), library.terms(stack, key))
             spec = spec.model_copy(update={"tests": own.tests})
-    return exists("daily", spec)
+    triggers = [*(leg.when for leg in spec.tests.values()), *(job.when for job in spec.jobs.values())]
+    publishes = (spec.images and spec.images.publish.daily) or (spec.release and spec.release.nightly)
+    return bool(publishes) or any("daily" in when for when in triggers)
 
 
 def _refuse_barred_runners(api: GitHubApi, name: str, live: LiveRepo | None, report: Report) -> None:

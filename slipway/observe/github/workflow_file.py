@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -18,10 +18,29 @@ FOLDER = ".github/workflows"
 
 _DEFAULT_PERMISSIONS = {"contents": "read", "packages": "read"}
 """What a job gets in a repo of the stack, if its workflow has no `permissions` key."""
-_LEVELS = {"read": 1, "write": 2}
+_ANY_BRANCH = "a-branch-that-no-filter-names"
+_NUMBER = re.compile(r"(?a)[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|0x[0-9a-fA-F]+|0o[0-7]+")
 
 
-def _map(value: object) -> dict[str, Any]:
+class _Quoted(str):
+    """A scalar that is text whatever it looks like."""
+
+
+class _Loader(yaml.CBaseLoader):
+    def construct_scalar(self, node: Any) -> Any:
+        return _Quoted(node.value) if node.style else node.value
+
+
+def typed(value: object) -> object:
+    """Return a scalar of a workflow with the type that GitHub gives it."""
+    if not isinstance(value, str) or isinstance(value, _Quoted):
+        return value
+    if _NUMBER.fullmatch(value):
+        return int(value, 0) if value[:2] in ("0x", "0o") else float(value)
+    return {"true": True, "false": False, "null": None, "~": None, "": None}.get(value.lower(), value)
+
+
+def as_map(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
@@ -36,13 +55,13 @@ class WorkflowFile:
 
     @property
     def name(self) -> str:
-        return posixpath.basename(self.path)
+        return posixpath.basename(self.path.partition("@")[0])
 
     @cached_property
     def _tree(self) -> dict[str, Any]:
         """Every scalar stays text. A file that GitHub could not read either does nothing."""
         try:
-            return _map(yaml.load(self.text, yaml.CBaseLoader))
+            return as_map(yaml.load(self.text, _Loader))
         except (yaml.YAMLError, RecursionError):
             return {}
 
@@ -50,11 +69,29 @@ class WorkflowFile:
     def events(self) -> dict[str, dict[str, Any]]:
         """The filters of each event that starts the workflow."""
         on = self._tree.get("on")
-        return {event: _map(_map(on).get(event)) for event in _map(on) or _texts(on)}
+        return {event: as_map(as_map(on).get(event)) for event in as_map(on) or _texts(on)}
 
     @property
+    def title(self) -> str:
+        return str(self._tree.get("name") or self.path)
+
+    @property
+    def permissions(self) -> object:
+        return self._tree.get("permissions")
+
+    @property
+    def concurrency(self) -> object:
+        return self._tree.get("concurrency")
+
+    @property
+    def inputs(self) -> dict[str, dict[str, Any]]:
+        """What a call can give it, by name in lower case."""
+        declared = as_map(self.events.get("workflow_call", {}).get("inputs"))
+        return {name.lower(): as_map(details) for name, details in declared.items()}
+
+    @cached_property
     def jobs(self) -> dict[str, dict[str, Any]]:
-        return {key: _map(job) for key, job in _map(self._tree.get("jobs")).items()}
+        return {key: as_map(job) for key, job in as_map(self._tree.get("jobs")).items()}
 
     @property
     def calls(self) -> dict[str, str]:
@@ -65,25 +102,56 @@ class WorkflowFile:
     def steps(self, job_key: str) -> list[dict[str, Any]]:
         """Return a job's steps, each with a `with`, the job's default folder, and the `env` of all three levels."""
         job = self.jobs[job_key]
-        defaults = [_map(_map(each.get("defaults")).get("run")) for each in (self._tree, job)]
-        steps = map(_map, job["steps"]) if isinstance(job.get("steps"), list) else ()
-        env = _map(self._tree.get("env")) | _map(job.get("env"))
+        defaults = [as_map(as_map(each.get("defaults")).get("run")) for each in (self._tree, job)]
+        steps = map(as_map, job["steps"]) if isinstance(job.get("steps"), list) else ()
+        env = as_map(self._tree.get("env")) | as_map(job.get("env"))
         return [
-            defaults[0] | defaults[1] | step | {"with": _map(step.get("with")), "env": env | _map(step.get("env"))}
+            defaults[0] | defaults[1] | step | {"with": as_map(step.get("with")), "env": env | as_map(step.get("env"))}
             for step in steps
         ]
 
+    def inputs_of(self, job_key: str) -> dict[str, object]:
+        return {name: typed(value) for name, value in as_map(self.jobs[job_key].get("with")).items()}
+
+    def permissions_of(self, job_key: str, inherited: object = _DEFAULT_PERMISSIONS) -> object:
+        return self.jobs[job_key].get("permissions", self._tree.get("permissions", inherited))
+
+    def awaited_by(self, job_key: str) -> set[str]:
+        """Return the jobs that end before this one starts."""
+        found, waiting = set[str](), [job_key]
+        while waiting:
+            new = {*_texts(self.jobs.get(waiting.pop(), {}).get("needs"))} - found
+            found |= new
+            waiting += new
+        return found
+
     def starts_on_tag(self, tag: str) -> bool:
-        if (push := self.events.get("push")) is None:
+        return self._starts("push", "tags", tag)
+
+    def starts_on_branch(self, branch: str) -> bool:
+        return self._starts("push", "branches", branch)
+
+    def pull_request_events(self, base: str) -> list[str]:
+        """Return the events that start it for each new commit of a pull request."""
+        found = [
+            event
+            for event in ("pull_request", "pull_request_target")
+            if self._starts(event, "branches", base)
+            and {"opened", "synchronize"} & {*_texts(self.events[event].get("types", "opened"))}
+        ]
+        return found + ["push"] * self.starts_on_branch(_ANY_BRANCH)
+
+    def _starts(self, event: str, kind: str, name: str) -> bool:
+        if (given := self.events.get(event)) is None:
             return False
         try:
-            if "tags" in push:
-                return filters.matches(_texts(push["tags"]), [tag])
-            if "tags-ignore" in push:
-                return not filters.matches(_texts(push["tags-ignore"]), [tag])
+            if kind in given:
+                return filters.matches(_texts(given[kind]), [name])
+            if f"{kind}-ignore" in given:
+                return not filters.matches(_texts(given[f"{kind}-ignore"]), [name])
         except re.error:
             return False  # GitHub starts no workflow with a broken filter.
-        return not {"branches", "branches-ignore"} & push.keys()
+        return not {"branches", "branches-ignore", "tags", "tags-ignore"} & given.keys()
 
     @property
     def starts_on_pull_requests(self) -> bool:
@@ -92,28 +160,8 @@ class WorkflowFile:
         if self.events.keys() & {"pull_request", "pull_request_target"}:
             return True
         if push is None or "branches" in push:
-            return bool({"*", "**"} & {*_texts(_map(push).get("branches"))})
+            return bool({"*", "**"} & {*_texts(as_map(push).get("branches"))})
         return "branches-ignore" in push or not {"tags", "tags-ignore"} & push.keys()
-
-    def misfits(self, job_key: str, callee: "WorkflowFile") -> Iterator[str]:
-        """Yield each reason for which GitHub would refuse to start this workflow, because of one job's call."""
-        job, declared = self.jobs[job_key], callee.events.get("workflow_call")
-        if declared is None:
-            yield "it has no workflow_call trigger"
-            return
-        for key, section, kind in (("with", "inputs", "input"), ("secrets", "secrets", "secret")):
-            given = {name.lower(): name for name in _map(job.get(key))}
-            known = {name.lower(): _map(details) for name, details in _map(declared.get(section)).items()}
-            yield from (f'it has no {kind} "{given[name]}"' for name in given if name not in known)
-            required = [name for name, details in known.items() if details.get("required") == "true"]
-            if job.get(key) != "inherit":
-                yield from (f'it needs the {kind} "{name}"' for name in required if name not in given)
-        granted = job.get("permissions", self._tree.get("permissions", _DEFAULT_PERMISSIONS))
-        for called_job in callee.jobs.values():
-            for scope, level in _map(called_job.get("permissions", callee._tree.get("permissions"))).items():
-                held = granted.removesuffix("-all") if isinstance(granted, str) else _map(granted).get(scope)
-                if _LEVELS.get(str(level), 0) > _LEVELS.get(str(held), 0):
-                    yield f'it needs the permission "{scope}: {level}"'
 
     def reports(self, check: str) -> bool:
         """Return whether a job has this check's name. A name that is wholly worked out at run time never counts."""
@@ -124,11 +172,11 @@ class WorkflowFile:
 
 
 def _check_pattern(key: str, job: dict[str, Any]) -> str | None:
-    matrix = _map(_map(job.get("strategy")).get("matrix"))
+    matrix = as_map(as_map(job.get("strategy")).get("matrix"))
 
     def values(expression: str) -> str:
         variable = expression.strip().removeprefix("matrix.")
-        included = [_map(entry).get(variable) for entry in matrix.get("include", ())]
+        included = [as_map(entry).get(variable) for entry in matrix.get("include", ())]
         known = [value for value in (*_texts(matrix.get(variable)), *_texts(included)) if "${{" not in value]
         return f"(?:{'|'.join(map(re.escape, known))})" if known else ".*"
 
