@@ -1,7 +1,7 @@
 """Docker Hub credentials. Its token service says what each may do, so nothing is pushed to find out."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 import httpx
@@ -73,15 +73,17 @@ def check_dockerhub(stack: Stack, config: Mapping[str, str], api: GitHubApi | No
             )
         else:
             production = sorted({repository for key in keys for repository in released[key]})
-            private = sorted({name for key in keys if _pulls_private_images(stack, key) for name in released[key]})
+            private = sorted({name for key in keys for name in _pulled_with_the_login(stack, key, released[key])})
             yield from _check_rights(stack, setting, login, production, private, reset)
             if setting == dockerhub.PRODUCTION_TOKEN and stack.staging.registry == "dockerhub":
                 yield from _check_promotion(stack.staging.name, login)
 
 
-def _pulls_private_images(stack: Stack, key: str) -> bool:
-    images = stack.repos[key].images
-    return images is not None and "dockerhub" in images.private
+def _pulled_with_the_login(stack: Stack, key: str, released: set[str]) -> set[str]:
+    repo = stack.repos[key]
+    if "dockerhub" not in repo.logins:
+        return set()
+    return released | _on_docker_hub(leg.image for leg in repo.all_legs.values() if leg.outside)
 
 
 def _check_promotion(staging: str, login: Login) -> Iterator[Finding]:
@@ -117,5 +119,9 @@ def _check_rights(
 
 def _released_to(stack: Stack, key: str, api: GitHubApi | None) -> set[str]:
     """Return the Docker Hub repositories in the TAGS of the repo's image config, if that can be read."""
-    repositories = {repository_of(tag) for image in live_images(stack, key, api) for tag in image.tags}
+    return _on_docker_hub(tag for image in live_images(stack, key, api) for tag in image.tags)
+
+
+def _on_docker_hub(references: Iterable[str]) -> set[str]:
+    repositories = map(repository_of, references)
     return {name.removeprefix("docker.io/") for name in repositories if name.startswith("docker.io/")}

@@ -25,16 +25,18 @@ def on_its_own(stack: Stack, key: str) -> Stack:
         "daily": repo.daily.model_copy(update={"cron": repo.schedules}),
         "fork_secrets": False,
     }
+    private = tuple(each for each in repo.logins if not each.startswith("ecr"))
     if repo.images:
         allowed = () if loses_staging else allowed_registries(stack, key)
         registries = tuple(each for each in allowed if not each.startswith("ecr"))
-        private = tuple(each for each in repo.images.private if each != "ecr")
         publish = repo.images.publish if registries else Publish()
         changes["images"] = repo.images.model_copy(
             update={"registries": registries, "private": private, "publish": publish}
         )
         if repo.release and not registries:
             changes["release"] = repo.release.model_copy(update={"images": False, "dockerhub": False})
+    elif repo.images is not None:  # It builds no image, and only logs in for other repos'.
+        changes["images"] = repo.images.model_copy(update={"private": private}) if private else None
     alone = repo.model_copy(update=changes)
     alone._stages = max(STAGES, repo.stages)
     alone._lost = tuple(each for each, is_lost in (("pools", repo.uses_pools), ("staging", loses_staging)) if is_lost)
@@ -50,8 +52,11 @@ def what_stops(stack: Stack, key: str, alone: Repo) -> Iterator[str]:
         yield "Images are no longer staged or published, and pr-docker goes. A leg still pulls or builds its image."
     elif any(each.startswith("ecr") for each in allowed_registries(stack, key)):
         yield "Images can no longer be published to ECR. A release fails while the image config's TAGS name it."
-    if repo.images and "ecr" in repo.images.private:
-        yield "Legs can no longer pull from ECR, and build such an image instead."
+    if any(each.startswith("ecr") for each in repo.logins):
+        builds = " They build an image of the repo's own instead." if repo.images else ""
+        yield f"Legs can no longer pull from ECR.{builds}"
+    if repo.fork_secrets:
+        yield "A fork's pull request no longer gives any leg its secrets."
     yield from losses.idle_legs(alone)
     yield from losses.obstacles_to_a_release(alone)
 

@@ -113,6 +113,7 @@ class _Planner:
             _refuse([f"{self.key} was deployed by another version of Slipway, or from another entry. {fix}"])
         refused = (*self.after.problems, *self.context.report.problems)
         _refuse([*(each.message for each in refused), *self._others_that_require(dropped, protected)])
+        _refuse([*self._legs_in_ecr()])
 
         alone = self._with_legs(live.default_branch) or self.alone.repos[self.key]
         stops = list(what_stops(self.stack, self.key, alone))
@@ -189,7 +190,7 @@ class _Planner:
         """Whether it is only matched by a pattern, and its code lacks what today's workflows need."""
         if branch in self.spec.branches or not BranchFiles(self.live, branch).managed:
             return False
-        needed = [job.uses for job in self.spec.jobs.values()]
+        needed = [job.uses for job in self.spec.jobs.values() if job.is_local]
         return not self._with_legs(branch) or any(self.live.content(branch, path) is None for path in needed)
 
     def _with_legs(self, branch: str) -> Repo | None:
@@ -197,6 +198,19 @@ class _Planner:
             return library.read_library(self.live.content(branch, library.PATH), library.terms(self.alone, self.key))
         except SpecError:
             return None
+
+    def _legs_in_ecr(self) -> Iterator[str]:
+        """Once no role can pull its image, such a leg is a mistake in the library's file, which fails every gate."""
+        terms = library.terms(self.stack, self.key)
+        for branch in self.live.sources_of(self.spec.branches) if terms.get("ecr") else ():
+            try:
+                repo = library.read_library(self.live.content(branch, library.PATH), terms)
+            except SpecError:
+                continue
+            legs = (leg for leg in repo.all_legs.values() if not (leg.on_own_runner or leg.before))
+            if images := sorted({leg.image for leg in legs if repo.pulls_from_ecr(leg)}):
+                fix = "Copy each to another registry, and name it there first"
+                yield f"legs on {branch} could no longer pull {quoted(images)} from the stack's ECR. {fix}"
 
     def _others_that_require(self, gates: list[str], branches: list[str]) -> Iterator[str]:
         live = self.live

@@ -42,12 +42,12 @@ def key(org):
     return repo.name.partition("/")[2]
 
 
-def check(api, key, config=CONFIG, file="images.yaml", **images):
+def check(api, key, config=CONFIG, file="images.yaml", image="a", **images):
     repo = {
         "images": {"matrix": file, **images},
         "release": {"dockerhub": True},
         "teams": {"infra": "admin"},
-        "tests": {"cpu": {"image": "a", "run": "x"}},
+        "tests": {"cpu": {"image": image, "run": "x"}},
     }
     declared = stack(production=True, staging={"registry": "dockerhub", "name": STAGING}, repos={key: repo})
     return list(check_dockerhub(declared, config, api))
@@ -92,6 +92,7 @@ def test_the_image_config_is_read_as_the_workflows_read_it(api, key, accounts, f
 def test_the_read_token_must_reach_the_published_images_if_they_are_private(api, key, accounts):
     dockerhub.grant(accounts, "stager", "reading", STAGING, read_only=True)
     assert said(check(api, key, private="dockerhub")).startswith("FAIL DOCKERHUB_READ_TOKEN cannot pull acme/lib, ")
+    assert "acme/shared" in said(check(api, key, image="acme/shared:1", private="dockerhub"))
 
 
 def test_the_production_login_must_read_what_it_promotes(api, key, accounts):

@@ -234,6 +234,12 @@ OBSTACLES = {
 }
 
 
+def test_a_leg_on_an_image_in_the_stacks_ecr_must_move_first(deploy):
+    image = f"{AWS['account']}.dkr.ecr.{AWS['region']}.amazonaws.com/shared:1"
+    with pytest.raises(UserError, match=f'legs on main could no longer pull "{image}"'):
+        deploy(tests={"cpu": {"image": image, "run": "pytest"}}).plan()
+
+
 @pytest.mark.parametrize("refusal", OBSTACLES)
 def test_what_cannot_work_is_refused_by_the_plan(deploy, refusal):
     OBSTACLES[refusal](lib := deploy())

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from slipway.ejection.entry import lacking_settings, on_its_own
+from slipway.ejection.entry import lacking_settings, on_its_own, what_stops
 from slipway.workflows import derive_repo, requirements_of
 from tests.workflows.dry_run import PULL_REQUESTS, Deployed, with_grants
 from tests.workflows.specs import DOCKER_HUB, FULL, corpus, stack_of
@@ -80,6 +80,15 @@ def test_a_secret_that_only_new_legs_would_need_is_named_and_todays_legs_do_with
     for walked in map(repo.walk, ("pr", "schedule")):
         assert (walked.failures, walked.legs) == ({}, ["unit"])
         assert {name for job in walked.started for name in job.unseen} <= {"LEG_SECRETS"}
+
+
+@pytest.mark.parametrize("kept", [(), ("ghcr",)])
+def test_a_repo_that_only_pulls_images_keeps_its_logins_but_for_ecr(kept):
+    stack = stack_of({"tests": {"unit": HOSTED}, "images": {"private": ["ecr:shared", *kept]}})
+    repo = ejected(stack)
+    alone = repo.stack.repos["lib"]
+    assert (alone.logins, repo.walk("pr").legs) == (kept, ["unit"])
+    assert list(what_stops(stack, "lib", alone)) == ["Legs can no longer pull from ECR."]
 
 
 @pytest.mark.slow
