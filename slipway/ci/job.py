@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +61,23 @@ def _escaped(text: str, more: str = "") -> str:
     return text.translate({ord(special): f"%{ord(special):02X}" for special in f"%\r\n{more}"})
 
 
-def output(name: str, value: str) -> None:
+def output(name: str, value: str, *, logged: bool = True) -> None:
+    _append("GITHUB_OUTPUT", _assignment(name, value), logged and "\n" not in value)
+
+
+def export(name: str, value: str) -> None:
+    """Set a variable for the job's later steps."""
+    _append("GITHUB_ENV", _assignment(name, value), logged=False)
+
+
+def add_path(folders: Sequence[Path]) -> None:
+    """Put these folders first on the PATH of the job's later steps."""
+    _append("GITHUB_PATH", "\n".join(map(str, reversed(folders))), logged=False)
+
+
+def _assignment(name: str, value: str) -> str:
     end = uuid.uuid4().hex
-    is_one_line = "\n" not in value
-    _append("GITHUB_OUTPUT", f"{name}={value}" if is_one_line else f"{name}<<{end}\n{value}\n{end}", is_one_line)
+    return f"{name}<<{end}\n{value}\n{end}" if "\n" in value else f"{name}={value}"
 
 
 def mask_proof(text: str) -> str:
@@ -81,7 +94,7 @@ def _append(variable: str, text: str, logged: bool = True) -> None:
     if logged:
         print(text, flush=True)
     if path := os.environ.get(variable):
-        with Path(path).open("a", encoding="utf-8") as file:
+        with Path(path).open("a", encoding="utf-8", newline="") as file:
             file.write(f"{text}\n")
 
 

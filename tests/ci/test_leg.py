@@ -100,9 +100,10 @@ def test_every_input_works_for_a_caller_whatever_the_stacks_legs_use(leg, docker
 
 def test_the_action_is_told_which_of_its_steps_a_leg_needs(checkout):
     plain = planned(LegDefinition("unit", "true", image="python:3.12"), "read-leg").outputs
-    assert plain == dict.fromkeys(["python", "staged", "wheel", "artifacts", "restores-cache", "saves-cache"], "")
+    assert {name: value for name, value in plain.items() if value} == {"runs": "true"}
     full = LegDefinition("unit", "true", python="3.10", artifacts=["a", "b/"], cache=["pip"], staged=True, wheel=True)
-    assert planned(full, "read-leg").outputs == dict.fromkeys(plain, "true") | {"python": "3.10", "artifacts": "a\nb/"}
+    needed = dict.fromkeys(["staged", "wheel", "restores-cache", "saves-cache"], "true")
+    assert planned(full, "read-leg").outputs == plain | needed | {"python": "3.10", "artifacts": "a\nb/"}
 
 
 def test_a_callers_own_wheel_is_tested_in_place_of_the_checkouts_code(checkout, tmp_path):

@@ -14,35 +14,39 @@ _MAPPING, _EXPRESSION = 2, 3
 _FEATURES = ("actions_add_check_run_id_to_job_context", "RunService.FixEmbeddedIssues")
 
 
-def message(steps, repository="acme/trainer", run=41, inputs=None, env=None, debug_re_run=False):
+def message(steps, repository="acme/trainer", run=41, inputs=None, env=None, debug_re_run=False, secrets=None):
     github = {"repository": repository, "run_id": str(run), "run_attempt": str(1 + debug_re_run)}
     github |= {"workflow": "Push", "event_name": "push", "event": {}, "server_url": "http://127.0.0.1:1"}
     github |= {"ref": "refs/heads/main", "ref_type": "branch", "sha": "c0ffee" * 6 + "abcd"}
-    contexts = {"github": github, "inputs": inputs or {}, "job": {"check_run_id": 7}}
+    contexts = {"github": github, "inputs": inputs or {}, "job": {"check_run_id": 7}, "strategy": {}, "matrix": {}}
+    secrets = {"system.github.token": "dummy-github-token", **(secrets or {})}
     switches = [*_FEATURES, *(["ACTIONS_STEP_DEBUG"] if debug_re_run else [])]
     return {
         "steps": [_step(number, step) for number, step in enumerate(steps)],
         "environmentVariables": [_template(env)] if env else [],
         "contextData": {name: _context(value) for name, value in contexts.items()},
         "variables": {name: {"value": "true"} for name in switches}
-        | {"system.github.token": {"value": "dummy-github-token", "isSecret": True}},
+        | {name: {"value": value, "isSecret": True} for name, value in secrets.items()},
     }
 
 
 def _step(number, step):
-    assert set(step) <= {"name", "if", "run", "uses", "with", "env"}
+    assert set(step) <= {"name", "id", "if", "run", "uses", "with", "env"}
     if "run" in step:
         reference, inputs = {"type": "script"}, {"script": step["run"]}
+    elif step["uses"].startswith("./"):
+        reference, inputs = {"type": "repository", "repositoryType": "self", "path": step["uses"]}, step.get("with", {})
     else:
         name, path, ref = re.fullmatch(r"([^/]+/[^/]+)/?(.*)@(.+)", step["uses"]).groups()
         reference = {"type": "repository", "repositoryType": "GitHub", "name": name, "path": path, "ref": ref}
         inputs = step.get("with", {})
+    condition = step.get("if", "success()")
     return {
         "type": "action",
         "id": str(uuid.uuid4()),
-        "name": f"step{number}",
-        "contextName": f"step{number}",
-        "condition": step.get("if", "success()"),
+        "name": step.get("id", f"__step{number}"),
+        "contextName": step.get("id", f"__step{number}"),
+        "condition": condition if "()" in condition else f"success() && ({condition})",
         "reference": reference,
         "inputs": _template(inputs),
         "environment": _template(step.get("env", {})),

@@ -50,10 +50,18 @@ def is_a_release() -> bool:
 
 def may_save() -> bool:
     """A fork only reads, and no later run could read what a merge queue's branch saved."""
+    if _has_more_variables():
+        return False
     if setting("GITHUB_EVENT_NAME") == "pull_request":
         head = event()["pull_request"]["head"]["repo"] or {}  # A deleted fork has none.
         return may_restore() and head.get("full_name") == setting("GITHUB_REPOSITORY")
     return may_restore() and setting("GITHUB_EVENT_NAME") != "merge_group"
+
+
+def _has_more_variables() -> bool:
+    """A manual run's variables, such as another index for pip, must not decide what later runs get."""
+    given = event().get("inputs") or {}
+    return setting("GITHUB_EVENT_NAME") == "workflow_dispatch" and bool(str(given.get("env") or "").strip())
 
 
 def open_cache(entries: list[str], place: Place) -> Cache:
@@ -69,7 +77,7 @@ def open_cache(entries: list[str], place: Place) -> Cache:
             _require_empty(entry)
         if isinstance(place, OnRunner):
             cache.commands += _leading_to(str(root / part), entry)
-        elif isinstance(place, OnPool) and not may_restore():
+        elif isinstance(place, OnPool) and (not may_restore() or _has_more_variables()):  # A node would save it.
             cache.commands += [f"mkdir -p {_THROWAWAY}/{part}", *_leading_to(f"{_THROWAWAY}/{part}", entry)]
         elif entry in _TOOLS or entry.startswith("~/"):
             # Docker would make the folders above a mount root's, and the home must stay its user's.

@@ -5,7 +5,7 @@ import os
 import time
 from contextlib import suppress
 
-from ..job import StepError, output, tell, temporary
+from ..job import StepError, output, read, tell, temporary
 from ..settings import Settings
 from . import shell
 from .cache import is_a_release
@@ -44,6 +44,12 @@ def offer(deadline: float, preparation: list[str]) -> None:
     else:
         temporary(_FILE).write_text(json.dumps({"until": until, "preparation": preparation}))
         output("held", "true")
+
+
+def release() -> None:
+    """Remove the containers that were kept for a hold, whether or not there was one. Their processes still run."""
+    if is_wanted():
+        read("slipway-node", "hold", "--until=0")
 
 
 def main() -> None:

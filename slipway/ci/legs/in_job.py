@@ -1,4 +1,4 @@
-"""The commands that read and run a job's leg. The plan defines it, or else the inputs of a workflow's own call."""
+"""The command that runs a job's leg. The plan defines it, or else the inputs of a workflow's own call."""
 
 import json
 import re
@@ -6,33 +6,18 @@ from typing import Any
 
 from .. import libraries
 from ..images import for_leg
-from ..job import StepError, inputs, output, setting, temporary
+from ..job import StepError, inputs, setting, temporary
 from ..packages import dist
 from ..release_tag import hide_other_tags
 from ..settings import Settings
 from ..tasks import LegDefinition, RunPlan
-from . import cache, shell
+from . import shell
 from .results import ALL_SKIPPED
 from .running import run_leg
 
 
-def read() -> None:
-    """Tell the action which of its steps the leg needs."""
-    leg, _ = _leg_and_plan()
-    uses_actions_cache = leg.cache and not leg.nodes  # A pool's nodes restore and save their caches themselves.
-    output("python", "" if leg.image else leg.python)
-    output("artifacts", "\n".join(leg.artifacts))
-    for name, is_needed in {
-        "staged": leg.staged,
-        "wheel": leg.wheel,
-        "restores-cache": uses_actions_cache and cache.may_restore(),
-        "saves-cache": uses_actions_cache and cache.may_save(),
-    }.items():
-        output(name, "true" if is_needed else "")
-
-
 def main() -> None:
-    (leg, plan), settings = _leg_and_plan(), Settings.load()
+    (leg, plan), settings = leg_and_plan(), Settings.load()
     if not plan and leg.is_on_own_image and not leg.staged and settings.images:
         libraries.enter("plan")  # With no plan, this job has to read the image config.
     secrets = shell.secrets(leg.secrets if plan else None)
@@ -59,7 +44,7 @@ def for_a_developer() -> None:
     run_leg(leg, shell.secrets(leg.secrets), find_image)
 
 
-def _leg_and_plan() -> tuple[LegDefinition, RunPlan | None]:
+def leg_and_plan() -> tuple[LegDefinition, RunPlan | None]:
     if not (given := inputs()).get("plan"):
         return _from_inputs(given), None
     plan = RunPlan.load(given["plan"])

@@ -23,7 +23,7 @@ from ..plan.library_file import in_checkout
 from ..settings import Settings
 from ..tasks import LegDefinition
 from . import artifact, local_machine, local_step, work_tree
-from .places import artifact_globs
+from .places import LegPython, artifact_globs
 
 # These would lead a command to the developer's own packages, or describe another run.
 _LEFT_OUT = ("GITHUB_", "RUNNER_", "PYTHONPATH", "PYTHONHOME", *work_tree.REPOSITORY_VARIABLES)
@@ -73,7 +73,7 @@ def _leg(name: str, leg: Leg, checkout: Path, settings: Settings, repo: Repo) ->
     with _job(checkout, name) as (copy, env):
         if leg.python:
             env |= local_machine.virtualenv(leg.python, Path(env["RUNNER_TEMP"], "python"))
-            env["LEG_PYTHON"] = str(Path(env["VIRTUAL_ENV"], "bin", "python"))
+            env["LEG_PYTHON"] = env[LegPython.VARIABLE] = str(Path(env["VIRTUAL_ENV"], "bin", "python"))
         env["LEG_DEFINITION"] = json.dumps(asdict(definition))
         env["LEG_SECRETS"] = _secrets(leg.secrets)
         env["BUILD_SECRETS"] = _secrets(settings.images.secrets if settings.images and leg.on_own_image else ())

@@ -2,17 +2,17 @@
 
 import os
 import re
-import shlex
+import shutil
 import subprocess
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..job import run, tell, temporary
 from ..tasks import LegDefinition
-from . import artifact
+from . import artifact, shell
 from .carrier import RECORDS, remove_pth_files
 from .log import Log
 from .shell import environment
@@ -43,23 +43,40 @@ class Cache:
     close: Callable[[], None] = lambda: None
 
 
+class LegPython:
+    """What setup-python was told to leave undone, so that our own steps can do without the leg's Python."""
+
+    VARIABLE = "SLIPWAY_PYTHON"
+    """Names it for the later steps of a leg with hooks."""
+
+    def __init__(self, program: str) -> None:
+        self.program = Path(program)
+        self.folders = {"PATH": [self.program.parent], "LD_LIBRARY_PATH": [self.program.parents[1] / "lib"]}
+        """What goes first in each of these variables."""
+
+    def first_in(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return those variables, with these folders before what they hold in `env`."""
+        lists = {name: [*map(str, folders), env.get(name)] for name, folders in self.folders.items()}
+        return {name: os.pathsep.join(filter(None, entries)) for name, entries in lists.items()}
+
+
 class OnRunner:
-    def __init__(self, python: str) -> None:
-        self._python, self.workdir = Path(python), str(Path.cwd())
+    def __init__(self, python: LegPython, *, is_set_up: bool) -> None:
+        """If it `is_set_up`, the job has had that Python since before the hooks, which may have put another first."""
+        self._python, self._is_set_up, self.workdir = python, is_set_up, str(Path.cwd())
 
     def __str__(self) -> str:
-        return f"on the runner, with {self._python}"
+        return f"on the runner, with {shutil.which('python') if self._is_set_up else self._python.program}"
 
-    def commands(self) -> list[str]:
-        """These do what setup-python was told to leave undone, so that only the command has this Python."""
-        programs, libraries = (
-            shlex.quote(str(path)) for path in (self._python.parent, self._python.parents[1] / "lib")
-        )
-        return [f'export PATH={programs}:"$PATH" LD_LIBRARY_PATH={libraries}"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}"']
+    def commands(self, own: Mapping[str, str]) -> list[str]:
+        """Return the lines that go before the command, which has these variables of its own."""
+        ahead = {name: value for name, value in self._python.first_in(own).items() if name in own}
+        return shell.variables({**own, **ahead})
 
     @contextmanager
     def start(self, script: list[str], secrets: dict[str, str], cache: Cache, log: Log) -> Iterator[Started]:
-        with log.start(script, environment() | secrets) as process:
+        env = environment() | ({} if self._is_set_up else self._python.first_in(os.environ))
+        with log.start(script, env | secrets) as process:
             yield StartedOnRunner(process)
 
     def clean_up(self, cache: Cache) -> None:
@@ -76,8 +93,8 @@ class _InImage:
     def __str__(self) -> str:
         return f"in {self._image}"
 
-    def commands(self) -> list[str]:
-        return [_TRUST_CHECKOUT, _RAISE_OPEN_FILES]
+    def commands(self, own: Mapping[str, str]) -> list[str]:
+        return [*shell.variables(own), _TRUST_CHECKOUT, _RAISE_OPEN_FILES]
 
     def explain_failure(self) -> None:
         """Point out what the image has and the command could not use."""

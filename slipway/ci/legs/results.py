@@ -1,6 +1,5 @@
 """Works out what a leg's tests did, says so, and saves the record from which the run's table is made."""
 
-import json
 import os
 import signal
 from collections import Counter
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from ..job import summary, tell
 from ..tasks import LegDefinition
-from . import artifact, carrier, junit, masking, sessions
+from . import artifact, carrier, junit, masking, record, sessions
 from .dumping import Dump
 from .log import OUT_OF_MEMORY, Log
 from .measurements import Measurements
@@ -18,7 +17,7 @@ from .watchdog import Verdict
 
 ALL_SKIPPED = "all-skipped"
 
-_JUNIT, _RECORD = artifact.RESULTS / "junit.xml", artifact.RESULTS / "slipway-leg.json"
+_JUNIT = artifact.RESULTS / "junit.xml"
 _ANNOTATIONS = 9  # GitHub shows ten errors of a step, and the last is the leg's own.
 _NO_TESTS_COLLECTED = 5
 _LONGEST_SUMMARY = 1 << 20
@@ -112,7 +111,7 @@ class Results:
         """The most wanted comes first, since a cancelled step has only seconds."""
         self._save_record()
         self._annotate("warning", self._with("flaky"), "The test did not end.", "Flaky: it passed on a retry.\n")
-        files = [file for file in artifact.result_files() if file != _RECORD]
+        files = [file for file in artifact.result_files() if file != record.FILE]
         is_whole = [session.is_complete for session in self._sessions] == [True]
         if self._sessions and (_JUNIT not in files or (self._is_ours(_JUNIT) and not is_whole)):
             recorded = {test.name for session in self._sessions for test in session.tests.values()}
@@ -168,12 +167,8 @@ class Results:
 
     def _save_record(self) -> None:
         own_python = [".".join(self._leg.python.split(".")[:2])] if self._leg.python and not self._leg.image else []
-        record = {
-            "leg": self._leg.name,
-            "wheel": self._leg.wheel,
-            "required": self._leg.required,
-            "outcome": self.outcome,
-            "cause": self._masker.text(self.cause),
+        details = {
+            "began": True,
             "stalled": bool(self._stop and self._stop.verdict == "stalled"),
             "stuck": self._stop.where if self._stop else "",
             "seconds": round(self.seconds),
@@ -182,7 +177,7 @@ class Results:
             "failures": {self._line(test.name): self._message(test) for test in self._with("failed")},
             "flaky": {self._line(test.name): self._message(test) for test in self._with("flaky")},
         }
-        artifact.write(_RECORD, json.dumps(record, indent=1).encode())
+        record.write(self._leg, self.outcome, self._masker.text(self.cause), **details)
 
 
 def _add_to_summary(markdown: str) -> None:

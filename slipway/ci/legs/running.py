@@ -7,18 +7,23 @@ from contextlib import ExitStack
 from ..disk import free_disk
 from ..job import StepError, setting
 from ..tasks import LegDefinition
-from . import carrier, copies, deadline, hold, junit, shell
+from . import carrier, copies, deadline, hold, hooks, junit, shell
 from .cache import open_cache
 from .cancellation import Cancellation
-from .places import InContainer, OnPool, OnRunner, Place
+from .places import InContainer, LegPython, OnPool, OnRunner, Place
 from .results import ALL_SKIPPED, Results
 from .watchdog import Watchdog
 from .wheels import Wheels
+
+_FINALLY_SECONDS = 60
+"""How much of the job's time the command and a hold leave to `finally`."""
 
 
 def run_leg(leg: LegDefinition, secrets: dict[str, str], find_image: Callable[[], str]) -> None:
     """Finding the image can take a build, whose failure is the leg's too."""
     results, cancellation, ends_at = Results(leg), Cancellation(), deadline.of_the_job(leg.timeout_minutes)
+    if "finally" in leg.hooks:
+        ends_at -= min(_FINALLY_SECONDS, leg.timeout_minutes * 60 / 4)
     with cancellation.listening(), ExitStack() as records:
         try:
             place = _place(leg, find_image)
@@ -42,7 +47,7 @@ def _place(leg: LegDefinition, find_image: Callable[[], str]) -> Place:
         return OnPool(leg, find_image(), keep=hold.is_wanted()) if leg.nodes else InContainer(leg, find_image())
     if not leg.python:
         raise StepError(f"The leg {leg.name} has nothing to run in. Give it the input `image`, or `python`.")
-    return OnRunner(setting("LEG_PYTHON"))
+    return OnRunner(LegPython(setting(LegPython.VARIABLE if leg.hooks else "LEG_PYTHON")), is_set_up=bool(leg.hooks))
 
 
 def _run(
@@ -58,7 +63,7 @@ def _run(
     wheels = Wheels(leg) if leg.wheel else None
     project = copies.Copies(wheels.fingerprints if wheels else {}, is_on_own_image=leg.is_on_own_image)
     command = wheels.around_the_command() if wheels else leg.command
-    setting_up = [*cache.commands, *shell.variables(leg), *place.commands()]
+    setting_up = [*cache.commands, *place.commands(hooks.variables(leg))]
     preparation = [
         *setting_up,
         *carrier.commands("" if wheels else leg.command),

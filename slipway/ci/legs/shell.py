@@ -4,11 +4,10 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from ..job import StepError, event, lines, tell
 from ..settings import Settings
-from ..tasks import LegDefinition
 
 HOW_TO_REPEAT = "To run this in your own checkout:"
 _BASH_IF_THERE = 'command -v bash >/dev/null && exec bash -eo pipefail -c "$0"; exec sh -ec "$0"'
@@ -21,9 +20,9 @@ def script(workdir: str, preparation: list[str], command: str) -> list[str]:
     return ["sh", "-c", _BASH_IF_THERE, "\n".join([f"cd {shlex.quote(workdir)}", *preparation, command])]
 
 
-def variables(leg: LegDefinition) -> list[str]:
+def variables(own: Mapping[str, str]) -> list[str]:
     """Return the lines that set the leg's variables."""
-    values = {"CI": "true", **_about_the_run(), **leg.env}
+    values = {"CI": "true", **about_the_run(), **own}
     return [f"export {name}={shlex.quote(value)}" for name, value in values.items()]
 
 
@@ -45,7 +44,7 @@ def secrets(named: Container[str] | None) -> dict[str, str]:
     return {name: value for name, value in found.items() if named is None or name in named}
 
 
-def _about_the_run() -> dict[str, str]:
+def about_the_run() -> dict[str, str]:
     payload = event()
     ref, commit, number = os.environ.get("GITHUB_REF", ""), os.environ.get("GITHUB_SHA", ""), ""
     if pull := payload.get("pull_request"):

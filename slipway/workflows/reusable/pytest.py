@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from slipway.ci.legs import hooks
 from slipway.controller.label import label
 from slipway.spec.legs import STALL_MINUTES_ON_A_POOL, WORKDIR
 
 from .. import packed_secrets, registries
-from ..emit import Node, Tree, expr
+from ..emit import Inline, Node, Noted, Tree, expr
 from ..jobs import RUNNER
 from ..renderer import ALL_INPUTS, ASSUME_ROLE, PLAN, READ, Input, Renderer, Reusable, given
 
@@ -60,9 +61,30 @@ def _job(
         "timeout-minutes": given("timeout-minutes"),
         "permissions": permissions | reader.permissions,
         **more,
-        "steps": [*start, *login, *reader.steps, renderer.action("leg", inputs)],
+        "steps": [*start, *login, *reader.steps, *_leg(renderer, inputs)],
     }
     return {"test": job}
+
+
+def _leg(renderer: Renderer, inputs: Tree) -> list[Node]:
+    """Only a workflow can call an action that its job has written, so the leg's own is called around those."""
+    if not any(leg.hooks for leg in renderer.repo.all_legs.values()):
+        return [renderer.action("leg", inputs)]
+
+    def hook(name: str, when: str) -> Node:
+        uses = f"./{hooks.folder(name).as_posix()}"
+        step = Inline({"id": name, "if": when, "uses": uses, "with": {"secrets": inputs["secrets"]}})
+        return Noted(step, "zizmor: ignore[self-repository] the job writes it")
+
+    is_written = "(steps.run.outputs.finally || steps.run.outcome == 'skipped' && steps.set-up.outputs.finally)"
+    last = ALL_INPUTS | {"part": "end", "outcomes": expr("join(steps.*.outcome, ' ')")}
+    return [
+        renderer.action("leg", ALL_INPUTS | {"part": "set-up"}, id="set-up"),
+        hook("before", "steps.set-up.outputs.before"),
+        renderer.action("leg", inputs | {"part": "run"}, id="run"),
+        hook("finally", f"always() && {is_written}"),
+        renderer.action("leg", Inline(last), when="always() && steps.set-up.outputs.hooks"),
+    ]
 
 
 def _on_cpu(renderer: Renderer) -> dict[str, Tree]:

@@ -4,11 +4,17 @@ inputs:
   inputs: {description: toJSON(inputs) of a pytest workflow, required: true}
   secrets: {description: "More environment variables: one NAME=<JSON string> a line", default: ""}
   build-secrets: {description: "The same, for building the leg's image", default: ""}
+  part: {description: "In a workflow that calls hooks between them: set-up, run or end", default: ""}
+  outcomes: {description: "For the end, those of the other parts and of the hooks", default: ""}
+outputs:
+  hooks: {description: Whether the leg has any, value: "${{ steps.read.outputs.writes-hooks }}"}
+  before: {description: Whether that hook is ready to be called, value: "${{ steps.hooks.outputs.before }}"}
+  finally: {description: The same, value: "${{ steps.hooks.outputs.finally }}"}
 runs:
   using: composite
   steps:
     - name: Download the plan
-      if: fromJSON(inputs.inputs).plan
+      if: fromJSON(inputs.inputs).plan && (inputs.part == '' || inputs.part == 'set-up')
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
         name: plan-${{ fromJSON(inputs.inputs).plan }}
@@ -19,6 +25,7 @@ runs:
       shell: bash
       env:
         INPUTS: ${{ inputs.inputs }}
+        PART: ${{ inputs.part }}
       run: slipway-ci read-leg
 
     - name: Download the staged digests
@@ -30,7 +37,7 @@ runs:
         path: ${{ runner.temp }}/staged
 
     - name: Download the wheels
-      if: steps.read.outputs.wheel
+      if: steps.read.outputs.runs && steps.read.outputs.wheel
       uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
       with:
         name: dist
@@ -44,6 +51,21 @@ runs:
         python-version: ${{ steps.read.outputs.python }}
         update-environment: false
 
+    - name: Download the other legs' files
+      if: steps.read.outputs.downloads
+      uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
+      with:
+        pattern: ${{ steps.read.outputs.downloads }}
+        path: ${{ runner.temp }}/downloads
+
+    - name: Set up the leg
+      if: steps.read.outputs.sets-up
+      shell: bash
+      env:
+        INPUTS: ${{ inputs.inputs }}
+        LEG_PYTHON: ${{ steps.python.outputs.python-path }}
+      run: slipway-ci set-up-leg
+
     # GitHub never replaces an entry, so each save has a new key, and a restore takes the newest with the prefix.
     - name: Restore the cache
       if: steps.read.outputs.restores-cache
@@ -56,6 +78,7 @@ runs:
     # The runner signals only the step's own process when the job is cancelled.
     - name: Run the leg
       id: leg
+      if: steps.read.outputs.runs
       shell: bash
       env:
         INPUTS: ${{ inputs.inputs }}
@@ -64,9 +87,18 @@ runs:
         LEG_PYTHON: ${{ steps.python.outputs.python-path }}
       run: exec slipway-ci leg
 
-    # Only masked copies are in this folder, however the step above has ended.
+    - name: End the leg
+      id: end
+      if: always() && steps.read.outputs.ends
+      shell: bash
+      env:
+        INPUTS: ${{ inputs.inputs }}
+        OUTCOMES: ${{ inputs.outcomes }}
+      run: slipway-ci end-leg
+
+    # Only masked copies are in this folder, however the steps above have ended.
     - name: Upload results and coverage
-      if: always()
+      if: always() && (steps.read.outputs.runs || steps.end.outputs.amended)
       uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       with:
         name: ${{ steps.read.outputs.wheel && 'wheel-results' || 'results' }}-${{ fromJSON(inputs.inputs).name }}
@@ -83,6 +115,15 @@ runs:
         path: ${{ steps.read.outputs.artifacts }}
         overwrite: true
 
+    - name: Hand on the files that other legs download
+      if: steps.end.outputs.files
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+      with:
+        name: files-${{ fromJSON(inputs.inputs).name }}
+        path: ${{ steps.end.outputs.files }}
+        if-no-files-found: error
+        overwrite: true
+
     - name: Save the cache
       if: steps.read.outputs.saves-cache && steps.leg.outputs.cache-changed == 'true'
       uses: actions/cache/save@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
@@ -97,3 +138,13 @@ runs:
       env:
         SLIPWAY_JOB_ID: ${{ job.check_run_id }}
       run: exec slipway-ci hold
+
+    # This comes after the command and its hold, so that nothing of theirs can change what runs next.
+    - name: Write the leg's hooks
+      id: hooks
+      if: always() && steps.read.outputs.writes-hooks
+      shell: bash
+      env:
+        INPUTS: ${{ inputs.inputs }}
+        PART: ${{ inputs.part }}
+      run: slipway-ci write-hooks

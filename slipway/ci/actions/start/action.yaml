@@ -26,13 +26,23 @@ runs:
       shell: bash
       run: git restore --source="$GITHUB_SHA" .github/slipway.lock
 
-    # The launcher keeps the runner's own Python, whatever a later step puts on the PATH.
+    # The launcher keeps the runner's own Python and its libraries, whatever a later step puts in their paths. It also
+    # keeps Git Bash from rewriting an argument that looks like a path. On Windows, python3 may only open a shop.
     - name: Put slipway-ci on the PATH
       shell: bash
       run: | # zizmor: ignore[github-env] the path holds no input
+        python3 -I -S -c '' 2>/dev/null && python=python3 || python=python
+        if ! python=$(command -v "$python"); then
+          echo "::error::Slipway needs Python 3.10 or later, and this runner has no python3 on its PATH."
+          exit 1
+        fi
         mkdir -p "$RUNNER_TEMP/slipway-bin"
-        printf '#!/usr/bin/env bash\nexec %q -I -B %q "$@"\n' \
-          "$(command -v python3)" "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py" > "$RUNNER_TEMP/slipway-bin/slipway-ci"
+        cat > "$RUNNER_TEMP/slipway-bin/slipway-ci" <<END
+        #!/usr/bin/env bash
+        export SLIPWAY_KEPT_LD_LIBRARY_PATH="\$LD_LIBRARY_PATH" LD_LIBRARY_PATH=$(printf %q "$LD_LIBRARY_PATH")
+        export SLIPWAY_KEPT_MSYS2_ARG_CONV_EXCL="\$MSYS2_ARG_CONV_EXCL" MSYS2_ARG_CONV_EXCL='*'
+        exec $(printf '%q -I -B -X utf8 %q' "$python" "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py") "\$@"
+        END
         chmod +x "$RUNNER_TEMP/slipway-bin/slipway-ci"
         echo "$RUNNER_TEMP/slipway-bin" >> "$GITHUB_PATH"
 
