@@ -137,7 +137,7 @@ class Library(Component):
                 for role in args.derived.requirements.roles
             },
             namespace=args.staging.name,
-            sides=("pr", "trusted") if args.staging.registry == "ecr" else (),
+            sides=("pr", "trusted") if args.spec.images and args.staging.registry == "ecr" else (),
             keep_days=args.staging.keep_days,
             for_nodes=args.spec.uses_pools,
             keep_aws_names=bool(args.spec.renamed_from),

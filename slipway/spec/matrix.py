@@ -135,8 +135,12 @@ def expand(model: type[S], written: object) -> tuple[S, ...]:
         return (model.model_validate(written),)
     combinations = _MatrixAlone.model_validate(written).matrix
     keys = {key for combination in combinations for key in combination}
-    own = {key: written[key] for key in _MatrixAlone.model_fields if key in written}
-    rest = {key: _restore_placeholders(value, keys) for key, value in written.items() if key not in own}
+    own = {key: written[key] for key in _MatrixAlone.model_fields if written.get(key)}
+    rest = {
+        key: _restore_placeholders(value, keys)
+        for key, value in written.items()
+        if key not in _MatrixAlone.model_fields
+    }
     _check_placeholders("\n".join(_texts(rest)), keys, combinations)
     sections = tuple(model.model_validate(_fill(rest, each) | {"matrix": [each]}) for each in combinations)
     varying = {key: value for key, value in rest.items() if keys & {*_PLACEHOLDER.findall("\n".join(_texts(value)))}}

@@ -57,3 +57,14 @@ def test_a_pools_nodes_can_pull_the_private_images():
         "release-check",
     }
     assert node not in roles_that_may(declared, "PutImage", "ml/lib/cuda")
+
+
+def test_a_repo_that_builds_no_image_can_pull_the_one_that_it_names_and_gets_no_repository():
+    pools = {"monthly_budget_usd": 100, "pools": {"gpu": {"instance_types": ["g6.12xlarge"], "max_nodes": 1}}}
+    declared = declared_with({"grants": {"pools": {"gpu": {}}}, "images": {"private": "ecr:ml/base"}}, runners=pools)
+    readers = roles_that_may(declared, "BatchGetImage", "ml/base/cuda")
+    assert (len(readers), "staging-read" in readers) == (2, True)  # The other is the nodes'.
+    assert (
+        roles_that_may(declared, "BatchGetImage", "ml/lib") == roles_that_may(declared, "PutImage", "ml/base") == set()
+    )
+    assert not [each for each in declared.resources if "ecr/repository:" in each.urn]

@@ -28,6 +28,8 @@ from slipway.rehearsal.results import Job, Run, worst
 from slipway.rehearsal.workflow import Workflows, listed, starts
 from slipway.spec import library
 from slipway.spec.grants import covering
+from slipway.spec.image_registries import ecr_addresses, pulled_from_ecr
+from slipway.spec.images import Images
 from slipway.workflows import files_of, requirements_of
 from slipway.workflows.expressions import evaluate, holds, text
 from slipway.workflows.tools import tools_files
@@ -194,6 +196,10 @@ def with_grants(stack):
     own = {key: library.LibraryFile.model_fields[key].default for key in library.LibraryFile.model_fields}
     daily = repo.daily.model_copy(update={"cron": repo.schedules})
     granting = repo.model_copy(update=own | {"grants": covering(repo.tests.values()), "daily": daily})
+    if not repo.logins and (shared := [f"ecr:{name}" for name in pulled_from_ecr(stack, "lib")]):
+        granting = granting.model_copy(
+            update={"images": (repo.images or Images()).model_copy(update={"private": (*shared,)})}
+        )
     return stack.model_copy(update={"repos": {"lib": granting}}), json.dumps(library.written(repo))
 
 
@@ -204,6 +210,8 @@ def taking_all_that_is_granted(stack):
     leg = image | {"when": ["pr", "pr-docker", "push", "daily", "release"], "timeout_minutes": 1}
     tests = {"hosted": leg, **{f"on-{pool}": leg | {"pool": pool} for pool in repo.grants.pools}}
     tests |= {"own-machine": leg | {"runner": "self-hosted"}} if repo.grants.runners else {}
+    if in_ecr := [] if repo.images else ecr_addresses(stack, "lib"):
+        tests["shared"] = leg | {"image": in_ecr[0], "when": "daily"}
     file = json.dumps({"quality": {}, "tests": tests})
     deployed = Deployed(stack, file=file)
     deployed.repo = library.read_library(file.encode(), deployed.settings["terms"])
@@ -242,7 +250,9 @@ class Deployed:
 
     @cached_property
     def walks(self):
-        return {name: self.walk(name) for name in EVENTS}
+        every_leg = {"legs": " ".join(self.repo.tests)}
+        on_request = {"on-request": self.walk("manual", only="daily.yaml", inputs=every_leg)} if self.repo.tests else {}
+        return {name: self.walk(name) for name in EVENTS} | on_request
 
     @property
     def started(self):
@@ -357,6 +367,8 @@ class Deployed:
             kept = {}  # It is taken to have ended before it had planned.
         if job.leg:
             hub.runs[run.id].artifacts[f"results-{job.leg.name}"] = {"test-results/slipway-leg.json": "{}"}
+        if job.leg and job.leg.handed_on:
+            hub.runs[run.id].artifacts[f"files-{job.leg.name}"] = {f"{job.leg.name}.tar": ""}
         return Job(result, steps.failure or "", steps.log, steps.summary, kept)
 
 

@@ -62,6 +62,43 @@ SELECTIVE = FULL | {
     },
 }
 """A repo that uses every way to say when and where a leg runs."""
+OPEN = {
+    "visibility": "public",
+    "teams": {"infra": "admin"},
+    "merge_queue": True,
+    "fork_secrets": True,
+    "tests": {
+        "build": {
+            "matrix": {"os": ["macos-15", "windows-2025"], "python": ["3.10", "3.13"]},
+            "exclude": [{"os": "macos-15", "python": "3.10"}],
+            "runner": "{os}",
+            "python": "{python}",
+            "before": [{"uses": "./own", "with": {"a": "${{ runner.os }}"}}],
+            "run": "make",
+            "artifacts": "out/",
+            "when": "manual",
+        },
+        "remote": {
+            "python": "3.12",
+            "downloads": "build",
+            "run": "./submit",
+            "secrets": "HF_TOKEN",
+            "finally": [{"run": "./cancel", "if": "failure()"}],
+        },
+        "shared": {"image": "123456789012.dkr.ecr.us-west-2.amazonaws.com/base:1", "run": "pytest", "when": "daily"},
+        "gpu": {"runner": {"group": "gpus"}, "image": "a/b:1", "downloads": "build", "run": "pytest"},
+    },
+    "jobs": {
+        "tell": {
+            "uses": ".github/workflows/docs.yaml",
+            "when": ["pr", "daily"],
+            "after": "tests",
+            "with": {"result": "{result}", "n": "1", "commit": "${{ github.sha }}"},
+        }
+    },
+    "release": {"pypi": "trusted"},
+}
+"""A repo that uses Actions' own parts: steps, other systems, a runner group and a called workflow."""
 DOCKER_HUB = {"registry": "dockerhub", "name": "acme/ci-staging"}
 
 
@@ -69,8 +106,12 @@ def own_workflows(repo):
     """The files that the repo's `jobs` call."""
     files = {}
     for job in repo.jobs.values():
-        step = {"run": "./own", "env": {name: f"${{{{ secrets.{name.upper()} }}}}" for name in job.secrets}}
-        call = {"secrets": {name: {"required": False} for name in job.secrets}} if job.secrets else None
+        env = {name: f"${{{{ secrets.{name.upper()} }}}}" for name in job.secrets}
+        step = {"run": "./own"} | ({"env": env} if env else {})
+        types = {str: "string", bool: "boolean", int: "number", float: "number"}
+        inputs = {name: {"type": types[type(value)]} for name, value in job.inputs.items()}
+        declared = {"inputs": inputs, "secrets": {name: {"required": False} for name in job.secrets}}
+        call = {key: value for key, value in declared.items() if value} or None
         jobs = {"own": {"name": "Own", "runs-on": "ubuntu-24.04", "steps": [step]}}
         files[job.uses] = json.dumps({"name": "own", "on": {"workflow_call": call}, "permissions": {}, "jobs": jobs})
     return files
@@ -123,10 +164,10 @@ def _legs(draw, images):
 
 def _conditions(names):
     """Keys that may not fit the rest of the leg. `_fitting` takes those out again."""
-    triggers = ["pr", "pr-docker", "daily", "release", "push", "merge-queue"]
+    triggers = ["pr", "pr-docker", "daily", "release", "push", "merge-queue", "manual"]
     optional = {
         "when": st.lists(st.sampled_from(triggers), min_size=1, unique=True),
-        "matrix": st.sampled_from([{"n": ["1", "2"]}, [{"n": "${{ a }}"}, {"n": "it's"}]]),
+        "matrix": st.sampled_from([{"n": ["1", "2", "3"]}, [{"n": "${{ a }}"}, {"n": "it's"}]]),
         "paths": st.sampled_from([["**.py"], ["**", "!**.py"], ["${{ x }}/**"]]),
         "label": st.sampled_from(["soak", "it's ${{ hub }}"]),
         "cron": st.just("0 3 * * 0"),
@@ -135,7 +176,12 @@ def _conditions(names):
         "allow": st.just(["all-skipped", "no-efa"]),
         "gpus": st.just(2),
         "stall_minutes": st.sampled_from([0, 5]),
-        "runner": st.just(["self-hosted", "rocm"]),
+        "runner": st.sampled_from(
+            [["self-hosted", "rocm"], {"group": "it's ${{ a }}"}, "macos-15", "ubuntu-24.04-arm"]
+        ),
+        "downloads": st.sampled_from(names),
+        "before": st.just([{"uses": "./own", "with": {"a": "${{ github.sha }} {n}"}}]),
+        "finally": st.just([{"run": "./upload", "if": "failure()"}]),
         "python": st.just("3.10"),
         "cache": st.just(["pip", "./data"]),
         "artifacts": st.just(["out/"]),
@@ -188,8 +234,12 @@ def stacks(draw):
         for leg in repo["tests"].values():
             leg |= draw(_conditions(list(repo["tests"])))
             leg["run"] += " {n}"
+            if isinstance(leg.get("matrix"), dict):
+                leg["exclude"] = [{"n": "3"}]
             if "python" in leg and not leg["pool"]:
                 del leg["image"]
+        for source in {leg["downloads"] for leg in repo["tests"].values() if "downloads" in leg}:
+            repo["tests"][source]["artifacts"] = ["out/"]
         repo |= {"pull_requests": not repo["setup"], "merge_queue": True, "skip_drafts": draw(st.booleans())}
         repo |= {"checkout": {**SELECTIVE["checkout"], "submodules": repo["skip_drafts"]} if repo["setup"] else {}}
         repo |= {"jobs": draw(st.sampled_from([{}, SELECTIVE["jobs"]]))}
@@ -202,7 +252,7 @@ def stacks(draw):
     return stack
 
 
-WRITTEN_OUT = 6
+WRITTEN_OUT = 7
 """How many stacks at the start of a corpus are not generated."""
 
 
@@ -218,6 +268,7 @@ def corpus(size):
         stack_of(FULL, production=False, staging=DOCKER_HUB),
         stack_of(SELECTIVE | {"fork_secrets": True}),
         stack_of({"tests": {"unit": SELECTIVE["tests"]["unit"] | {"when": "release"}}, "release": {"pypi": "trusted"}}),
+        stack_of(OPEN),
     ]
 
     @seed(1)

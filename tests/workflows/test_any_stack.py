@@ -12,6 +12,7 @@ from slipway.marks import CODE_OWNERS, is_ours
 from slipway.spec import Leg, library, tag_form
 from slipway.spec.grants import STAGES
 from slipway.spec.legs import with_their_sources
+from slipway.spec.runs_on import runs_on
 from slipway.workflows.expressions import evaluate
 from slipway.workflows.requirements import RoleArn
 from tests.workflows.dry_run import (
@@ -40,7 +41,7 @@ SAMPLES = [
 def stacks_of(owner, sample):
     """Each owner has a share of its own in the quick sample."""
     stacks, first = corpus(24), OWNERS.index(owner)
-    some = [0, 4, *range(1 + first, WRITTEN_OUT, 4), *range(WRITTEN_OUT + first, len(stacks), 6)]
+    some = [0, 4, 6, *range(1 + first, WRITTEN_OUT, 4), *range(WRITTEN_OUT + first, len(stacks), 6)]
     chosen = [stack for number, stack in enumerate(stacks) if (number in some) == (sample == "some")]
     return [stack for stack in chosen if owner == "tests" or stack.repos["lib"].stages <= STAGES]
 
@@ -67,17 +68,22 @@ def role_of(repo, arn):
 def due_on_a_pull_request(repo, changed, draft=False, labels=()):
     """What the manual says, written out again. The generated paths select either Python files or all others."""
     selects = {(): True, ("**.py",): changed.endswith(".py"), ("**", "!**.py"): not changed.endswith(".py")}
-    return {
-        name: leg
+    due = {
+        name
         for name, leg in repo.tests.items()
         if "pr" in leg.when and selects.get(leg.paths) and leg.label in (None, *labels)
         if not (draft and repo.skip_drafts and leg.costly)
     }
+    return {name: leg for name, leg in repo.tests.items() if name in with_their_sources(due, repo.tests)}
 
 
 def test_the_stacks_use_every_key_of_a_leg():
-    used = {key for stack in corpus(24) for leg in stack.repos["lib"].tests.values() for key in leg.model_fields_set}
-    assert set(Leg.model_fields) - used == {"workdir", "keep_entrypoint", "timeout_minutes"}
+    used = {key for stack in corpus(24) for leg in stack.repos["lib"].tests.values() for key in leg.written}
+    assert {field.alias or name for name, field in Leg.model_fields.items()} - used == {
+        "workdir",
+        "keep_entrypoint",
+        "timeout_minutes",
+    }
 
 
 def test_the_stacks_cover_every_workflow_and_both_registries():
@@ -117,14 +123,16 @@ def test_each_leg_runs_when_it_says(repos):
     for repo in repos:
         tests = repo.repo.tests
         assert set(repo.walks["pr-without-docker"].legs) == set(due_on_a_pull_request(repo.repo, "lib.py"))
+        assert not tests or repo.walks["on-request"].legs == sorted(tests)
         daily = [n for n, leg in tests.items() if "daily" in leg.when and not leg.cron]
-        assert repo.walks["schedule"].legs == sorted(daily)
+        assert repo.walks["schedule"].legs == sorted(with_their_sources(daily, tests))
         staged = [leg.name for leg in repo.walks["pr"].definitions if leg.staged]
-        assert sorted(staged) == sorted(
-            n for n, leg in tests.items() if "pr-docker" in leg.when and leg.on_own_image and not leg.label
-        )
+        on_images = [n for n, leg in tests.items() if "pr-docker" in leg.when and leg.on_own_image and not leg.label]
+        assert sorted(staged) == sorted(n for n in with_their_sources(on_images, tests) if tests[n].on_own_image)
         released = {n for n, leg in tests.items() if "release" in leg.when and leg.required and repo.repo.release}
-        assert set(repo.walks["tag"].legs) == released | (repo.repo.all_legs.keys() - tests.keys())
+        assert set(repo.walks["tag"].legs) == with_their_sources(
+            released | (repo.repo.all_legs.keys() - tests.keys()), repo.repo.all_legs
+        )
 
 
 @pytest.mark.parametrize("details", [{"draft": True}, {"labels": LABELS}], ids=["draft", "labels"])
@@ -157,9 +165,6 @@ def test_every_secret_is_seen_by_the_jobs_that_read_it_and_none_is_unused(repos,
             assert {name for job in walked.started if job.key != "own" for name in job.unseen} <= withheld
     for repo in full_repos:
         used = set(re.findall(r"<secret (\w+) of ([\w-]+)>", json.dumps([job.steps for job in repo.started])))
-        ran = {name for walked in repo.walks.values() for name in walked.legs}
-        never_due = [leg for name, leg in repo.repo.tests.items() if name not in ran and (leg.label or leg.paths)]
-        used |= {(name.upper(), "None") for leg in never_due for name in leg.secrets}
         assert used == {(secret.name, str(secret.environment)) for secret in repo.needs.secrets}
 
 
@@ -190,7 +195,7 @@ def test_every_runner_label_asks_for_its_legs_pool(repos):
                 assert leg.nodes <= limit.nodes
                 assert leg.timeout_minutes <= limit.minutes
             else:
-                assert job.runner == (list(leg.runner) if leg and leg.runner else "ubuntu-24.04")
+                assert job.runner == (runs_on(leg.runner) if leg and leg.runner else "ubuntu-24.04")
 
 
 def test_a_leg_gets_its_text_unchanged_and_only_the_secrets_that_it_names(repos):
@@ -233,7 +238,8 @@ def test_an_unapproved_fork_gets_no_secret_no_push_and_no_machine(repos):
         for occasion in ("fork", "deleted-fork"):
             walked = repo.walk(occasion, approved=False)
             for job in walked.started:
-                assert not any((job.secrets, job.roles, job.publishes, job.environment, job.runner != "ubuntu-24.04"))
+                assert not any((job.secrets, job.roles, job.publishes, job.environment))
+                assert job.runner in ("ubuntu-24.04", ["ubuntu-24.04-arm"], ["macos-15"], ["windows-2025"])
             due = due_on_a_pull_request(repo.repo, "docker/Dockerfile")
             if any(leg.costly and leg.required for leg in due.values()):
                 assert {"pr-gpu gate", "pr-gpu-secrets gate"} & walked.failures.keys()
@@ -244,7 +250,7 @@ def test_a_fork_still_lints_tests_on_cpu_and_builds(repos):
         walked = repo.walk("fork", approved=False)
         due = due_on_a_pull_request(repo.repo, "docker/Dockerfile")
         wait = repo.repo.legs_for_approved_forks
-        hosted = {name for name, leg in due.items() if not (leg.costly or name in wait)}
+        hosted = {name for name, leg in due.items() if "pr" in leg.when and not (leg.costly or name in wait)}
         assert set(walked.legs) == with_their_sources(hosted, repo.repo.tests)
         assert len(walked.built) == (4 if repo.repo.images else 0)
         assert all((leg.image or leg.python) and not leg.staged for leg in walked.definitions)
@@ -258,7 +264,8 @@ def test_the_privileged_trigger_runs_only_opted_in_legs_on_the_approved_commit(r
             assert set(job.permissions.values()) <= {"read"}
             assert job.environment in ("", label.APPROVAL_ENVIRONMENT)
             if job.leg:
-                assert job.secrets == {name.upper() for name in repo.repo.tests[job.leg.name].secrets} != set()
+                assert job.secrets == {name.upper() for name in repo.repo.tests[job.leg.name].secrets}
+                assert job.secrets or job.leg.handed_on or job.leg.downloads
                 assert [given["ref"] for given in job.inputs("actions/checkout")] == ["head"]
 
 

@@ -31,7 +31,7 @@ SUPPRESSION = r"zizmor: ignore\[(.*?)\](.*)"
 @pytest.fixture(scope="module", params=["some", pytest.param("all", marks=pytest.mark.exhaustive)])
 def checkouts(request, tmp_path_factory):
     stacks, found = corpus(24), {}
-    for owner, some in zip(OWNERS, ((0, 1, 5, 7, 11), (2, 4, 9, 13)), strict=True):
+    for owner, some in zip(OWNERS, ((0, 1, 5, 6, 8, 12), (2, 4, 6, 10, 14)), strict=True):
         for stack in stacks if request.param == "all" else [stacks[number] for number in some]:
             owned = with_grants(stack)[0] if owner == "grants" else stack
             root, files = tmp_path_factory.mktemp("repo"), files_of(owned, "lib") | own_workflows(stack.repos["lib"])

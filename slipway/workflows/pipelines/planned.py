@@ -84,16 +84,20 @@ class Planned(Jobs):
         told = [id for id, name in jobs.items() if repo.jobs[name].after]
         # Off a pull request, a run that is cancelled or cannot be planned is news too.
         always = not self._on_pull_requests
-        is_due = {id: f"({self.due(id)} || needs.plan.result == 'failure')" if always else self.due(id) for id in told}
+
+        def any_is_due(ids: Sequence[str]) -> str:
+            reasons = [*map(self.due, ids), *(["needs.plan.result == 'failure'"] if always else [])]
+            return f"({' || '.join(reasons)})" if len(reasons) > 1 else reasons[0]
+
         if told:
             step = {"id": "tests", **self.judging({"judge": "result", "table": "false"})}
             body = hosted([step], permissions=_READ_JOBS if always else READ_RUNS, outputs=outputs("tests", "result"))
-            tests, when = [job for job in ("plan", "legs") if job in self.all], " || ".join(is_due.values())
-            self.add("tests", "Result of the tests", body, after=tests, when=f"({when})", if_cancelled=always)
+            tests = [job for job in ("plan", "legs") if job in self.all]
+            self.add("tests", "Result of the tests", body, after=tests, when=any_is_due(told), if_cancelled=always)
         for id, name in jobs.items():
             body = own_job(self.renderer, repo.jobs[name], expr("needs.tests.outputs.result || 'failure'"))
             if id in told:
-                self.add(id, name, body, after=["plan", "tests"], when=is_due[id], if_cancelled=always)
+                self.add(id, name, body, after=["plan", "tests"], when=any_is_due([id]), if_cancelled=always)
             else:
                 self.add(id, name, body, after=["plan"], when=self.due(id))
 
