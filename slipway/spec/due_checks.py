@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from . import walk
-from .legs import QUALITY, Leg, awaited, by_word
+from .legs import QUALITY, Leg, awaited, by_word, with_their_sources
 from .problems import Problem, suggest
 from .repo import Repo
 
@@ -65,7 +65,9 @@ def _why_it_cannot_wait(repo: Repo, leg: Leg, key: str, name: str, earlier: Mapp
     if leg.required and not all(other.required for other in earlier.values()):
         return f'"{name}" is not required, but its failure would stop this leg, which is'
     on_pull_requests = "pr" in _pipelines(leg.when)
-    if on_pull_requests and not leg.costly and any(other.costly for other in earlier.values()):
+    needed = with_their_sources(earlier, repo.tests) if key == "downloads" else earlier
+    if on_pull_requests and not leg.costly and (costly := sorted(each for each in needed if repo.tests[each].costly)):
+        name = name if costly[0] in earlier else costly[0]
         return (
             f'a leg on a standard hosted runner cannot wait for "{name}", which has a `pool` or a `runner`, since a '
             "pull request runs those apart. Give this leg one too, or take pr out of its `when`"

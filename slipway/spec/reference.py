@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .descriptions import WithDescriptions
+from .legs import Leg
 from .repo import LibraryFile
 from .stack import StackFile
 
@@ -15,35 +16,37 @@ _INTRO = """\
 
 <!-- Generated from slipway/spec by `make generated`. -->
 
-Every key of a stack file. [Stack files](stacks.md) covers `extends`, secrets and the YAML that is accepted.
-
-Four keys of a repo are the library's: `quality`, `tests`, `skip_drafts` and `coverage`. If the repo has `grants`,
-they stand at the top level of its own `.github/slipway.yaml`, and the stack has none of them.
+Every key of a [stack file](stacks.md). One value can stand for a list, and a flag is false unless it says otherwise.
+Under `grants`, a repo's `quality`, `tests`, `skip_drafts` and `coverage` stand at the top level of
+[its own file](library.md).
 """
-_TYPES = {"string": "text", "integer": "whole number", "number": "number", "boolean": "true or false"}
+_TYPES = {"string": "text", "integer": "integer", "number": "number", "boolean": "flag"}
+_AS_FOR_A_LEG = Leg.model_fields.keys() - {"run", "env", "downloads", "timeout_minutes", "finally_"} | {"finally"}
 
 
 def reference_page() -> str:
     schema = StackFile.model_json_schema(schema_generator=WithDescriptions)
-    keys = schema["$defs"]["Repo"]["properties"]
+    keys, wheels = schema["$defs"]["Repo"]["properties"], schema["$defs"]["Wheels"]
     for key in LibraryFile.model_fields:
         keys[key] = keys.pop(key)  # They come last.
-        keys[key]["description"] += " The library's, under `grants`."
+    same = [key for key in wheels["properties"] if key in _AS_FOR_A_LEG]
+    wheels["description"] += f" It also takes a leg's {', '.join(f'`{key}`' for key in same)}."
+    wheels["properties"] = {key: field for key, field in wheels["properties"].items() if key not in same}
     return _INTRO + "".join(_sections("", schema, schema["$defs"]))
 
 
 def _sections(path: str, section: Schema, definitions: Schema) -> Iterator[str]:
+    """Each definition is described once, where it first stands."""
     yield f"\n## {f'`{path}`' if path else 'Top level'}\n\n{_prose(section)}\n\n"
-    yield "| Key | Value | Default | Meaning |\n|---|---|---|---|\n"
+    yield "| Key | Value | Meaning |\n|---|---|---|\n"
     below = []
     for key, field in section["properties"].items():
         value = _first_choice(field)
-        default = "required" if key in section.get("required", ()) else _default(field, value)
-        yield f"| `{key}` | {_kind(value)} | {default} | {_prose(field)} |\n"
-        inner = value.get("additionalProperties", value)
-        if "$ref" in inner:
-            name = f"{path}.{key}".lstrip(".") + (".<name>" if inner is not value else "")
-            below.append((name, definitions[inner["$ref"].rpartition("/")[2]]))
+        default = ", required" if key in section.get("required", ()) else _default(field, value)
+        yield f"| `{key}` | {_kind(value)}{default} | {_prose(field)} |\n"
+        inner = value.get("additionalProperties") or value.get("items") or value
+        if definition := definitions.pop(inner.get("$ref", "").rpartition("/")[2], None):
+            below.append((f"{path}.{key}".lstrip(".") + ".<name>" * ("additionalProperties" in value), definition))
     for name, inner in below:
         yield from _sections(name, inner, definitions)
 
@@ -55,21 +58,22 @@ def _first_choice(field: Schema) -> Schema:
 def _kind(value: Schema) -> str:
     if "$ref" in value:
         return "section"
-    if "enum" in value:
-        return ", ".join(f"`{choice}`" for choice in value["enum"])
-    if "items" in value:
-        return f"list of {_kind(value['items'])}"
-    if "additionalProperties" in value:
-        return f"map of name to {_kind(_first_choice(value['additionalProperties']))}"
+    if choices := value.get("enum") or ([value["const"]] if "const" in value else None):
+        return ", ".join(f"`{choice}`" for choice in choices)
+    for key, whole in (("items", "list"), ("additionalProperties", "map")):
+        if key in value:
+            part = _kind(_first_choice(value[key]))
+            return f"{whole} of {part}" if part.startswith("`") else whole
     bounds = f", {value['minimum']:g} to {value['maximum']:g}" if {"minimum", "maximum"} <= set(value) else ""
     return _TYPES[value["type"]] + bounds
 
 
 def _default(field: Schema, value: Schema) -> str:
     default = field.get("default")
-    if "$ref" in value or default in (None, [], {}, ""):
+    if default is None or default is False or default in ([], {}, "") or "$ref" in value:
         return ""
-    return f"`{default if isinstance(default, str) else json.dumps(default)}`"
+    shown = ", ".join(default) if isinstance(default, list) else default
+    return f". Default: `{shown if isinstance(shown, str) else json.dumps(shown)}`"
 
 
 def _prose(schema: Schema) -> str:

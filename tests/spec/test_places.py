@@ -91,6 +91,17 @@ def test_downloads_that_could_not_arrive_are_refused(source, name, message):
     assert message in found
 
 
+def test_a_pull_requests_hosted_leg_cannot_reach_a_gpu_through_another_leg():
+    text = f"""\
+        tests:
+          train: {{image: a/b, run: x, pool: efa, artifacts: out/, when: manual}}
+          export: {{{HOSTED}, downloads: train, artifacts: out/, when: daily}}
+        """
+    assert read(text).tests["export"].downloads == ("train",)
+    [found] = refusals(f"{text}  t: {{{HOSTED}, downloads: export}}")
+    assert 'tests.t.downloads[0]: a leg on a standard hosted runner cannot wait for "train"' in found
+
+
 def joining(*names):
     wheels = {"python": "3.12", "run": "x", "downloads": names}
     return {"release": {"pypi": "trusted", "packages": {"lib": {"wheels": wheels}}}}
