@@ -11,6 +11,11 @@ def on_a_tag() -> bool:
     return os.environ.get("GITHUB_REF", "").startswith("refs/tags/")
 
 
+def is_nightly() -> bool:
+    """Return whether a job that builds or publishes packages does so for a nightly. No tag starts one."""
+    return os.environ.get("GITHUB_EVENT_NAME") == "schedule"
+
+
 def other_tags() -> list[str]:
     """Return the tags that share the commit with this release's."""
     ours = re.fullmatch(r"refs/tags/(.*\d\.\d.*)", os.environ.get("GITHUB_REF", ""))

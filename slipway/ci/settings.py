@@ -57,6 +57,8 @@ class Settings:
     release_tags: str = tag_form.DEFAULT
     index_url: str = ""
     """The index that serves a tag's packages, if the repo has a release."""
+    nightly: str = ""
+    """Where a nightly goes, if the repo has one: pypi or github."""
     pins: dict[str, str] = field(default_factory=dict)
     """Each outside image that the stack names, with its digest, by its reference."""
     resolves_tags: bool = False

@@ -4,7 +4,19 @@ from collections.abc import Iterator
 
 from slipway.observe.github.api import web_url
 from slipway.spec import Stack
+from slipway.spec.release import Release
 from slipway.workflows.config_keys import DOCKERHUB_PULL_TOKEN, settings_of
+from slipway.workflows.pipelines import nightly
+
+
+def _publishers(stack: Stack, release: Release) -> Iterator[tuple[str, str, str]]:
+    """Yield the workflow, the environment and the index of each trusted publisher."""
+    if release.pypi == "trusted":
+        yield "release.yaml", "test-pypi", "test.pypi.org"
+        if stack.production:
+            yield "release.yaml", "pypi", "pypi.org"
+        if release.nightly == "pypi":
+            yield "daily.yaml", nightly.ENVIRONMENT, "pypi.org" if stack.production else "test.pypi.org"
 
 
 def steps_by_hand(stack: Stack) -> Iterator[str]:
@@ -14,10 +26,9 @@ def steps_by_hand(stack: Stack) -> Iterator[str]:
     if stack.previews:
         home = f"{owner}/{stack.previews.repo}"
         yield f"Push this project to {home}, and require a review there: {web_url()}/{home}/settings/rules"
-    indexes = {"test-pypi": "test.pypi.org", **({"pypi": "pypi.org"} if stack.production else {})}
     for key, repo in stack.repos.items():
-        for environment, host in indexes.items() if repo.release and repo.release.pypi == "trusted" else ():
-            publisher = f"{stack.full_name(key)}, workflow release.yaml, environment {environment}"
+        for workflow, environment, host in _publishers(stack, repo.release) if repo.release else ():
+            publisher = f"{stack.full_name(key)}, workflow {workflow}, environment {environment}"
             yield f"Add a trusted publisher ({publisher}): https://{host}/manage/account/publishing/"
     if any(each.key.startswith("DOCKERHUB_") and each != DOCKERHUB_PULL_TOKEN for each in settings_of(stack)):
         yield "Create the Docker Hub repositories, and give the accounts access: https://hub.docker.com/repositories"

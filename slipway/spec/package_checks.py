@@ -59,13 +59,38 @@ def wheels_have_somewhere_to_go(stack: Stack) -> Iterator[Problem]:
             yield Problem((*path, "wheels", "to"), message, ((*path[:3], "pypi"),))
 
 
+def something_is_published(stack: Stack) -> Iterator[Problem]:
+    for path, release in _releases(stack):
+        if empty := [name for name, package in release.packages.items() if not (package.sdist or package.wheels)]:
+            message = "with `wheels: false` too, the package has no file. Remove one of them"
+            yield from (Problem((*path, name, "sdist"), message, ((*path, name, "wheels"),)) for name in empty)
+        elif release.pypi and not any(package.has_files_for_pypi for package in release.all_packages.values()):
+            message = "no package has an sdist or a wheel that goes to PyPI. Remove this, or `to: github`"
+            yield Problem((*path[:-1], "pypi"), message, (path,))
+
+
+def a_nightly_has_wheels(stack: Stack) -> Iterator[Problem]:
+    for path, release in _releases(stack):
+        packages, key = release.all_packages.values(), (*path[:-1], "nightly")
+        if release.nightly and not any(package.wheels for package in packages):
+            message = "a nightly is only wheels, since an sdist would rebuild with its old version"
+            yield Problem(key, f"{message}, and every package has `wheels: false`. Remove one of them", (path,))
+        elif release.nightly == "pypi" and not release.pypi:
+            message = "needs a login for PyPI. Say pypi: trusted beside it, or nightly: github"
+            yield Problem(key, message, ((*path[:-1], "pypi"),))
+        elif release.nightly == "pypi" and not any(package.has_wheels_for_pypi for package in packages):
+            yield Problem(key, "a nightly is only wheels, and none goes to PyPI. Say nightly: github", (path,))
+
+
 def testers_run_in_a_release(repo: Repo) -> Iterator[Problem]:
     testers = repo.wheel_legs
     known = {*testers, *(leg.key for leg in testers.values())}
     for key, package in repo.release.packages.items() if repo.release else ():
         path = ("release", "packages", key)
         for name in (name for name in package.all_testers if name not in known):
-            if any(name in (other, leg.key) for other, leg in repo.tests.items()):
+            if any(name in (other, leg.key) for other, leg in repo.wheel_sources.items()):
+                message = f'"{name}" builds files that go into the wheels, so it cannot test them. Name another leg'
+            elif any(name in (other, leg.key) for other, leg in repo.tests.items()):
                 message = f'"{name}" does not run in a release. It must be required, and have `release` in its `when`'
             else:
                 message = f'no leg "{name}".{suggest(name, known)}'
@@ -93,6 +118,8 @@ RULES = (
     packages_differ_on_an_index,
     packages_fit_github,
     wheels_have_somewhere_to_go,
+    something_is_published,
+    a_nightly_has_wheels,
     walk.in_each_repo(builds_have_names_of_their_own, testers_are_in_the_stack),
     only_uploads_get_a_packages_token,
 )

@@ -94,7 +94,7 @@ class Package(Section):
     ] = True
     """`true` builds one wheel with `python -m build`, and `false` publishes the sdist alone. Or your own command."""
     sdist: bool = True
-    """Whether to publish an sdist."""
+    """Whether to publish an sdist. Without one, `wheels: true` builds the wheel from the checkout."""
     tested_by: Several[Line] | None = None
     """The legs that test its wheels, and try it if it needs their GPU or torch. Takes `wheels.matrix`'s `{key}`s."""
     max_file_mb: Annotated[int, Field(ge=100, le=2048)] = 100
@@ -104,6 +104,14 @@ class Package(Section):
     def own_builds(self) -> tuple[Wheels, ...]:
         """The builds by the repo's own command, one for each combination of the matrix."""
         return () if isinstance(self.wheels, bool) else self.wheels
+
+    @property
+    def has_wheels_for_pypi(self) -> bool:
+        return self.wheels is True or any(wheels.to == "pypi" for wheels in self.own_builds)
+
+    @property
+    def has_files_for_pypi(self) -> bool:
+        return self.sdist or self.has_wheels_for_pypi
 
     def testers(self, wheels: Wheels | None = None) -> list[str] | None:
         """Return `tested_by` for the wheels of one build."""

@@ -27,9 +27,9 @@ class Release(Section):
     pypi: Literal["token", "trusted"] | None = None
     """Publish the packages to PyPI, with an API token or by trusted publishing."""
     nightly: Literal["pypi", "github"] | None = None
-    """Publish a dev version of each day's tested commit there, if it is new."""
+    """Once the daily run has passed, publish a dev version of its commit there, if that is new. No admin reviews it."""
     packages: Named[PackageName, Package] = {}
-    """The packages, by name. With `pypi` and none listed, there is one: the repo's root, as an sdist and a wheel."""
+    """The packages, by name. With `pypi` or `nightly` and none listed, the repo's root is the one."""
     images: bool = False
     """Promote the tested images to the image config's `TAGS`, on the registries that `images.registries` allows."""
     dockerhub: bool = Field(False, exclude=True)
@@ -37,7 +37,12 @@ class Release(Section):
 
     @property
     def has_packages(self) -> bool:
-        return bool(self.pypi or self.packages)
+        return bool(self.pypi or self.nightly or self.packages)
+
+    @property
+    def builds_without_a_command(self) -> bool:
+        """Whether `python -m build` makes any of its files."""
+        return self.has_packages and any(each.sdist or each.wheels is True for each in self.all_packages.values())
 
     @property
     def all_packages(self) -> dict[str, Package]:

@@ -29,6 +29,7 @@ def settings_of(renderer: Renderer) -> Settings:
         production=stack.production,
         release_tags=repo.release_tags,
         index_url=tag_index(renderer).url if repo.release else "",
+        nightly=(repo.release and repo.release.nightly) or "",
         pins={reference: renderer.pins[reference] for reference in outside},
         resolves_tags=repo.grants is not None,
         images=_images(renderer),
@@ -88,7 +89,7 @@ def _images(renderer: Renderer) -> ImageSettings | None:
 def _packages(release: Release) -> dict[str, dict[str, Any]]:
     return {
         name: {"to": "pypi" if release.pypi else "github"}
-        | package.model_dump(include={"path", "env", "max_file_mb"}, exclude_defaults=True)
+        | package.model_dump(include={"path", "env", "sdist", "max_file_mb"}, exclude_defaults=True)
         | ({} if package.wheels is True else {"wheel": False})
         | _testers(package)
         for name, package in release.all_packages.items()

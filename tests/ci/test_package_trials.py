@@ -88,7 +88,7 @@ def test_a_wheel_gets_only_what_it_declares_and_the_releases_own_version_of_anot
     describe(dist, (bad, {"package": "gizmo"}), (core, {"package": "core"}), (elsewhere, {"package": "core"}))
     ran = step("try-packages")
     assert ran.ok, ran.log
-    assert "`core-1.0.0-cp312-cp312-win_amd64.whl` is for another machine" in ran.summary
+    assert "untried unless a leg fits them: core-1.0.0-cp312-cp312-win_amd64.whl" in ran.summary
 
     describe(dist, wheel(dist / "pypi/gizmo", {INIT: "import toml"}, metadata=declared.partition("\n")[2]))
     ran = step("try-packages")

@@ -12,7 +12,7 @@ from packaging.utils import InvalidSdistFilename, InvalidWheelFilename, parse_sd
 
 from .. import libraries
 from ..job import StepError, temporary
-from ..release_tag import hide_other_tags
+from ..release_tag import hide_other_tags, is_nightly
 from ..settings import Settings
 from . import dist, pythons, sdists
 from .sources import PROJECT_FILES
@@ -21,14 +21,16 @@ _ARTIFACT = "artifacts-"
 
 
 def _add(file: Path, name: str, settings: dict[str, Any]) -> dist.Built:
-    details = {key: value for key, value in settings.items() if key not in ("to", "wheel", "package")}
+    details = {key: value for key, value in settings.items() if key not in ("to", "wheel", "sdist", "package")}
     folder = Path("pypi", name) if settings["to"] == "pypi" else Path(settings["to"])
     try:
         project, version, *_ = (parse_wheel_filename if file.suffix == ".whl" else parse_sdist_filename)(file.name)
     except (InvalidWheelFilename, InvalidSdistFilename) as error:
         raise StepError(f"pip could not install {file.name}: {error}. Nothing is published.") from None
     built = dist.move(file, dist.Built((folder / file.name).as_posix(), project, str(version), name, **details))
-    return replace(built, fits_a_hosted_runner=not built.is_wheel or bool(pythons.to_try(built)))
+    if not built.is_wheel or pythons.to_try(built):
+        return built
+    return replace(built, fits_a_hosted_runner=False, tried_on=pythons.elsewhere(built))
 
 
 def _require_project(name: str, path: str) -> None:
@@ -43,23 +45,29 @@ def _require_project(name: str, path: str) -> None:
     )
 
 
+def _kinds(package: dict[str, Any]) -> list[str]:
+    """Return which files `python -m build` makes of the package. A nightly has no use for an sdist alone."""
+    kinds = [kind for kind in ("sdist", "wheel") if package.get(kind, True)]
+    return [] if kinds == ["sdist"] and is_nightly() else kinds
+
+
 def _build(name: str, package: dict[str, Any], checkout: Path, folder: Path) -> list[dist.Built]:
-    """`python -m build` builds the wheel from the sdist, which tries that too."""
+    """`python -m build` builds the wheel from the sdist, which tries that too. With --wheel, it uses the checkout."""
     source, output = checkout / package.get("path", "."), folder / "output"
     python, env = pythons.find(pythons.to_build(source)), os.environ | package.get("env", {})
-    only = [] if package.get("wheel", True) else ["--sdist"]
+    only = [f"--{kind}" for kind in _kinds(package) if len(_kinds(package)) == 1]
     command = [libraries.python_with("build", python), "-m", "build", str(source), *only, "--outdir", str(output)]
     if subprocess.run(command, cwd=folder, env=env).returncode:
         raise StepError(f"{name or 'The package'} could not be built. Nothing is published.")
     files = [_add(file, name, package) for file in sorted(output.iterdir())]
-    if only and (wheel := sdists.wheel_of(files[0], source, python, env, folder)):
+    if only == ["--sdist"] and (wheel := sdists.wheel_of(files[0], source, python, env, folder)):
         files.append(_add(wheel, name, package | {"to": "sdists"}))
     return files
 
 
 def build() -> None:
-    """Build each package's sdist, and its wheel unless the stack says otherwise."""
-    packages = Settings.load().packages
+    """Build each package's sdist and wheel, unless the stack says otherwise."""
+    packages = {name: package for name, package in Settings.load().packages.items() if _kinds(package)}
     for name, package in packages.items():
         _require_project(name, package.get("path", "."))
     hide_other_tags()
@@ -75,11 +83,13 @@ def build() -> None:
 
 
 def collect() -> None:
-    stack, files = Settings.load(), dist.load_all()
+    stack = Settings.load()
     packages, builds = stack.packages, stack.builds
+    files = dist.load_all() if any(map(_kinds, packages.values())) else []
     for job, settings in builds.items():
-        # A lone artifact is downloaded without a folder of its own.
-        folder = temporary("wheels", "" if len(builds) == 1 else _ARTIFACT + job)
+        # A lone artifact is downloaded without a folder of its own. A leg's name can start with wheels- too.
+        is_alone = len(builds) == 1 and not any(temporary("wheels").glob(f"{_ARTIFACT}*"))
+        folder = temporary("wheels", "" if is_alone else _ARTIFACT + job)
         # auditwheel reads dist/ and writes wheelhouse/.
         if not (wheels := sorted(folder.rglob("wheelhouse/*.whl")) or sorted(folder.rglob("*.whl"))):
             raise StepError(

@@ -31,7 +31,9 @@ class Built:
     """The names or keys of the legs that test it, or None for all."""
     max_file_mb: int = 100
     fits_a_hosted_runner: bool = True
-    """If not, only a leg can try it."""
+    """If not, each leg that it fits tries it."""
+    tried_on: list[str] = field(default_factory=list)
+    """For a wheel of another system, the label of a standard runner that can try it, and the version of Python."""
 
     @property
     def location(self) -> Path:
@@ -75,6 +77,7 @@ def load_all() -> list[Built]:
 
 
 def save(files: list[Built]) -> None:
+    temporary("dist").mkdir(exist_ok=True)
     temporary("dist", "release.json").write_text(json.dumps([asdict(built) for built in files], indent=1))
 
 

@@ -1,6 +1,7 @@
 """Writes the GitHub release of this tag, with the built files. Run again, it adds what is missing."""
 
 import hashlib
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -12,7 +13,7 @@ from ..settings import Settings
 from ..web import github, github_list
 from . import dist
 
-_LONGEST_NOTES = 125_000
+LONGEST_NOTES = 125_000
 _NEW_VERSION = "Release a new version: push its tag with git, and leave any notes for it as a draft."
 
 
@@ -42,7 +43,7 @@ def main() -> None:
         assets = {asset["name"]: asset for asset in github_list(f"/releases/{release['id']}/assets")}
         left_out = [built for built in files if release.get("immutable") and built.name not in assets]
         for built in () if release.get("immutable") else files:
-            _attach(built, release, assets.get(built.name))
+            attach(built.location, release, assets.get(built.name))
         if release["draft"]:
             published = {"draft": False, "make_latest": _make_latest(version)}
             github("PATCH", f"/releases/{release['id']}", described | published)
@@ -70,25 +71,34 @@ def _make_latest(version: Version) -> str:
     return "true"
 
 
+def _since() -> dict[str, str]:
+    """Left to itself, GitHub may count the changes from a nightly."""
+    settings, version = Settings.load(), versions.of_this_tag()
+    found = versions.releases(settings) if settings.nightly else {}
+    earlier = [tag for tag, other in found.items() if other < version and other.is_prerelease <= version.is_prerelease]
+    return {"previous_tag_name": max(earlier, key=found.__getitem__)} if earlier else {}
+
+
 def _notes(tag: str) -> str:
     """Return GitHub's notes. It generates longer ones than it takes, and their last line links to all the changes."""
     try:
-        notes: str = github("POST", "/releases/generate-notes", {"tag_name": tag})["body"]
+        notes: str = github("POST", "/releases/generate-notes", {"tag_name": tag} | _since())["body"]
     except StepError as error:
         tell("warning", f"The release has no notes, since GitHub could not generate them: {error}")
         return ""
-    if len(notes.encode()) <= _LONGEST_NOTES:
+    if len(notes.encode()) <= LONGEST_NOTES:
         return notes
     end = "\n\nThe rest is left out.\n\n" + notes.rstrip().rpartition("\n")[2][:1000]
-    return notes.encode()[: _LONGEST_NOTES - len(end.encode())].rpartition(b"\n")[0].decode() + end
+    return notes.encode()[: LONGEST_NOTES - len(end.encode())].rpartition(b"\n")[0].decode() + end
 
 
-def _attach(built: dist.Built, release: dict[str, Any], asset: dict[str, Any] | None) -> None:
-    data = built.location.read_bytes()
+def attach(file: Path, release: dict[str, Any], asset: dict[str, Any] | None) -> None:
+    """`asset` is the one of that name that the release has already."""
+    data = file.read_bytes()
     if asset:
         # People may have downloaded a file of a published release, so only a draft's gives way to a new build.
         is_same = asset.get("digest") == f"sha256:{hashlib.sha256(data).hexdigest()}"
         if asset["state"] == "uploaded" and (is_same or not release["draft"]):
             return
         github("DELETE", f"/releases/assets/{asset['id']}")
-    github("POST", f"{release['upload_url'].partition('{')[0]}?name={quote(built.name)}", data)
+    github("POST", f"{release['upload_url'].partition('{')[0]}?name={quote(file.name)}", data)

@@ -7,7 +7,8 @@ import re
 import tarfile
 import time
 import zipfile
-from typing import Any
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
 
 from .. import web
@@ -16,11 +17,16 @@ from ..job import StepError
 from ..settings import Settings
 from . import dist
 
+if TYPE_CHECKING:
+    from packaging.version import Version
+
 WAIT_SECONDS = 900
 
 _HEADERS = {"Accept": "application/vnd.pypi.simple.v1+json", "Cache-Control": "max-age=0"}
 # These record the time, the tools and the checksums of one build.
 _OF_ONE_BUILD = re.compile(r"[^/]+\.dist-info/(WHEEL|RECORD|sboms/.*)")
+_COMPILED = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\0")
+"""How a library starts on Linux, on macOS for one processor or for several, and on Windows."""
 
 
 def exists(index: str, project: str) -> bool:
@@ -40,6 +46,17 @@ def largest_file(project: str) -> int:
     return max((int(file["size"]) for file in _listed(project).values()), default=0)
 
 
+def versions_of(project: str) -> "set[Version]":
+    """Return the versions that pip could choose. Unlike the rest of this module, it needs `packaging`."""
+    from packaging.utils import parse_sdist_filename, parse_wheel_filename
+
+    found = set()
+    for name in (name for name, file in _listed(project).items() if not file.get("yanked")):
+        with suppress(ValueError):  # An egg, or a version from before PEP 440.
+            found.add((parse_wheel_filename if name.endswith(".whl") else parse_sdist_filename)(name)[1])
+    return found
+
+
 def _contents(name: str, data: bytes) -> dict[str, bytes]:
     if name.endswith(".whl"):
         with zipfile.ZipFile(io.BytesIO(data)) as wheel:
@@ -52,14 +69,15 @@ def _differences(built: dist.Built, published: bytes, same_source: bool) -> list
     ours, theirs = _contents(built.name, built.location.read_bytes()), _contents(built.name, published)
     differing = sorted(path for path in ours | theirs if ours.get(path) != theirs.get(path))
     # A compiler rarely writes the same bytes twice.
-    compiled = [
-        path for path in differing if all(side.get(path, b"").startswith(b"\x7fELF") for side in (ours, theirs))
-    ]
+    compiled = [path for path in differing if all(side.get(path, b"").startswith(_COMPILED) for side in (ours, theirs))]
     return [path for path in differing if not (same_source and path in compiled)]
 
 
-def reuse() -> None:
-    """Put a file that an earlier attempt published in place of the one just built, if their sources are the same."""
+def reuse(*, names_its_commit: bool = False) -> None:
+    """Put a file that an earlier attempt published in place of the one just built, if their sources are the same.
+
+    A tag can be moved, so the contents have to show that, unless the version names its commit.
+    """
     files = sorted((built for built in dist.load() if built.is_for_index), key=lambda built: built.is_wheel)
     listed = {project: _listed(project) for project in {built.project for built in files}}
     same_sdist = set()
@@ -68,7 +86,7 @@ def reuse() -> None:
             continue
         if (published := web.request("GET", entry["url"])) is None:
             raise StepError(f"The index lists {built.name}, but does not serve it yet. Re-run the failed jobs.")
-        if differing := _differences(built, published, built.project in same_sdist):
+        if not names_its_commit and (differing := _differences(built, published, built.project in same_sdist)):
             raise StepError(
                 f"The index already has {built.name}, with another {differing[0]}. It never takes a version twice. "
                 "Release a new version or, if this commit was published, re-run only the failed jobs of that run."

@@ -15,6 +15,7 @@ from pymacaroons import Macaroon  # type: ignore[import-untyped]
 from .. import web
 from ..index_address import mirrored
 from ..job import StepError, setting
+from ..release_tag import is_nightly
 from . import index
 
 _PROJECT_IDS = 2
@@ -25,7 +26,8 @@ def main(site: str, environment: str) -> None:
     """`site` is the index's address. The files are in dist/ of the current folder."""
     projects = sorted({canonicalize_name(file.parent.name) for file in Path("dist/pypi").glob("*/*")})
     host, address = urlsplit(site).netloc, mirrored(site)
-    publisher = f"the repo {setting('GITHUB_REPOSITORY')}, the workflow release.yaml and the environment {environment}"
+    workflow = "daily.yaml" if is_nightly() else "release.yaml"
+    publisher = f"the repo {setting('GITHUB_REPOSITORY')}, the workflow {workflow} and the environment {environment}"
     token = _token(address)
     if new := [name for name in projects if not index.exists(f"{address}/simple/", name)]:
         raise StepError(

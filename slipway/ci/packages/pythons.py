@@ -23,6 +23,14 @@ _TRIERS = range(8, 30)
 """A trial needs importlib.metadata."""
 _BUILDERS = range(10, _TRIERS.stop)
 """The locked `build` starts at Python 3.10."""
+OTHER_RUNNERS = {
+    "ubuntu-24.04-arm": (r"(many)?linux\w*_aarch64", _TRIERS),
+    "macos-latest": (r"macosx_\w+_(arm64|universal2)", _TRIERS),
+    "macos-15-intel": (r"macosx_(10_\d+|1[1-5]_0)_(x86_64|intel)", _TRIERS),
+    "windows-latest": ("win_amd64", _TRIERS),
+    "windows-11-arm": ("win_arm64", range(11, _TRIERS.stop)),
+}
+"""The platforms that each of GitHub's other standard runners installs, and the Pythons that setup-python has for it."""
 _IN_SETUP = re.compile(r"""(?im)^[^#\n]*(?:python_requires|requires_python)\s*=\s*["']?([<>=~!][^"'\n#]*)""")
 
 
@@ -55,10 +63,23 @@ def to_build(project: Path) -> int:
 
 def to_try(built: dist.Built) -> int | None:
     """Return None if the wheel is for another system, or for a Python that a hosted runner cannot try it on."""
+    return _fitting(built, built.name, _TRIERS)
+
+
+def elsewhere(built: dist.Built) -> list[str]:
+    """Return a runner and a Python that can try a wheel for another system, or nothing."""
+    start, _, platforms = built.name.removesuffix(".whl").rpartition("-")
+    for runner, (pattern, minors) in OTHER_RUNNERS.items():
+        is_for_it = any(re.fullmatch(pattern, platform) for platform in platforms.split("."))
+        if is_for_it and (minor := _fitting(built, f"{start}-any.whl", minors)):
+            return [runner, f"3.{minor}"]
+    return []
+
+
+def _fitting(built: dist.Built, name: str, minors: range) -> int | None:
     with ZipFile(built.location) as wheel:
         required = message_from_bytes(contents.metadata_file(wheel, "METADATA")).get("Requires-Python", "")
-    supported = _supported(required, _TRIERS)
-    return next((minor for minor in supported if contents.fits(built.name, minor)), None)
+    return next((minor for minor in _supported(required, minors) if contents.fits(name, minor)), None)
 
 
 def find(minor: int) -> str:

@@ -13,6 +13,12 @@ from .slipway_wheels import contents
 PROJECT_FILES = ("pyproject.toml", "setup.py")
 
 
+def _checksums(data: bytes) -> set[int]:
+    """Git on Windows checks text out with CRLF, so a wheel and a checkout may end their lines differently."""
+    plain = data.replace(b"\r\n", b"\n")
+    return set(map(zlib.crc32, (data, plain, plain.replace(b"\n", b"\r\n"))))
+
+
 class Sources:
     def __init__(self, built: dist.Built, wheel: ZipFile) -> None:
         self._built, self._wheel, self._project = built, wheel, Path(built.path)
@@ -28,11 +34,11 @@ class Sources:
         for file in (file for file in self._tracked if file.is_file()):
             for depth in range(len(file.parts) + (file.name == top)):
                 if member := members.get("/".join([top, *file.parts[depth:]])):
-                    is_same = zlib.crc32(file.read_bytes()) == member.CRC
+                    is_same = member.CRC in _checksums(file.read_bytes())
                     same[place := Path(*file.parts[:depth])] += is_same and member.file_size > 0
                     is_inner = place.parent != self._project and place.parent / "__init__.py" in self._tracked
                     named |= {place} if place.name == top and not is_inner and (is_same or place != file) else set()
-        places = [place for place in same if (place in named or same[place]) and not contents.is_test(str(place))]
+        places = [place for place in same if (place in named or same[place]) and not contents.is_test(place.as_posix())]
         places.sort(key=lambda place: (not place.is_relative_to(self._project), len(place.parts)))
         return max(places, key=lambda place: (same[place], place in named), default=None)
 
@@ -41,11 +47,11 @@ class Sources:
         beside = {place.parent for place in self._places.values()} or {self._project, self._project / "src"}
         for file in self._tracked:
             inside = {top: place for top, place in self._places.items() if file.is_relative_to(place)}
-            yield from ((str(top / file.relative_to(place)), file, True) for top, place in inside.items())
+            yield from (((top / file.relative_to(place)).as_posix(), file, True) for top, place in inside.items())
             for folder in {*beside, self._project, Path()}.intersection(file.parents):
                 top = (path := file.relative_to(folder)).parts[0]
                 if top not in inside and not any(folder / top / name in self._tracked for name in PROJECT_FILES):
-                    yield str(path), file, not inside and folder in beside and self._belongs(top, folder)
+                    yield path.as_posix(), file, not inside and folder in beside and self._belongs(top, folder)
 
     def lacking(self) -> Iterator[tuple[str, Path, bool]]:
         """Yield those of these that neither the wheel nor a dependency provides. Tests are left out."""

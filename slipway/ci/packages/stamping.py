@@ -1,4 +1,4 @@
-"""Gives the wheels for the index a version that only this run and attempt has.
+"""Gives wheels a dev version: a nightly's, or in a manual run one that only this run and attempt has.
 
 It rewrites the finished wheels, so it works with any build backend.
 """
@@ -6,13 +6,14 @@ It rewrites the finished wheels, so it works with any build backend.
 import re
 import shutil
 import zipfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 from wheel.wheelfile import WheelFile  # type: ignore[import-untyped]
 
-from ..job import setting, temporary
+from ..job import StepError, setting, temporary
 from . import dist
 
 
@@ -37,6 +38,9 @@ def _metadata(text: str, version: str, stamped: dict[str, str]) -> str:
 def _rewrite(wheel: Path, version: str, stamped: dict[str, str]) -> Path:
     name, _, *rest = wheel.name.split("-")
     target = wheel.with_name("-".join([name, version, *rest]))
+    wheel = wheel.rename(wheel.with_suffix(".old"))
+    if target.exists():
+        raise StepError(f"Two wheels would be called {target.name}. Give each a name of its own.")
     with zipfile.ZipFile(wheel) as old, WheelFile(target, "w") as new:
         for member in old.infolist():
             if member.is_dir() or re.fullmatch(r"[^/]+\.dist-info/RECORD(\.jws|\.p7s)?", member.filename):
@@ -50,23 +54,35 @@ def _rewrite(wheel: Path, version: str, stamped: dict[str, str]) -> Path:
     return target
 
 
-def undo() -> None:
-    """Put back the files as they were built, in which every package fits the others' versions."""
-    if temporary("unstamped").exists():
+def stamp(wheels: Sequence[dist.Built], versions: dict[str, str]) -> list[dist.Built]:
+    """Give each wheel its project's version. On GitHub, a local one such as +cu128 still tells a project's apart."""
+    on_the_index = {built.project: versions[built.project] for built in wheels if built.is_for_index}
+    stamped = []
+    for built in wheels:
+        local = built.version.removeprefix(built.public_version) if built.build and not built.is_for_index else ""
+        version = versions[built.project] + local
+        wheel = _rewrite(built.location, version, on_the_index if built.is_for_index else versions)
+        stamped.append(replace(built, file=Path(built.file).with_name(wheel.name).as_posix(), version=version))
+        print(f"{built.name} is now {wheel.name}")
+    return stamped
+
+
+def undo() -> bool:
+    """Put back a manual run's files as built, in which every package fits the others' versions. Say if it is one."""
+    if is_stamped := temporary("unstamped").exists():
         shutil.rmtree(temporary("dist"))
         temporary("unstamped").rename(temporary("dist"))
+    return is_stamped
 
 
 def main() -> None:
     shutil.copytree(temporary("dist"), temporary("unstamped"))
     files = dist.load_all()
-    stamped = {built.project: _stamped(built.version) for built in files if built.is_for_index and built.is_wheel}
+    wheels = [built for built in files if built.is_for_index and built.is_wheel]
+    stamped = iter(stamp(wheels, {built.project: _stamped(built.version) for built in wheels}))
     for number, built in enumerate(files):
-        if built.is_for_index and built.is_wheel:
-            wheel = _rewrite(built.location, stamped[built.project], stamped)
-            file = Path(built.file).with_name(wheel.name).as_posix()
-            files[number] = replace(built, file=file, version=stamped[built.project])
-            print(f"{built.name} is now {wheel.name}")
+        if built in wheels:
+            files[number] = next(stamped)
         elif built.is_for_index:
             # An sdist takes its version from its source when it is installed, so it cannot be given another.
             files[number] = dist.move(built.location, replace(built, file=f"github/{built.name}"))

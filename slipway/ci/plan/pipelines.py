@@ -10,7 +10,7 @@ PIPELINES = (*PULL_REQUEST_PIPELINES, "push", "daily", "release", "release-docke
 def legs_of(pipeline: str, repo: Repo) -> dict[str, Leg]:
     """Return the legs that the pipeline can ever run, but for those that it runs only because others wait for them."""
     if pipeline == "release":
-        return repo.wheel_legs
+        return _without_caches(repo.wheel_legs)
     promotes = bool(repo.release and repo.release.images)
     for_forks = repo.legs_for_approved_forks
 
@@ -37,7 +37,13 @@ def helpers_of(pipeline: str, repo: Repo) -> dict[str, Leg]:
     own = legs_of(pipeline, repo)
     more = {"daily": repo.tests, "pr-gpu": legs_of("pr-cpu", repo), "release": repo.wheel_sources}.get(pipeline, {})
     names = with_their_sources([*own, *more], repo.tests)
-    return {name: leg for name, leg in repo.tests.items() if name in names and name not in own}
+    helpers = {name: leg for name, leg in repo.tests.items() if name in names and name not in own}
+    return _without_caches(helpers) if pipeline == "release" else helpers
+
+
+def _without_caches(legs: dict[str, Leg]) -> dict[str, Leg]:
+    """A nightly runs a release's plan in `daily`, whose caches anyone who can push may fill with a run by hand."""
+    return {name: leg.model_copy(update={"cache": ()}) if leg.cache else leg for name, leg in legs.items()}
 
 
 def lints(pipeline: str, repo: Repo) -> bool:
@@ -59,9 +65,13 @@ def builds_every_day(repo: Repo) -> bool:
     return bool(repo.images and (repo.images.publish.daily or legs_of("daily", repo)))
 
 
+def has_a_nightly(repo: Repo) -> bool:
+    return bool(repo.release and repo.release.nightly)
+
+
 def has_daily_work(repo: Repo) -> bool:
     """Without any, `daily` only runs legs on request."""
-    return builds_every_day(repo) or bool(legs_of("daily", repo) or own_jobs_of("daily", repo))
+    return builds_every_day(repo) or has_a_nightly(repo) or bool(legs_of("daily", repo) or own_jobs_of("daily", repo))
 
 
 def own_jobs_of(pipeline: str, repo: Repo) -> list[str]:
@@ -70,14 +80,14 @@ def own_jobs_of(pipeline: str, repo: Repo) -> list[str]:
 
 
 def checks_packages(pipeline: str, repo: Repo) -> bool:
-    return pipeline == "pr-cpu" and bool(repo.release and repo.release.has_packages)
+    return pipeline == "pr-cpu" and bool(repo.release and repo.release.builds_without_a_command)
 
 
 def exists(pipeline: str, repo: Repo) -> bool:
     """Return whether the pipeline has anything to do."""
     if pipeline.startswith("release"):
         return bool(repo.release and (pipeline == "release" or repo.release.images))
-    if pipeline == "daily" and repo.tests:
+    if pipeline == "daily" and (repo.tests or has_a_nightly(repo)):
         return True
     if pipeline == "pr-docker" or stages_images(pipeline, repo):
         return stages_images(pipeline, repo)

@@ -5,6 +5,7 @@ from typing import Any
 
 FORK, BRANCH, TRUSTED, RELEASE = "fork", "branch", "trusted", "release"
 RELEASE_WORKFLOW = ".github/workflows/release.yaml"
+NIGHTLY_WORKFLOW = ".github/workflows/slipway-nightly.yaml"
 
 
 def workflow_file(run: Mapping[str, Any]) -> str:
@@ -29,8 +30,15 @@ def origin_of(run: Mapping[str, Any]) -> str:
         if called["sha"] == run["head_sha"] and called["path"].lower().startswith(own)
     }
     branch = f"refs/heads/{run.get('head_branch')}"
-    is_release = run["event"] == "release" or workflow_file(run) == RELEASE_WORKFLOW
+    is_release = run["event"] == "release" or workflow_file(run) == RELEASE_WORKFLOW or _repeats_a_nightly(run)
     return branch if branch in refs and not is_release else RELEASE  # A run that may be a tag's counts as a release.
+
+
+def _repeats_a_nightly(run: Mapping[str, Any]) -> bool:
+    """A scheduled run's job is held for a shell only in a re-run, and from there one could change what it publishes."""
+    called = (workflow_file(each) for each in run.get("referenced_workflows") or ())
+    is_a_rerun = run["event"] == "schedule" and int(run.get("run_attempt", 1)) > 1
+    return is_a_rerun and any(path.endswith(f"/{NIGHTLY_WORKFLOW}") for path in called)
 
 
 def trust_of(origin: str, trusted_branch: str) -> str:

@@ -1,12 +1,13 @@
 """The `daily` pipeline: runs legs on a schedule, keeping one issue open while they fail, and any leg on request."""
 
-from slipway.ci.plan.pipelines import has_daily_work, legs_of, own_jobs_of
+from slipway.ci.plan.pipelines import has_a_nightly, has_daily_work, legs_of, own_jobs_of
 
 from ..emit import Inline, Noted, Tree, expr
 from ..jobs import hosted
 from ..renderer import Renderer, Workflow, one_at_a_time
 from ..stages import READ_RUNS
 from .image_publishing import publishes, test_and_publish
+from .nightly import add_nightly
 from .planned import Planned
 from .push import protected_pushes
 
@@ -18,6 +19,8 @@ _ON_REQUEST: Tree = {
 
 def daily(renderer: Renderer, name: str) -> None:
     jobs = test_and_publish(renderer, "daily")
+    if (release := renderer.repo.release) and release.nightly:
+        add_nightly(jobs, release)
     on: Tree = {"workflow_dispatch": {"inputs": _ON_REQUEST}}
     if has_daily_work(renderer.repo):
         schedules = _schedules(jobs)
@@ -26,6 +29,8 @@ def daily(renderer: Renderer, name: str) -> None:
             on["push"] = protected_pushes(renderer)
         _add_report(jobs, schedules)
         summary = "Runs the daily legs, and keeps one issue open while they fail. By hand, it runs any leg."
+        if has_a_nightly(renderer.repo):
+            summary += "\nOn its schedule, it then publishes a dev version of the commit, if that is new."
     else:
         jobs.report()
         summary = "Runs any leg by hand. Nothing is daily, so it has no schedule."
@@ -38,7 +43,7 @@ def _schedules(jobs: Planned) -> list[str]:
     """Return the schedules on which something can run."""
     repo = jobs.renderer.repo
     used = {leg.cron or repo.daily.default for leg in legs_of("daily", repo).values()}
-    if publishes(repo, "daily") or own_jobs_of("daily", repo):
+    if publishes(repo, "daily") or own_jobs_of("daily", repo) or has_a_nightly(repo):
         used.add(repo.daily.default)
     return [cron for cron in repo.schedules if repo.grants or cron in used]
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from slipway.ci.plan.pipelines import has_a_nightly
 from slipway.spec import Repo
 
 from .. import registries
@@ -28,6 +29,9 @@ def test_and_publish(renderer: Renderer, trigger: PublishTrigger) -> Planned:
         )
         jobs = Planned(renderer, trigger, [renderer.start(), check], **outputs("tags", "date"))
         jobs.all_tracks()
+    if publishes(renderer.repo, trigger) or (trigger == "daily" and has_a_nightly(renderer.repo)):
+        jobs.gate("All passed")
+    if publishes(renderer.repo, trigger):
         _add_publish(jobs, trigger)
     jobs.own_jobs()
     return jobs
@@ -48,7 +52,7 @@ def _add_publish(jobs: Planned, trigger: PublishTrigger) -> None:
     ]
     body = hosted(steps, minutes=120, permissions=READ | login.permissions, environment=environment)
     when = " && ".join(filter(None, [jobs.due("whole"), _condition(renderer, trigger)]))
-    jobs.add("publish", "Publish the images", body, needs=["plan", jobs.gate("All passed")], when=when)
+    jobs.add("publish", "Publish the images", body, needs=["plan", "gate"], when=when)
 
 
 def _condition(renderer: Renderer, trigger: PublishTrigger) -> str | None:

@@ -38,9 +38,9 @@ def _add_jobs(jobs: Planned, config: Release) -> None:
     if config.images and renderer.stack.production:
         last = [jobs.add("registries", "Check the registries", check_registries(renderer), needs=last)]
     if config.has_packages:
-        last = [built := packages.add_builds(jobs, config, last, lint)]
-    if renderer.repo.wheel_legs:
-        jobs.track("legs", needs=last, unless_failed=[] if built else lint)
+        last = [built := packages.add_tested_files(jobs, packages.for_a_release(config), last, lint)]
+    elif renderer.repo.wheel_legs:
+        jobs.track("legs", needs=last, unless_failed=lint)
     if jobs.room.calls:
         last = [*last, jobs.gate("All passed")]
     if built and config.pypi:
@@ -60,6 +60,8 @@ def _first_steps(renderer: Renderer, config: Release) -> list[Tree]:
     if config.has_packages and (not config.pypi or any(each.to == "github" for _, each in config.builds.values())):
         env = {"GITHUB_TOKEN": expr("github.token")}
         steps.append(command("Check that the GitHub release can take files", "check-github-release", env, when=when))
+    if config.images and config.has_packages and not config.builds_without_a_command:
+        steps.append(packages.check_tags(" ".join(config.packages)))
     return steps
 
 

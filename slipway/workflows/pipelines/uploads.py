@@ -1,4 +1,6 @@
-"""The jobs of `release` that upload the packages."""
+"""The jobs that upload the packages."""
+
+from collections.abc import Sequence
 
 from packaging.utils import canonicalize_name
 
@@ -21,23 +23,44 @@ def add_uploads(jobs: Planned, config: Release, built: str, needs: list[str]) ->
     published = []
     # The action that uploads can run only once in a job.
     for name, package in config.all_packages.items():
-        id, what = (f"-{canonicalize_name(name)}", f" {name}") if name else ("", "")
-        if package.wheels is True or any(wheels.to == "pypi" for wheels in package.own_builds):
-            trial = _upload(renderer, config, built, name, TEST_PYPI)
+        id, what = suffixes(name)
+        if package.has_wheels_for_pypi:
+            trial = _after_a_review(renderer, built, name, TEST_PYPI)
             jobs.add(f"trial{id}", f"Try{what} on Test PyPI", trial, needs=needs, when=BY_HAND)
-        body = _upload(renderer, config, built, name, index)
-        published.append(jobs.add(f"publish{id}", f"Publish{what} to {index.title}", body, needs=needs, when=ON_TAG))
+        if package.has_files_for_pypi:
+            body, title = _after_a_review(renderer, built, name, index), f"Publish{what} to {index.title}"
+            published.append(jobs.add(f"publish{id}", title, body, needs=needs, when=ON_TAG))
     steps = [renderer.start("settings"), fetch(renderer, built), command("Wait for the files", "wait-for-index")]
     return jobs.add("served", f"Wait for {index.title}", hosted(steps, minutes=20), needs=[built, *published])
 
 
-def _upload(renderer: Renderer, config: Release, built: str, name: str, index: Index) -> Tree:
+def suffixes(package: str) -> tuple[str, str]:
+    """Return what tells a package's job from the others: in its id, and in its name."""
+    return (f"-{canonicalize_name(package)}", f" {package}") if package else ("", "")
+
+
+def _after_a_review(renderer: Renderer, built: str, name: str, index: Index) -> Tree:
     environment = publishing.environment(renderer, index.environment, tags_only=index is not TEST_PYPI)
-    review = publishing.in_place_of_review(renderer)
+    return upload(renderer, built, name, index, environment, review=publishing.in_place_of_review(renderer))
+
+
+def upload(
+    renderer: Renderer,
+    built: str,
+    name: str,
+    index: Index,
+    environment: str,
+    *,
+    review: Sequence[Tree] = (),
+    checks: Sequence[Tree] = (),
+) -> Tree:
+    """Return the job that uploads one package. `review` comes first, and `checks` once the files are in dist/."""
+    config = renderer.repo.release
+    assert config
     # One publisher serves every package, so each job can ask for all. A job of its own would need another review.
     ask = command("Check that every package can be uploaded", f"check-publisher {index.site} {environment}")
     for_all = [ask] if config.pypi == "trusted" and len(config.packages) > 1 else []
-    steps = [renderer.start("nothing"), *review] if review or for_all else []
+    steps = [renderer.start("nothing"), *review] if review or checks or for_all else []
     permissions = dict(READ) if review else {}
     inputs: Tree = {"repository-url": index.upload_url, "packages-dir": f"dist/pypi/{name}", "skip-existing": True}
     if config.pypi == "token":
@@ -47,5 +70,10 @@ def _upload(renderer: Renderer, config: Release, built: str, name: str, index: I
     else:
         permissions["id-token"] = Noted("write", "for trusted publishing")
     # GitHub cannot run this action from inside another.
-    steps += [fetch(renderer, built, path="dist"), *for_all, use("pypa/gh-action-pypi-publish", "Upload", inputs)]
+    steps += [
+        fetch(renderer, built, path="dist"),
+        *checks,
+        *for_all,
+        use("pypa/gh-action-pypi-publish", "Upload", inputs),
+    ]
     return hosted(steps, minutes=60, permissions=permissions, environment=environment)

@@ -2,6 +2,8 @@ name: Packages
 description: Builds the packages, or tries them, on Pythons that they support. It follows the action start
 inputs:
   command: {description: build or try, required: true}
+outputs:
+  elsewhere: {description: The runners that have to try wheels for other systems, value: "${{ steps.try.outputs.elsewhere }}"}
 runs:
   using: composite
   steps:
@@ -25,6 +27,7 @@ runs:
       run: slipway-ci build-packages
 
     - name: Install and import
+      id: try
       if: inputs.command == 'try'
       shell: bash
       run: slipway-ci try-packages
