@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from slipway.adoption.draft.file import Draft
-from slipway.adoption.draft.job import Library
+from slipway.adoption.draft.library import Library
 from slipway.ci.legs.shell import script
 from slipway.observe.github.workflow_file import WorkflowFile
 from slipway.spec import Repo
@@ -18,17 +18,29 @@ from slipway.spec.library import read_library
 
 CHECKOUT = {"uses": "actions/checkout@v4"}
 PYTHON = {"uses": "actions/setup-python@v5", "with": {"python-version": "3.12"}}
+PIN = "1" * 40
 GRANTS = {"secrets": ["HF_TOKEN", "KEY"], "runners": True}
 DAILY = {"schedule": [{"cron": "0 1 * * *"}, {"cron": "0 1 * * *"}]}
 TERMS = {"stages": 4, "grants": GRANTS, "daily": {"cron": ["0 1 * * *", "0 2 * * 0"]}}
 
 
 def drafted(text, files=None):
-    source = Library("acme/lib", Repo(), (files or {}).get)
+    source = Library(
+        "acme/lib", Repo(), (files or {}).get, lambda repo, ref: None if ref == "gone" else PIN, lambda _: None
+    )
     draft = Draft(source, [WorkflowFile(".github/workflows/ci.yml", text)])
     said = " ".join(line.strip(" #") for line in draft.text.splitlines() if line.startswith(("#", "  #")))
     legs = read_library(draft.text.encode(), TERMS).tests
-    return SimpleNamespace(legs=legs, said=said, verdicts=[each.verdict for each in draft.outcomes], text=draft.text)
+    verdicts = [each.verdict for each in draft.outcomes]
+    return SimpleNamespace(legs=legs, said=said, verdicts=verdicts, text=draft.text, jobs=draft.jobs, cron=draft.cron)
+
+
+def several(on="pull_request", **jobs):
+    return drafted(yaml.safe_dump({"on": on, "jobs": jobs}, sort_keys=False))
+
+
+def hooks_of(leg):
+    return {key: [step.model_dump(exclude_defaults=True) for step in steps] for key, steps in leg.hooks.items()}
 
 
 def job(*steps, **keys):
@@ -117,14 +129,15 @@ jobs:
 """
 
 
-def test_a_matrix_gives_just_githubs_entries_and_names_those_that_are_missing(run):
+def test_a_matrix_gives_just_githubs_entries(run):
     found = drafted(MATRIX)
-    entries = [(leg.python, leg.required) for leg in found.legs.values()]
-    assert entries == [("3.9", True), ("3.10", True), ("3.10", True), ("3.13", False)]
-    assert run(found) == [(f"{each} on 1.0 job ./sub dir", True) for each in ("old", "old", "newx", "nightly")]
-    assert {leg.key for leg in found.legs.values()} == {"unit", "unit-2"}
+    entries = [(leg.python, *leg.runner, leg.required) for leg in found.legs.values()]
+    linux = [(python, "ubuntu-latest", True) for python in ("3.9", "3.10", "3.10")]
+    assert entries == [*linux, ("3.10", "macos-15", True), ("3.13", False)]
+    printed = ("old", "old", "newx", "newx", "nightly")
+    assert run(found) == [(f"{each} on 1.0 job ./sub dir", True) for each in printed]
+    assert ({leg.key for leg in found.legs.values()}, found.verdicts) == ({"unit", "unit-2"}, ["drafted"])
     assert {(leg.timeout_minutes, leg.cache) for leg in found.legs.values()} == {(360, ("pip",))}
-    assert "INCOMPLETE - Missing: (macos-15, 3.10, new) on pull_request: A leg runs only on Linux." in found.said
     assert "GitHub reads a number: 3.10, 1.0." in found.said
 
 
@@ -160,7 +173,7 @@ def test_a_push_to_any_branch_still_tests_what_pull_request_does_not():
 
     assert due("a", on=["push", "pull_request"]) == [(("push", "pr"), (), "a\n")]
     assert due("a", on={"push": {"branches-ignore": ["main"]}}) == [(("pr",), (), "a\n")]
-    assert (("push", "pr"), (), "a\n") in due("a", on={"push": None, "pull_request": {"paths": ["src/**"]}})
+    assert due("a", on={"push": None, "pull_request": {"paths": ["src/**"]}}) == [(("push", "pr"), (), "a\n")]
     slow = {"run": "slow", "if": "github.event_name == 'push'"}
     assert (("push", "pr"), (), "a\nslow\n") in due("a", slow, on=["push", "pull_request"])
 
@@ -183,7 +196,7 @@ def test_a_file_is_read_however_its_editor_saved_it():
     [
         (PYTHON, {"cache": "pip", "token": "${{ github.token }}"}, "3.12 is guessed for a setup-python"),
         (PYTHON, {"python-version-file": "pyproject.toml"}, "3.12 is guessed for pyproject.toml"),
-        ({"uses": "astral-sh/setup-uv@v6"}, {"version": "0.7.x", "github-token": "${{ github.token }}"}, "uv==0.7.*"),
+        ({"uses": "astral-sh/setup-uv@v6"}, {"version": "0.7.x", "github-token": "${{ github.token }}"}, "0.7.x"),
         (CHECKOUT, {"ref": "${{ github.event.pull_request.head.sha }}"}, "in place of its head"),
         (CHECKOUT, {"ref": "${{ inputs.ref }}"}, "run: |"),
     ],
@@ -210,7 +223,7 @@ def test_a_job_waits_as_it_did_wherever_a_leg_can():
         "quality": job(),
         "gpu": job(needs="quality", **{"runs-on": "gpu"}),
         "hosted": job(needs=["quality", "gpu"]),
-        "docs": {"uses": "acme/shared/.github/workflows/docs.yml@v1"},
+        "docs": {"uses": "./.github/workflows/docs.yml"},
         "links": job(needs="docs"),
     }
     found = drafted(yaml.safe_dump({"on": "pull_request", "jobs": jobs}))
@@ -223,10 +236,27 @@ def test_a_job_waits_as_it_did_wherever_a_leg_can():
 @pytest.mark.parametrize(
     ("steps", "keys", "verdict", "said"),
     [
-        ([{"uses": "acme/test@v1"}, "true"], {}, "left out", "It uses the action acme/test."),
+        ([{"uses": "acme/test@gone"}, "true"], {}, "left out", "git ls-remote https://github.com/acme/test gone"),
+        ([{"uses": "acme/test@v1"}, "true"], {"container": "ubuntu"}, "left out", "acme/test in its container"),
+        (["true", {"uses": "acme/test@v1"}], {"container": "ubuntu"}, "INCOMPLETE", "now runs outside the container"),
+        (
+            ["true", {"uses": "acme/test@v1"}],
+            {"permissions": {"checks": "write"}},
+            "INCOMPLETE",
+            "longer write: checks",
+        ),
+        (["echo A=1 >> $GITHUB_ENV", {"uses": "acme/test@v1"}], {}, "INCOMPLETE", "does not reach `finally`"),
+        ([{"uses": "acme/test@v1"}, "a", {"run": "x", "if": "env.A"}, "b"], {}, "left out", "`env.A`"),
+        ([{"uses": "acme/test@v1", "with": {"a": "${{ vars.A }}"}}], {}, "left out", "`vars.A`"),
+        (["true", {"uses": "pypa/gh-action-pypi-publish@v1"}], {}, "left out", "seems to publish"),
+        ([{"uses": "docker/build-push-action@v6", "with": {"push": True}}], {}, "left out", "seems to publish"),
+        ([{"run": "twine upload dist/*", "shell": "pwsh"}], {}, "left out", "It publishes"),
+        ([{"run": "gh ${{ github.token }}", "shell": "pwsh"}], {}, "left out", "GitHub token"),
+        (["true"], {"outputs": {"a": "b"}}, "INCOMPLETE", "No leg gets its `outputs`"),
+        (["true"], {"on": {"workflow_dispatch": None, "release": None}}, "left out", "No leg runs on `release`"),
+        (["true"], {"runs-on": "macos-15", "container": "ubuntu"}, "left out", "runs no containers"),
         (["true"], {"services": {"db": {}}}, "left out", "It has `services`"),
         (["true"], {"environment": "prod"}, "left out", "It has `environment`"),
-        (["true"], {"runs-on": {"group": "gpu"}}, "left out", "a runner group"),
         (["true"], {"if": "github.repository == 'other/lib'"}, "left out", "is false here"),
         (["true"], {"on": "pull_request_target"}, "left out", "No leg runs on `pull_request_target`"),
         (["true"], {"on": {"pull_request": {"types": ["closed"]}}}, "left out", "only when a pull request is closed"),
@@ -242,9 +272,9 @@ def test_a_job_waits_as_it_did_wherever_a_leg_can():
         (["echo $GITHUB_SHA"], {"container": "python:3.12"}, "left out", "It reads GITHUB_SHA"),
         (["echo 'A<<E' >> $GITHUB_ENV"], {}, "left out", "several lines"),
         (["twine upload dist/*"], {}, "left out", "It publishes"),
-        ([{"run": "ls", "shell": "pwsh"}], {}, "left out", "Its shell is pwsh"),
+        ([{"run": "ls", "shell": "pwsh"}], {"container": "ubuntu"}, "left out", "Its shell is pwsh"),
         ([CHECKOUT | {"with": {"ref": "dev"}}], {}, "left out", "It gives actions/checkout `ref`"),
-        ([PYTHON, "true"], {"container": "ubuntu"}, "left out", "a Python in its container"),
+        ([PYTHON, "true"], {"container": "ubuntu"}, "drafted", "uv fetches its Python"),
         (["true", {"run": "slow", "if": "inputs.slow"}], {}, "INCOMPLETE", 'Step "slow" is in no leg'),
         (["true", {"run": "x", "if": "github.event.pull_request.draft"}], {}, "INCOMPLETE", 'Step "x" is skipped'),
         (["true"], {"on": {"push": {"branches": ["main"], "tags": ["v*"]}}}, "INCOMPLETE", "not run on a pushed tag"),
@@ -253,9 +283,14 @@ def test_a_job_waits_as_it_did_wherever_a_leg_can():
         (["echo ${{ github.run_id }}"], {"container": "python:3.12"}, "left out", "It reads GITHUB_RUN_ID"),
         (["echo ${{ github.sha }}; uv publish --dry-run"], {"on": DAILY}, "drafted", "drafted"),
         (["true", {"run": "x", "if": "runner.os == 'Windows'"}], {}, "drafted", 'Step "x" is in no leg'),
-        (["true", {"run": "x", "if": "always()"}], {}, "drafted", 'Step "x" no longer runs after a failure'),
-        (["true", {"uses": "codecov/codecov-action@v5"}], {}, "drafted", "its action tests nothing"),
-        (["true"], {"runs-on": "ubuntu-22.04"}, "drafted", "in place of ubuntu-22.04"),
+        (
+            ["true", {"run": "x", "if": "always()"}],
+            {"container": "ubuntu"},
+            "drafted",
+            'Step "x" no longer runs after a failure',
+        ),
+        (["true", {"uses": "codecov/codecov-action@gone"}], {}, "drafted", "since it tests nothing"),
+        (["true"], {"runs-on": "ubuntu-slim"}, "drafted", "cut to 15 minutes"),
         (["true"], {"if": "github.actor != 'bot'"}, "drafted", "Its `if` is: github.actor != 'bot'"),
     ],
 )
@@ -263,6 +298,127 @@ def test_what_does_not_carry_over_is_named(steps, keys, verdict, said):
     found = one(*steps, **keys)
     assert (found.verdicts, bool(found.legs)) == ([verdict], verdict != "left out")
     assert said in found.said
+
+
+def test_actions_stay_around_the_commands_that_test_with_their_conditions():
+    setup = {"uses": "a/setup@v1", "id": "tool", "with": {"v": "${{ matrix.v }}", "sha": "${{ github.sha }}", "n": 3}}
+    found = one(
+        "make deps",
+        setup,
+        "echo ${{ steps.tool.outputs.path }}",
+        "pip install .",
+        "pytest",
+        {"uses": "codecov/codecov-action@v5", "with": {"token": "${{ secrets.KEY }}"}},
+        {"uses": "./report", "if": "always()"},
+        {"run": "cat log", "if": "failure()"},
+        {"uses": "./main", "if": "${{ github.actor == 'x' }}"},
+        {"uses": "./never", "if": "matrix.v == 'c'"},
+        strategy={"matrix": {"v": ["a", "b"]}},
+        env={"T": "${{ secrets.HF_TOKEN }}"},
+    )
+    assert (found.verdicts, list(found.legs)) == (["drafted"], ["unit-a", "unit-b"])
+    leg = found.legs["unit-b"]
+    assert (leg.run, leg.secrets) == ('export T="${HF_TOKEN}"\npip install .\npytest\n', ("HF_TOKEN", "KEY"))
+    steps = hooks_of(leg)
+    assert [step.pop("env") for each in steps.values() for step in each] == [{"T": "${{ secrets.HF_TOKEN }}"}] * 7
+    assert steps == {
+        "before": [
+            {"run": "make deps", "shell": "bash -e {0}"},
+            {"uses": f"a/setup@{PIN}", "id": "tool", "with": {"v": "b", "sha": "${{ github.sha }}", "n": "3"}},
+            {"run": "echo ${{ steps.tool.outputs.path }}", "shell": "bash -e {0}"},
+        ],
+        "finally": [
+            {"if": "success()", "uses": f"codecov/codecov-action@{PIN}", "with": {"token": "${{ secrets.KEY }}"}},
+            {"uses": "./report"},
+            {"if": "failure()", "run": "cat log", "shell": "bash -e {0}"},
+            {"if": "success() && (github.actor == 'x')", "uses": "./main"},
+        ],
+    }
+
+
+def test_a_variable_that_an_action_may_have_set_is_read_when_the_leg_runs():
+    assert "echo ${CUDA_PATH}" in one({"uses": "./cuda"}, "echo ${{ env.CUDA_PATH }}").legs["unit"].run
+
+
+def test_a_job_of_actions_alone_keeps_its_second_checkout():
+    other = {"uses": f"actions/checkout@{PIN}", "with": {"repository": "a/ci", "path": "ci"}}
+    leg = one(other, {"uses": "./ci/test"}).legs["unit"]
+    assert (hooks_of(leg), leg.run) == ({"before": [other, {"uses": "./ci/test"}]}, "true")
+
+
+def test_each_system_keeps_its_label_its_steps_and_its_shell():
+    labels = ["ubuntu-24.04-arm", "macos-15", "macos-15-intel", "windows-2025"]
+    steps = [{"run": "Get-Date", "if": "runner.os == 'Windows'"}, "pytest ${{ runner.os }} ${{ runner.arch }}"]
+    found = one(*steps, strategy={"matrix": {"os": labels}}, **{"runs-on": "${{ matrix.os }}"})
+    assert [(*leg.runner, *leg.run.split()[1:], hooks_of(leg)) for leg in found.legs.values()] == [
+        ("ubuntu-24.04-arm", "Linux", "ARM64", {}),
+        ("macos-15", "macOS", "ARM64", {}),
+        ("macos-15-intel", "macOS", "X64", {}),
+        ("windows-2025", "Windows", "X64", {"before": [{"run": "Get-Date", "shell": "pwsh"}]}),
+    ]
+    runner = one(**{"runs-on": {"group": "gpu", "labels": "a10"}}).legs["unit"].runner
+    assert (runner.group, runner.labels) == ("gpu", ("a10",))
+
+
+def test_a_matrix_that_lacks_a_few_combinations_excludes_them(run):
+    matrix = {"a": [1, 2], "b": ["x", "y", "z"], "exclude": [{"a": 1, "b": "x"}]}
+    found = one("echo ${{ matrix.a }}${{ matrix.b }}", strategy={"matrix": matrix})
+    assert yaml.safe_load(found.text)["tests"]["unit"]["exclude"] == [{"a": "1", "b": "x"}]
+    assert sorted(printed for printed, _ in run(found)) == ["1y", "1z", "2x", "2y", "2z"]
+
+
+def test_a_job_that_only_a_person_starts_is_manual_and_has_its_inputs_defaults(run):
+    on = {"workflow_dispatch": {"inputs": {"a": {"default": "x"}, "b": {"type": "boolean"}, "c": {"required": True}}}}
+    assert (one(on=on).legs["unit"].when, one(on=on).verdicts) == (("manual",), ["drafted"])
+    found = one("echo ${{ inputs.a }} ${{ github.event.inputs.b }}", on=on)
+    assert (run(found), found.verdicts) == ([("x false", True)], ["INCOMPLETE"])
+    assert one({"uses": "./a", "with": {"c": "${{ github.event.inputs.c }}"}}, on=on).verdicts == ["left out"]
+    by_hand = job(needs="unit", **{"if": "github.event_name == 'workflow_dispatch'"})
+    legs = several(on | {"pull_request": None}, unit=job(), soak=by_hand).legs
+    assert [(leg.when, leg.after) for leg in legs.values()] == [(("pr",), ()), (("manual",), ("unit",))]
+
+
+@pytest.mark.parametrize(
+    ("path", "given", "expected"),
+    [
+        ("out/*.so", {"name": "lib-b", "path": "out"}, ("build-b",)),
+        ("./out", {"pattern": "lib-*", "path": "out/", "merge-multiple": True}, ("build-a", "build-b")),
+        ("lib.so", {"name": "lib-a"}, ("build-a",)),
+        ("out/lib.so", {"name": "lib-a"}, "puts them back in out/"),
+        ("out", {"pattern": "lib-*", "path": "out"}, "It moves the files"),
+        ("out", {"name": "other", "path": "out"}, "No drafted job that it needs uploads"),
+        ("/tmp/out", {"name": "lib-a", "path": "/tmp/out"}, "An upload of /tmp/out is dropped"),
+        ("out", {"name": "lib-a", "path": "out", "run-id": 1}, "`run-id`"),
+    ],
+)
+def test_files_pass_between_legs_if_they_come_back_where_they_were(path, given, expected):
+    upload = {"uses": "actions/upload-artifact@v4", "with": {"name": "lib-${{ matrix.v }}", "path": path}}
+    build = job("make ${{ matrix.v }}", upload, strategy={"matrix": {"v": ["a", "b"]}})
+    use = job({"uses": "actions/download-artifact@v4", "with": given}, "pytest", needs="build")
+    found = several(["push", "pull_request"], build=build, use=use)
+    if isinstance(expected, str):
+        assert (found.verdicts, expected in found.said) == (["drafted", "left out"], True)
+    else:
+        assert (found.verdicts, found.legs["use"].downloads) == (["drafted"] * 2, expected)
+        assert found.legs["build-a"].artifacts == (path.removeprefix("./"),)
+
+
+def test_a_call_of_another_repos_workflow_becomes_entries_of_jobs():
+    uses = "a/b/.github/workflows/docs.yml@"
+    call = {"uses": f"{uses}main", "with": {"sha": "${{ github.sha }}", "v": "${{ matrix.v }}", "fast": True}}
+    call |= {"secrets": {"key": "${{ secrets.KEY }}"}, "permissions": {"contents": "read", "pages": "write"}}
+    found = several(
+        {"pull_request": {"paths": ["docs/**"]}} | DAILY, docs=call | {"strategy": {"matrix": {"v": [1, 2]}}}
+    )
+    keys = {"uses": uses + PIN, "when": ["pr", "daily"], "paths": ["docs/**"], "secrets": ["KEY"]}
+    keys["permissions"] = {"pages": "write"}
+    given = [{"with": {"sha": "${{ github.sha }}", "v": v, "fast": "true"}} for v in "12"]
+    assert found.jobs == {"ci": keys | given[0], "ci-2": keys | given[1]}
+    assert (found.verdicts, found.legs, found.cron) == (["drafted"], {}, "0 1 * * *")
+    assert several({"schedule": [{"cron": "0 1 * * *"}, {"cron": "0 2 * * 0"}]}, docs=call).verdicts == ["INCOMPLETE"]
+    for change in ({"secrets": "inherit"}, {"secrets": {"key": "${{ secrets.OTHER }}"}}, {"uses": f"{uses}gone"}):
+        assert several(docs=call | change).verdicts == ["left out"]
+    assert several(unit=job(), docs=call | {"needs": "unit"}).verdicts == ["drafted", "left out"]
 
 
 def test_a_step_that_frees_the_disk_spares_the_legs_python():

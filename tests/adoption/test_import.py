@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -119,7 +120,7 @@ def test_the_draft_loads_under_the_entrys_grants_and_replaces_no_earlier_one(org
     draft = tmp_path / f"{repo.key}.slipway.yaml"
     [leg] = read_library(draft.read_bytes(), terms(found.stack, found.key)).tests.values()
     assert (leg.when, leg.runner, leg.secrets) == (("pr", "daily"), ("self-hosted", "gpu"), ("HF_TOKEN",))
-    assert 'ci.yml, job "docs": left out. It calls the workflow acme/shared/' in found.notes
+    assert 'ci.yml, job "docs": left out. These credentials find no commit for it. "acme/shared/' in found.notes
     assert "gates fail" not in found.notes
 
     text, checkout = draft.read_text(), tmp_path / "checkout"
@@ -302,3 +303,23 @@ def test_the_form_is_only_suggested_while_the_repo_has_its_own_release(org, run,
     found = run(add_tags(existing_repo(org, {f"{WORKFLOWS}/{name}": workflow}), "1.0.0").name)
     assert (found.entry.release, found.entry.overwrite) == (None, ())
     assert 'tags: "{version}"' in found.comments
+
+
+def test_actions_are_pinned_and_calls_that_an_update_would_take_become_jobs(org, api, run):
+    theirs, usual = org.repo(private=False), "{group: '${{ github.workflow }}', cancel-in-progress: true}"
+    inputs = "{workflow_call: {inputs: {sha: {type: string}}}}"
+    org.hub.commit(theirs.name, "main", {f"{WORKFLOWS}/docs.yml": f"on: {inputs}\nconcurrency: {usual}\n"})
+    call = {"uses": f"{theirs.name}/{WORKFLOWS}/docs.yml@main", "with": {"sha": "${{ github.sha }}"}}
+    steps = [{"uses": "actions/checkout@v4"}, {"uses": f"{theirs.name}/setup@main"}, {"run": "pytest"}]
+    jobs = {"again": call, "docs": call, "unit": {"runs-on": {"group": "gpu"}, "steps": steps}}
+    on = {"pull_request": None, "schedule": [{"cron": "0 3 * * *"}]}
+    repo = existing_repo(org, {f"{WORKFLOWS}/ci.yml": yaml.safe_dump({"on": on, "jobs": jobs})})
+    found = run(repo.key)
+    [(key, job)] = found.entry.jobs.items()
+    assert (key, job.uses, job.with_) == ("ci-again", call["uses"].replace("main", theirs.head()), call["with"])
+    assert (job.when, found.entry.daily.cron, found.entry.grants.runners) == (("pr", "daily"), ("0 3 * * *",), True)
+    assert re.search('job "docs": left out. As an entry of `jobs` it would be refused: .* concurrency', found.notes)
+    draft = Path(re.search(r"The draft is (\S+)\. ", found.notes)[1]).read_bytes()
+    [step] = read_library(draft, terms(found.stack, found.key)).tests["unit"].before
+    assert step.uses == f"{theirs.name}/setup@{theirs.head()}"
+    assert failures(api, found) == []

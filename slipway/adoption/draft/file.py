@@ -9,7 +9,7 @@ from pathlib import Path
 
 from slipway.errors import UserError
 from slipway.observe.github.workflow_file import WorkflowFile
-from slipway.spec import library
+from slipway.spec import Leg, Repo, library
 from slipway.spec.grants import STAGES
 from slipway.spec.leg_checks import why_no_leg_gets
 from slipway.spec.legs import QUALITY
@@ -18,13 +18,15 @@ from slipway.workflows.emit import dump
 from slipway.workflows.expressions import text
 
 from ..entry import printable, wrapped
-from .job import Job, Library
-from .legs import legs_of
+from .artifacts import Offer
+from .job import Job
+from .legs import essence, legs_of
+from .library import Library
 from .source import LeftOutError, Map, Notes, as_list, as_map, read
 
 _HEADER = (
     "Drafted by `slipway import`. Read each leg against its job, and keep every job that is not drafted whole.",
-    "All legs drop the job's name, `permissions`, `concurrency`, `outputs`, `fail-fast` and cache keys. The checkout "
+    "All legs drop the job's name, `permissions`, `concurrency`, `fail-fast` and cache keys. The checkout "
     "has its history and no credentials. `pr` includes the merge queue. A leg fails if its tests all skip, or if it "
     "imports another copy of the project. GITHUB_ENV and the job's other variables are looked for only in steps, and "
     "in the .sh files that those name. To have a release run a leg, add `release` to its `when`.",
@@ -38,20 +40,26 @@ class Outcome:
     title: str
     legs: dict[str, Map] = field(default_factory=dict)
     notes: Notes = field(default_factory=Notes)
+    jobs: dict[str, Map] = field(default_factory=dict)
+    """In place of legs: its entries of the stack's `jobs`."""
 
     @property
     def verdict(self) -> str:
-        return "left out" if not self.legs else "INCOMPLETE" if self.notes.missing else "drafted"
+        return "left out" if not (self.legs or self.jobs) else "INCOMPLETE" if self.notes.missing else "drafted"
 
     @property
     def summary(self) -> str:
         return printable(" ".join([f"{self.title}: {self.verdict}.", *self.notes.missing[:1]]))
 
+    @property
+    def remarks(self) -> list[str]:
+        missing = (f"Missing: {each}" if self.legs or self.jobs else each for each in self.notes.missing)
+        return list(dict.fromkeys([*missing, *(f"Changed: {each}" for each in self.notes.changed)]))
+
     def lines(self) -> Iterator[str]:
-        yield from wrapped(f"{self.title}: {self.verdict}", "# ", "# ")
-        notes = [(each, "Missing: " if self.legs else "") for each in self.notes.missing]
-        for note, lead in dict.fromkeys([*notes, *((each, "Changed: ") for each in self.notes.changed)]):
-            yield from wrapped(lead + note, "#   - ", "#     ")
+        yield from wrapped(f"{self.title}: {self.verdict}{', under `jobs` in the stack' * bool(self.jobs)}", "# ", "# ")
+        for remark in self.remarks:
+            yield from wrapped(remark, "#   - ", "#     ")
         yield from dump(self.legs).strip("\n").split("\n") if self.legs else ()
 
 
@@ -59,6 +67,8 @@ class Draft:
     def __init__(self, source: Library, workflows: Iterable[WorkflowFile], disabled: Container[str] = ()) -> None:
         self._library = source
         self.outcomes: list[Outcome] = []
+        self.cron = ""
+        """The schedule of its daily `jobs`, if it has any."""
         for workflow in workflows:
             try:
                 if workflow.path in disabled:
@@ -70,6 +80,10 @@ class Draft:
     @property
     def legs(self) -> dict[str, Map]:
         return {key: leg for outcome in self.outcomes for key, leg in outcome.legs.items()}
+
+    @property
+    def jobs(self) -> dict[str, Map]:
+        return {key: job for outcome in self.outcomes for key, job in outcome.jobs.items()}
 
     @property
     def text(self) -> str:
@@ -105,40 +119,74 @@ class Draft:
             self.outcomes.append(outcome)
             try:
                 jobs[key].translate([jobs[other] for other in needs[key]])
-                for leg in legs_of(jobs[key].runs, outcome.notes):
-                    wishes = [*outcome.legs][:1] or [key, f"{name.rpartition('.')[0]}-{key}"]
-                    outcome.legs[self._free_key(*wishes)] = leg
-                if problem := self._problem():
-                    raise LeftOutError(f"Its legs would be refused: {problem}")
+                stem = name.rpartition(".")[0]
+                if jobs[key].is_a_call:
+                    self._add_calls(jobs[key], outcome, stem if len(written) == 1 else f"{stem}-{key}")
+                else:
+                    self._add_legs(jobs[key], outcome, key, f"{stem}-{key}")
             except LeftOutError as error:
-                outcome.legs, outcome.notes = {}, Notes(list(error.args))
+                outcome.legs, outcome.jobs, outcome.notes = {}, {}, Notes(list(error.args))
+                jobs[key].lacks_runs = True
                 continue
             for other in needs[key]:
                 self._wait(outcome, outcomes[other], is_meant=jobs[key].waits)
 
+    def _add_legs(self, job: Job, outcome: Outcome, *wishes: str) -> None:
+        for leg in legs_of(job.runs, outcome.notes):
+            outcome.legs[self._free_key(*[*outcome.legs][:1] or wishes)] = leg
+        if problem := self._problem():
+            raise LeftOutError(f"Its legs would be refused: {problem}")
+        if not any(run.uploads for run in job.runs):
+            return
+        legs = {name: (leg, essence(leg)) for name, leg in self._read().tests.items() if leg.key in outcome.legs}
+        for run in job.runs:
+            own, occasion = essence(Leg.model_validate(run.filled)), run.occasion
+            alike = {name: leg for name, (leg, other) in legs.items() if other == own}
+            name = max(alike, key=lambda each: (occasion.when in alike[each].when, alike[each].paths == occasion.paths))
+            job.offers += ((run, Offer(upload, name)) for upload in run.uploads)
+
+    def _add_calls(self, job: Job, outcome: Outcome, wish: str) -> None:
+        cron = self.cron
+        for keys in legs_of(job.runs, outcome.notes):
+            cron = cron or keys.get("cron", "")
+            if (own := keys.pop("cron", cron)) != cron:
+                outcome.notes.missing.append(f'All `jobs` share one schedule, so it runs at "{cron}", not at "{own}".')
+            outcome.jobs[self._free_key(wish)] = {"uses": keys.pop("uses"), **keys}
+        if problem := self._library.why_refused(self.jobs):
+            raise LeftOutError(f"As an entry of `jobs` it would be refused: {problem}.")
+        self.cron = cron
+
     def _wait(self, outcome: Outcome, earlier: Outcome, *, is_meant: bool) -> None:
         lost = f"It no longer waits for {earlier.title}"
         if not earlier.legs:
-            outcome.notes.missing.append(f"{lost}, which is left out.")
+            outcome.notes.missing.append(f"{lost}, which is {'no leg' if earlier.jobs else 'left out'}.")
         elif not is_meant:
             outcome.notes.changed.append(f"{lost}, since it ran whatever that job's result.")
         for leg in outcome.legs.values() if is_meant else ():
             before = dict(leg)
-            if keys := [key for key, other in earlier.legs.items() if {*other["when"]} & {*leg["when"]}]:
-                leg |= {"after": [*leg.get("after", ()), *keys], "run": leg.pop("run")}
+            if keys := [key for key, other in earlier.legs.items() if {"manual", *other["when"]} & {*leg["when"]}]:
+                steps: Map = {key: leg.pop(key) for key in ("before", "run", "finally") if key in leg}
+                leg |= {"after": [*leg.get("after", ()), *keys], **steps}
             if keys and (problem := self._problem()):
                 leg.clear()
                 leg |= before
                 outcome.notes.changed.append(f"{lost}: {problem}")
 
     def _free_key(self, *wishes: str) -> str:
-        taken = {QUALITY, *map(str.lower, self.legs)}
+        taken = {QUALITY, *map(str.lower, self.legs | self.jobs)}
         names = [re.sub(r"(?a)[^\w.-]+", "-", wish).lstrip("_.-")[:36] or "job" for wish in wishes]
         numbered = (f"{names[-1]}-{number}" for number in count(2))
         return next(name for name in chain(names, numbered) if name.lower() not in taken)
 
     def _problem(self) -> str:
-        """Return what is wrong with the legs so far, once they are granted what they ask for."""
+        try:
+            self._read()
+        except SpecError as error:
+            return error.problems[0].text.removesuffix(".") + "."
+        return ""
+
+    def _read(self) -> Repo:
+        """Read the legs so far as a job would, once they are granted what they ask for."""
         legs = self.legs.values()
         secrets = sorted({name for leg in legs for name in leg.get("secrets", ()) if not why_no_leg_gets(name)})
         crons = sorted({leg["cron"] for leg in legs if "cron" in leg})
@@ -148,8 +196,4 @@ class Draft:
             "grants": {"secrets": secrets, "runners": True},
             "daily": {"cron": crons} if crons else {},
         }
-        try:
-            library.read_library(dump({"tests": self.legs}).encode(), terms)
-        except SpecError as error:
-            return error.problems[0].text.removesuffix(".") + "."
-        return ""
+        return library.read_library(dump({"tests": self.legs}).encode(), terms)

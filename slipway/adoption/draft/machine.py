@@ -4,34 +4,32 @@ import re
 import shlex
 
 from slipway.spec.image_names import is_reference
+from slipway.spec.runs_on import is_standard, system_of
 from slipway.workflows.expressions import text
 
 from .source import LeftOutError, Map, Notes, as_list, refuse_other_keys
 from .values import Values
 
-_STANDARD = ("ubuntu-latest", "ubuntu-24.04")
-_LIKE_THE_STANDARD = re.compile(r"ubuntu-(\d\d\.04|slim)")
-_OTHER_SYSTEM = re.compile(r"(?i)windows|macos")
+DEFAULT_RUNNERS = ("ubuntu-latest", "ubuntu-24.04")
+_ON_ARM = re.compile(r"(?i).*-arm|macos-(?!1[0-3]|.*-intel).*")
 
 
 def runner_keys(runs_on: object, values: Values, notes: Notes) -> Map:
-    runs_on = values.plain(runs_on)
-    if isinstance(runs_on, dict):
-        if "group" in runs_on:
-            raise LeftOutError("It runs on a runner group, which a leg cannot name. Give it a `pool` or a `runner`.")
-        runs_on = runs_on.get("labels")
-    labels = [text(label) for label in as_list(runs_on)]
-    if not labels:
+    """Also tell `values` what is known of the runner."""
+    given = values.plain(runs_on)
+    group = text(given.get("group")) if isinstance(given, dict) else ""
+    labels = [text(label) for label in as_list(given.get("labels") if isinstance(given, dict) else given)]
+    if not (group or labels):
         raise LeftOutError("It has no `runs-on`.")
-    if any(map(_OTHER_SYSTEM.search, labels)):
-        raise LeftOutError("A leg runs only on Linux.")
-    if len(labels) > 1 or not (labels[0].lower() in _STANDARD or _LIKE_THE_STANDARD.fullmatch(labels[0])):
-        notes.changed.append("On a `runner`, a fork's pull request waits for an admin's approval.")
-        return {"runner": labels}
-    if labels[0].lower() not in _STANDARD:
-        notes.changed.append(f"It runs on {_STANDARD[-1]} in place of {labels[0]}.")
-    values.contexts["runner"] |= {"arch": "X64", "environment": "github-hosted"}
-    return {}
+    values.contexts["runner"]["os"] = system_of((*labels, group))
+    if not group and is_standard(tuple(labels)):
+        arch = "ARM64" if _ON_ARM.fullmatch(labels[0]) else "X64"
+        values.contexts["runner"] |= {"arch": arch, "environment": "github-hosted"}
+    else:
+        notes.changed.append("On a `runner` of your own, a fork's pull request waits for an admin's approval.")
+    if group:
+        return {"runner": {"group": values.hole("group", group)} | ({"labels": labels} if labels else {})}
+    return {"runner": labels if labels[1:] else values.hole("runner", labels[0])}
 
 
 def container_keys(container: Map, values: Values) -> Map:

@@ -23,6 +23,13 @@ class Occasion:
     """What the old job saw as `github.event_name`."""
     paths: tuple[str, ...] = ()
     cron: str = ""
+    inputs: tuple[tuple[str, object], ...] = ()
+    """The inputs of a manual run that have a value unless a person gives one."""
+
+    @property
+    def given(self) -> Map:
+        """The context `inputs`."""
+        return Partial("inputs", dict(self.inputs)) if self.when == "manual" else {}
 
     @property
     def stands_for_pull_requests(self) -> bool:
@@ -40,6 +47,8 @@ class Occasion:
         else:
             github |= {"head_ref": "", "base_ref": ""}
             event["pull_request"] = None
+        if self.when == "manual":
+            event["inputs"] = Partial("github.event.inputs", {name: text(value) for name, value in self.inputs})
         if self.event == "schedule":
             github |= {"ref": f"refs/heads/{branch}", "ref_name": branch}
         return github
@@ -47,7 +56,7 @@ class Occasion:
     def usual(self, full_name: str, branch: str, label: str = "") -> Partial:
         """Return the context `github` of the run that USUAL_RUN describes."""
         github = self.known(full_name, branch)
-        ref = branch if self.when in ("push", "daily") else UNTOLD
+        ref = branch if self.when in ("push", "daily", "manual") else UNTOLD
         github |= {"actor": UNTOLD, "ref_type": "branch"}
         github["event"]["repository"] = repo = Partial("github.event.repository")
         repo |= {"full_name": full_name, "fork": False, "default_branch": branch}
@@ -76,14 +85,16 @@ def occasions_of(on: object, repo: Repo, notes: Notes) -> list[Occasion]:
             found += _occasions(event, details, repo, notes)
         except LeftOutError as error:
             notes.missing += error.args
-    return sorted(dict.fromkeys(found), key=lambda each: each.stands_for_pull_requests)
+    if notes.missing:  # By hand, it would do what it does on the trigger that no leg has, such as a release.
+        found = [each for each in found if each.when != "manual"]
+    return sorted(dict.fromkeys(found), key=lambda each: (each.when == "manual", each.stands_for_pull_requests))
 
 
 def _occasions(event: str, details: object, repo: Repo, notes: Notes) -> Iterator[Occasion]:
     if event == "schedule":
         yield from (_schedule(as_map(entry, "A schedule")) for entry in as_list(details))
     elif event == "workflow_dispatch":
-        notes.changed.append("Only a daily leg can be started by hand, and it takes no inputs.")
+        yield _by_hand(as_map(as_map(details, f"`on.{event}`").get("inputs"), "`inputs`"))
     elif event == "merge_group" and not repo.merge_queue:
         notes.changed.append("Its `merge_group` is dropped, since the repo has no merge queue.")
     elif when := next((when for when, name in _EVENTS.items() if name == event), None):
@@ -108,6 +119,17 @@ def _schedule(entry: Map) -> Occasion:
         return Occasion("daily", "schedule", cron=check_cron(text(entry.get("cron"))))
     except ValueError as error:
         raise LeftOutError(f"A schedule is refused: {error}.") from None
+
+
+def _by_hand(inputs: Map) -> Occasion:
+    known: list[tuple[str, object]] = []
+    for name, written in inputs.items():
+        details = as_map(written, f"The input {name}")
+        if details.get("type") == "boolean":
+            known.append((name, details.get("default") is True))
+        elif "default" in details or not (details.get("required") or details.get("type") == "choice"):
+            known.append((name, text(details.get("default"))))
+    return Occasion("manual", "workflow_dispatch", inputs=tuple(known))
 
 
 def _check_types(types: set[str], notes: Notes) -> None:

@@ -15,6 +15,8 @@ _SHELL_WORDS = (
 _PROGRAM = rf"""(?!({_SHELL_WORDS})(\s|$))[\w./-]+([ \t]+([\w \t./=:,@+*~%\[\]-]|\\\n|'[^'\n]*'|"[^"\n$`\\]*")*+)?"""
 _ONLY_PROGRAMS = re.compile(rf"([ \t]*+(#.*|{_PROGRAM})?\n)*+")
 """A script that any shell runs alike, and that leaves that shell as it was."""
+_FITS_A_COMMAND = re.compile(r"(?!pwsh|powershell|cmd)[\w ./=-]+ \{0\}[\w ./=-]*")
+_OF_POWERSHELL = re.compile(r"(?mi)^\s*([a-z]+-(?-i:[A-Z])|(copy|del|move|md|rd|ren|type)\b)|\.(ps1|bat|cmd)\b|[*~\\]")
 
 PASS_ON = """\
 export GITHUB_ENV="$(mktemp)" GITHUB_PATH="$(mktemp)"
@@ -24,14 +26,14 @@ pass_on() {  # Gives the later steps what a step wrote to those two files.
   : > "$GITHUB_ENV" > "$GITHUB_PATH"
 }"""
 STAND_INS = {
-    "GITHUB_WORKSPACE": 'export GITHUB_WORKSPACE="$PWD"',
-    "RUNNER_TEMP": 'export RUNNER_TEMP="$(mktemp -d)"',
-    "RUNNER_OS": "export RUNNER_OS=Linux",
+    "GITHUB_WORKSPACE": 'export GITHUB_WORKSPACE="${GITHUB_WORKSPACE:-$PWD}"',
+    "RUNNER_TEMP": 'export RUNNER_TEMP="${RUNNER_TEMP:-$(mktemp -d)}"',
+    "RUNNER_OS": 'export RUNNER_OS="${RUNNER_OS:-Linux}"',
     "GITHUB_OUTPUT": "export GITHUB_OUTPUT=/dev/null",
     "GITHUB_ENV": PASS_ON,
     "GITHUB_PATH": PASS_ON,
 }
-"""For each variable of a job's, the lines that give it to a leg."""
+"""For each variable of a job's, the lines that give it to a leg. A container has none of the runner's."""
 
 
 @dataclass
@@ -69,6 +71,15 @@ class Command:
 def command_line(shell: str, *, in_container: bool) -> str:
     """Return how GitHub starts a step with this `shell`, which is empty by default."""
     line = _SHELLS.get(shell, shell) or ("sh -e {0}" if in_container else "bash -e {0}")
-    if not re.fullmatch(r"(?!pwsh|powershell|cmd)[\w ./=-]+ \{0\}[\w ./=-]*", line):
+    if not _FITS_A_COMMAND.fullmatch(line):
         raise LeftOutError(f"Its shell is {shlex.quote(shell)}.")
     return line
+
+
+def fits_a_command(shell: str, script: str, system: str) -> bool:
+    """Whether a leg's bash can run this step. On Windows the default is PowerShell, and only bash has /dev/fd."""
+    if system != "Windows":
+        return not shell or bool(_FITS_A_COMMAND.fullmatch(_SHELLS.get(shell, shell)))
+    if shell:
+        return shell.split()[:1] == ["bash"]
+    return bool(_ONLY_PROGRAMS.fullmatch(f"{script.strip()}\n")) and not _OF_POWERSHELL.search(script)

@@ -49,10 +49,10 @@ class Verdict(NamedTuple):
 
 
 class Values:
-    def __init__(self, github: Partial, usual: Partial, matrix: Map) -> None:
+    def __init__(self, github: Partial, usual: Partial, matrix: Map, inputs: Map) -> None:
         self.env: dict[str, str] = {}
         self.unknown_env: list[str] = []
-        """The variables whose values only the leg's shell has. `*` is all of them."""
+        """The variables whose values only the leg's shell has. `*` is all, and `?` all that are not in `env`."""
         self._of_step: dict[str, str | None] = {}
         self.secrets: list[str] = []
         self.holes: dict[str, str] = {}
@@ -60,7 +60,7 @@ class Values:
         self.contexts |= {
             "github": github,
             "matrix": matrix,
-            "inputs": {},
+            "inputs": inputs,
             "runner": Partial("runner", {"os": "Linux"}),
         }
         self._usual = usual
@@ -137,7 +137,7 @@ class Values:
     def _piece(self, expression: str) -> str | Variable:
         context, _, name = expression.partition(".")
         if expression.lower() in _TOKEN:
-            raise LeftOutError("It uses the job's GitHub token, which no leg gets.")
+            raise LeftOutError("Its command uses the job's GitHub token, which a leg's does not get.")
         if context == "secrets" and name.isidentifier():
             self.secrets.append(name.upper())
             return Variable(name.upper())
@@ -151,7 +151,7 @@ class Values:
     def _is_unknown(self, name: str) -> bool:
         if name in self._of_step:
             return self._of_step[name] is None
-        return name in self.unknown_env or "*" in self.unknown_env
+        return bool({name, "*", *([] if name in self.env else ["?"])} & {*self.unknown_env})
 
     @contextmanager
     def _evaluating(self, source: object) -> Iterator[None]:

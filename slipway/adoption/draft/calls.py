@@ -1,0 +1,36 @@
+"""Turns a job that calls another repo's workflow into the keys of an entry of the stack's `jobs`."""
+
+from slipway.spec.expressions import references
+from slipway.workflows.expressions import text
+
+from . import hooks
+from .library import Library
+from .source import LeftOutError, Map, Notes, as_map, refuse_other_keys
+from .values import Values
+
+_KEYS = {"name", "uses", "with", "secrets", "permissions", "if", "strategy", "concurrency"}
+_USUAL = ("contents", "read")
+
+
+def call_keys(job: Map, granted: object, library: Library, values: Values, notes: Notes) -> Map:
+    """`granted` is the job's `permissions`, or else its workflow's."""
+    uses = text(job["uses"])
+    if uses.startswith(("./", "$/")):
+        raise LeftOutError(f"It calls the repo's own {uses[2:]}. Write its jobs as legs, or list it under `jobs`.")
+    if "needs" in job:
+        raise LeftOutError(f"It calls {uses.partition('@')[0]} after other jobs. `jobs` can wait only for all legs.")
+    refuse_other_keys(job, _KEYS, "It")
+    given = as_map(job.get("with"), "`with`")
+    secrets = as_map(job.get("secrets"), "Its `secrets`")
+    for name, value in secrets.items():
+        if references(text(value)) != [f"secrets.{name.lower()}"]:
+            raise LeftOutError(f"It gives the workflow's secret {name} another's value, and `jobs` renames none.")
+    keys = {
+        "uses": library.pinned(uses, notes),
+        "with": {name: values.filled(hooks.kept(name, value, values, ("github",))) for name, value in given.items()},
+        "secrets": [name.upper() for name in secrets],
+        "permissions": {
+            scope: level for scope, level in as_map(granted, "`permissions`").items() if (scope, level) != _USUAL
+        },
+    }
+    return {key: value for key, value in keys.items() if value}
