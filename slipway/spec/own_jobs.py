@@ -4,7 +4,7 @@ import json
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PlainValidator, TypeAdapter
 
 from .fields import Line, Named, SecretName, Section, Several, Text
 from .filter_fields import PathFilter
@@ -52,6 +52,16 @@ def _check_levels(permissions: dict[str, str]) -> dict[str, str]:
     return permissions
 
 
+_Listed = Several[SecretName]
+_Renamed = Named[InputName, SecretName]
+
+
+def _secrets(written: object) -> dict[str, str]:
+    if isinstance(written, dict):
+        return TypeAdapter[dict[str, str]](_Renamed).validate_python(written)
+    return {name: name for name in TypeAdapter[tuple[str, ...]](_Listed).validate_python(written)}
+
+
 class OwnJob(Section):
     """A reusable workflow that Slipway's pipelines call."""
 
@@ -69,8 +79,8 @@ class OwnJob(Section):
     """Run once the pipeline's required legs have ended, whatever their `{result}`."""
     permissions: Annotated[Named[Scope, Literal["read", "write", "none"]], AfterValidator(_check_levels)] = {}
     """What its token may do, besides `contents: read`."""
-    secrets: Several[SecretName] = ()
-    """Secrets from the stack's Pulumi config. The workflow must declare each under `on.workflow_call.secrets`."""
+    secrets: Annotated[dict[str, str], PlainValidator(_secrets, json_schema_input_type=_Listed | _Renamed)] = {}
+    """Secrets from the stack's Pulumi config. Or a map to them, from the names that the workflow declares."""
 
     @property
     def is_local(self) -> bool:

@@ -19,8 +19,8 @@ def granted_secrets_can_reach_a_leg(repo: Repo) -> Iterator[Problem]:
 
 def jobs_name_their_own_secrets(repo: Repo) -> Iterator[Problem]:
     for key, job in repo.jobs.items():
-        named = list(walk.items(("jobs", key, "secrets"), job.secrets))
-        yield from walk.case_clashes(named)
+        named = list(walk.items(("jobs", key, "secrets"), job.secrets.values()))
+        yield from walk.case_clashes(walk.items(("jobs", key, "secrets"), job.secrets))
         for path, name in named:
             if is_platform_secret(name):
                 message = f"{name} is one of the platform's credentials, which jobs never get. Use another name"

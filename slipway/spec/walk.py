@@ -52,7 +52,7 @@ def secrets_of(repo: Repo) -> Iterator[tuple[KeyPath, str]]:
     for path, leg in tests_of(repo):
         yield from items((*path, "secrets"), leg.secrets)
     for name, job in repo.jobs.items():
-        yield from items(("jobs", name, "secrets"), job.secrets)
+        yield from items(("jobs", name, "secrets"), job.secrets.values())
     yield from items(("images", "secrets"), repo.images.secrets if repo.images else ())
     if repo.checkout.token:
         yield ("checkout", "token"), repo.checkout.token

@@ -416,7 +416,8 @@ def test_a_call_of_another_repos_workflow_becomes_entries_of_jobs():
     assert found.jobs == {"ci": keys | given[0], "ci-2": keys | given[1]}
     assert (found.verdicts, found.legs, found.cron) == (["drafted"], {}, "0 1 * * *")
     assert several({"schedule": [{"cron": "0 1 * * *"}, {"cron": "0 2 * * 0"}]}, docs=call).verdicts == ["INCOMPLETE"]
-    for change in ({"secrets": "inherit"}, {"secrets": {"key": "${{ secrets.OTHER }}"}}, {"uses": f"{uses}gone"}):
+    assert several(docs=call | {"secrets": {"key": "${{ secrets.b }}"}}).jobs["ci"]["secrets"] == {"key": "B"}
+    for change in ({"secrets": "inherit"}, {"secrets": {"key": "${{ github.token }}"}}, {"uses": f"{uses}gone"}):
         assert several(docs=call | change).verdicts == ["left out"]
     assert several(unit=job(), docs=call | {"needs": "unit"}).verdicts == ["drafted", "left out"]
 

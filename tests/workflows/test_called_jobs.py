@@ -67,6 +67,13 @@ def test_inputs_keep_their_text_and_fit_a_flag_or_a_number():
     assert (got["c"], got["d"], got["e"], got["pr"]) == (True, 12, 0.5, "#7")
 
 
+def test_a_workflow_can_get_another_secret_than_the_legs_have_under_that_name():
+    tests = {"unit": CPU | {"secrets": "HF_TOKEN"}}
+    repo = deployed({"uses": FILE, "secrets": {"hf_token": "DOCS_TOKEN"}}, tests=tests)
+    seen = {job.key: job.secrets for job in repo.walk("pr").started if job.secrets}
+    assert seen == {"test": {"HF_TOKEN"}, "own": {"DOCS_TOKEN"}}
+
+
 def test_another_repos_workflow_is_called_by_its_commit():
     uses = f"acme/shared/.github/workflows/docs.yml@{'a' * 40}"
     files = files_of(stack_of({"jobs": {"docs": {"uses": uses, "with": {"package": "lib"}}}}), "lib")
@@ -123,6 +130,7 @@ def test_its_own_failure_fails_the_gate_and_after_a_release_it_is_told_of_succes
         ("with: {a: '${{ needs.unit.result }}'}", "say after: tests, and write {result}"),
         ("with: {a: '${{ github.sha'}", "does not end"),
         ("with: {a: b, A: c}", "only by case"),
+        ("secrets: {token: PYPI_TOKEN}", "one of the platform's credentials"),
         ("after: unit", "after: expected 'tests', not \"unit\""),
         ("when: daily, label: a", "only a pull request has labels"),
         ("when: daily, paths: a", "counts only on pr and push"),

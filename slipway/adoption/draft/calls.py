@@ -1,6 +1,7 @@
 """Turns a job that calls another repo's workflow into the keys of an entry of the stack's `jobs`."""
 
-from slipway.spec.expressions import references
+import re
+
 from slipway.workflows.expressions import text
 
 from . import hooks
@@ -21,14 +22,15 @@ def call_keys(job: Map, granted: object, library: Library, values: Values, notes
         raise LeftOutError(f"It calls {uses.partition('@')[0]} after other jobs. `jobs` can wait only for all legs.")
     refuse_other_keys(job, _KEYS, "It")
     given = as_map(job.get("with"), "`with`")
-    secrets = as_map(job.get("secrets"), "Its `secrets`")
-    for name, value in secrets.items():
-        if references(text(value)) != [f"secrets.{name.lower()}"]:
-            raise LeftOutError(f"It gives the workflow's secret {name} another's value, and `jobs` renames none.")
+    secrets = {}
+    for name, value in as_map(job.get("secrets"), "Its `secrets`").items():
+        if not (found := re.fullmatch(r"(?i)\$\{\{ *secrets\.(?!GITHUB_)(\w+) *\}\}", text(value))):
+            raise LeftOutError(f"It gives the workflow's secret {name} something other than one of the repo's.")
+        secrets[name] = found[1].upper()
     keys = {
         "uses": library.pinned(uses, notes),
         "with": {name: values.filled(hooks.kept(name, value, values, ("github",))) for name, value in given.items()},
-        "secrets": [name.upper() for name in secrets],
+        "secrets": [*secrets.values()] if all(name.upper() == key for name, key in secrets.items()) else secrets,
         "permissions": {
             scope: level for scope, level in as_map(granted, "`permissions`").items() if (scope, level) != _USUAL
         },

@@ -32,8 +32,8 @@ def own_job(renderer: Renderer, job: OwnJob, result: str = "success") -> Tree:
             key: each.replace(RESULT, result) if isinstance(each, str) else each for key, each in inputs.items()
         }
     if job.secrets:
-        settings = (Setting(secret, "a secret that one of the repo's jobs names") for secret in job.secrets)
-        body["secrets"] = {setting.key: expr(renderer.secret(setting)) for setting in settings}
+        purpose = "a secret that one of the repo's jobs names"
+        body["secrets"] = {name: expr(renderer.secret(Setting(key, purpose))) for name, key in job.secrets.items()}
     return body
 
 

@@ -80,15 +80,15 @@ jobs:
         id: dist
         run: slipway-ci check-packages
 
+      - name: Keep what an earlier attempt published
+        if: github.event_name == 'push'
+        run: slipway-ci reuse-published
+
       - name: Check that the images' tags can be released
         if: github.event_name == 'push'
         env:
           PACKAGE: ${{ steps.dist.outputs.package }}
         run: slipway-ci check-tags
-
-      - name: Keep what an earlier attempt published
-        if: github.event_name == 'push'
-        run: slipway-ci reuse-published
 
       - name: Give this run a version of its own
         if: github.event_name == 'workflow_dispatch'
