@@ -1,5 +1,6 @@
 """`slipway rehearse`."""
 
+import shlex
 import signal
 from enum import StrEnum
 from pathlib import Path
@@ -43,6 +44,13 @@ def rehearse(
         str | None,
         typer.Option("--tag", metavar="TAG", help="For tag: by default, that of the version in pyproject.toml."),
     ] = None,
+    leg: Annotated[list[str] | None, typer.Option(metavar="NAME", help="For manual: a leg to run on request.")] = None,
+    env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="For manual: one more variable for the legs.")
+    ] = None,
+    branch: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For manual: where it runs. A new one starts from the default.")
+    ] = None,
     online: Annotated[
         bool, typer.Option("--online", help="Take images and packages that the sandbox lacks from the internet.")
     ] = False,
@@ -58,6 +66,7 @@ def rehearse(
       slipway rehearse pr
       slipway rehearse pr --fork --touch docker/Dockerfile
       slipway rehearse pr --draft --label run-soak
+      slipway rehearse manual --leg soak --env SEED=1 --branch topic
       slipway rehearse tag --checkout ../trainer --online
     """
     for flag, value, triggers_taking_it in (
@@ -66,6 +75,9 @@ def rehearse(
         ("--draft", draft, ["pr"]),
         ("--label", label, ["pr"]),
         ("--tag", tag, ["tag"]),
+        ("--leg", leg, ["manual"]),
+        ("--env", env, ["manual"]),
+        ("--branch", branch, ["manual"]),
     ):
         if value and event not in triggers_taking_it:
             commands = " and ".join(f"`slipway rehearse {trigger}`" for trigger in triggers_taking_it)
@@ -88,9 +100,20 @@ def rehearse(
         display.warn_of_no_engine()
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
+    typed = {"legs": " ".join(leg or ()), "env": shlex.join(env or ())}
     try:
         outcome = triggers.perform(
-            rehearsal, event, checkout, only, touch=touch or [], fork=fork, draft=draft, labels=label or [], tag=tag
+            rehearsal,
+            event,
+            checkout,
+            only,
+            touch=touch or [],
+            fork=fork,
+            draft=draft,
+            labels=label or [],
+            tag=tag,
+            branch=branch,
+            inputs={name: words for name, words in typed.items() if words},
         )
     except KeyboardInterrupt:
         raise UserError("Interrupted.") from None

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 from slipway.ci.legs.shell import HOW_TO_REPEAT
@@ -15,6 +15,7 @@ END_OF_STEP = "slipway-end-of-step-"
 """step.sh prints this, and it is no part of the job's own log."""
 
 _STARTS = "\N{WHITE MEDIUM STAR} Run Main "
+_FORGIVEN = "Failed but continue next step"
 _ANNOTATIONS = ("error", "warning", "notice")
 _COMMAND = re.compile(r"::([\w-]+)(?: (.*?))??::([^\r\n]*)")
 _LONGEST_CAUSE = 200
@@ -32,6 +33,10 @@ class ActLog:
     @property
     def passed(self) -> bool:
         return any(entry.get("jobResult") == "success" for entry in self._entries)
+
+    @property
+    def has_failed(self) -> bool:
+        return self._first_failure() is not None
 
     @property
     def text(self) -> str:
@@ -52,8 +57,7 @@ class ActLog:
     @property
     def cause(self) -> str:
         """The first step that failed, with its last two errors. What it printed last stands in for a missing one."""
-        failed = next((entry for entry in self._entries if entry.get("stepResult") == "failure"), None)
-        if not failed:
+        if not (failed := self._first_failure()):
             return self.masker.mask(next((entry["msg"] for entry in self._entries if entry["level"] == "error"), ""))
         own = [entry for entry in self._entries if entry.get("stepID") == failed.get("stepID")]
         errors = [entry["arg"] for entry in own if entry.get("command") == "error"]
@@ -63,6 +67,12 @@ class ActLog:
         step = f'at "{self.masker.mask(next(filter(None, map(_title, own)), failed.get("step", "")))}"'
         quoted = " | ".join(" ".join(self.masker.mask(words).split())[:_LONGEST_CAUSE] for words in said)
         return f"{step}: {quoted}" if quoted else step
+
+    def _first_failure(self) -> Entry | None:
+        """A step with `continue-on-error` does not count."""
+        pairs = pairwise([{"msg": ""}, *self._entries])
+        failed = (entry for last, entry in pairs if entry.get("stepResult") == "failure" and last["msg"] != _FORGIVEN)
+        return next(failed, None)
 
     def _commands(self, *names: str) -> list[Entry]:
         return [entry for entry in self._entries if entry.get("command") in names]

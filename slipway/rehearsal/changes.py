@@ -39,6 +39,13 @@ def push(repo: SandboxRepo, branch: str, files: Files) -> Event:
     return Event("push", ref, sha, ADMIN, {"ref": ref, "before": before, "after": sha}, changed=changed)
 
 
+def with_branch(repo: SandboxRepo, name: str) -> str:
+    """Start the branch from the default one, unless it is there. Return its name."""
+    if not repo.head(ref := f"refs/heads/{name}"):
+        _ask(repo, ADMIN, "POST", f"{repo.name}/git/refs", ref=ref, sha=repo.branch(repo.default_branch))
+    return name
+
+
 def tag(repo: SandboxRepo, name: str, branch: str) -> Event:
     ref, sha = f"refs/tags/{name}", repo.branch(branch)
     if not (before := repo.head(ref)):

@@ -67,6 +67,8 @@ def show(outcome: Outcome, online: bool, verbose: bool) -> None:
     counts = Counter(job.result for job in listed.values())
     tally = ", ".join(f"{count} {result}" for result, count in counts.most_common()) or "all skipped"
     console.print(f"\nJobs: {tally}." + ("" if outcome.published else " Nothing was published."))
+    if counts["provisional"]:
+        console.print("A provisional job passed, but it was told that the jobs which were not run had passed too.")
     if counts["failure"] and not online:
         console.print("Jobs were offline. If one needs an image or a package that the sandbox lacks, add --online.")
 

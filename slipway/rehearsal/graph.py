@@ -5,6 +5,7 @@ nothing of environments, permissions or re-runs. So it is handed one job at a ti
 """
 
 import itertools
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from typing import Any
 from slipway.workflows.expressions import Contexts, InvalidWorkflowError, evaluate, holds, text
 from slipway.workflows.matrix import combinations
 
-from .results import Job, Run, worst
+from .results import UNPROVEN, Job, Run, together
 from .workflow import Node, Permissions, Workflows, listed, permissions_of
 
 _TYPES: dict[str, Any] = {"boolean": False, "number": 0}
@@ -36,6 +37,9 @@ class Scope:
     prefix: str = ""
     keep: bool = True
     """Whether a job that passed in the attempt before may keep its result."""
+    is_provisional: bool = False
+    """Whether it comes after a job that was not run."""
+    has_caches: bool = True
 
 
 @dataclass(frozen=True)
@@ -114,16 +118,23 @@ class Walk:
         return now is earlier or (now == earlier and now.result == "skipped")
 
     def _job(self, scope: Scope, key: str, needs: dict[str, Job], ancestors: list[Job]) -> Job:
-        job = self.workflows[scope.file]["jobs"][key]
+        workflow = self.workflows[scope.file]
+        job = workflow["jobs"][key]
         name = scope.prefix + text(job.get("name", key))  # A job that does not start shows its expressions as written.
         results = {ancestor.result for ancestor in ancestors}
-        if held := results & {"waiting", "not run"}:
+        if "waiting" in results or any(ancestor.holds_up for ancestor in ancestors):
             # GitHub lists no such job yet, so it goes by the part of its name that is known.
             known = name.partition("${{")[0].rstrip()
-            return self._record(known or name, Job(worst(held), "a job that it needs has not run"))
+            held = Job("waiting") if "waiting" in results else Job("not run", holds_up=True)
+            return self._record(known or name, replace(held, note="a job that it needs has not run"))
+        scope = replace(
+            scope,
+            is_provisional=scope.is_provisional or bool(results & UNPROVEN),
+            has_caches=scope.has_caches and job.get("cache-mode", workflow.get("cache-mode")) != "none",
+        )
         contexts = {**self._shared, "inputs": dict(scope.inputs), "needs": _as_context(needs)}
         status = {
-            "success": lambda: results <= {"success"} and not self.run.cancelled,
+            "success": lambda: results <= {"success", *UNPROVEN} and not self.run.cancelled,
             "failure": lambda: "failure" in results,
             "cancelled": lambda: self.run.cancelled,
             "always": lambda: True,
@@ -139,8 +150,7 @@ class Walk:
             ]
         except InvalidWorkflowError as error:
             return self._record(name, Job("failure", str(error)))
-        outputs = {name: value for leg in legs for name, value in leg.outputs.items() if value}
-        return Job(worst(leg.result for leg in legs), outputs=outputs)
+        return together(legs, {name: value for leg in legs for name, value in leg.outputs.items() if value})
 
     def _leg(self, scope: Scope, key: str, contexts: Contexts, title: str, due: Callable[[], bool]) -> Job:
         workflow = self.workflows[scope.file]
@@ -158,12 +168,16 @@ class Walk:
         # On a cancellation GitHub judges each job's condition again, and lets those go on for which it still holds.
         if not kept and self.run.cancelled and not due():
             return self._record(name, Job("cancelled"))
-        done = self._record(name, kept or self.execute(task))
+        done = self._record(name, kept or _qualified(task, self.execute(task)))
         forgiven = done.result == "failure" and evaluate(job.get("continue-on-error"), contexts)
         return replace(done, result="success") if forgiven else done
 
     def _call(self, task: Task, name: str) -> Job:
-        file = self.workflows.called_by(task.job)
+        file = self.workflows.called_by(task.job, task.scope.file)
+        if self.workflows.lacks(file):
+            place = file.partition("@")[0]
+            missing = Job("not run", f"the sandbox does not have {place}")
+            return self._record(f"{name} / {place.rpartition('/')[2]}", _qualified(task, missing))
         trigger = self.workflows[file]["on"]["workflow_call"]
         inputs = _inputs(trigger, evaluate(task.job.get("with", {}), task.contexts))
         scope = replace(
@@ -176,7 +190,7 @@ class Walk:
         done = self._workflow(scope)
         contexts = {**self._shared, "inputs": inputs, "jobs": _as_context(done)}
         outputs = {name: text(evaluate(each["value"], contexts)) for name, each in trigger.get("outputs", {}).items()}
-        return Job(worst(job.result for job in done.values()), outputs=outputs)
+        return together(done.values(), outputs)
 
     def _unused(self, name: str) -> str:
         """GitHub lets two jobs share a name, and a report must show both."""
@@ -190,12 +204,20 @@ class Walk:
         return job
 
 
+def _qualified(task: Task, done: Job) -> Job:
+    """Return the job's result, with what follows from a job's not having run."""
+    if done.result == "not run":
+        read = re.search(rf"(?i)\b(needs|jobs)\.{re.escape(task.key)}\.outputs\b", json.dumps(task.workflow))
+        return replace(done, holds_up=bool(read))
+    return replace(done, result="provisional") if done.result == "success" and task.scope.is_provisional else done
+
+
 def _cut(name: str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 3]}..."
 
 
 def _as_context(jobs: Mapping[str, Job]) -> Node:
-    return {key: {"result": job.result, "outputs": dict(job.outputs)} for key, job in jobs.items()}
+    return {key: {"result": job.told, "outputs": dict(job.outputs)} for key, job in jobs.items()}
 
 
 def _inputs(trigger: Node, given: Mapping[str, Any]) -> Node:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .act_log import ActLog
 from .graph import Task
 from .iam import Role
 from .repo import SandboxRepo
@@ -20,12 +21,18 @@ class CannotRehearseError(Exception):
 
 
 @dataclass(frozen=True)
-class Composite:
+class Action:
     folder: Path
-    """The action's folder, in the job's own copy of all the files of its commit."""
-    action: Node
-    alias: str
-    """The name under which act gets it."""
+    """Its folder, in the checkout or in the job's own copy of all the files of its commit."""
+    node: Node
+
+    @property
+    def is_composite(self) -> bool:
+        return bool(self.node["runs"]["using"] == "composite")
+
+    @property
+    def steps(self) -> list[Node]:
+        return list(self.node["runs"].get("steps", ()))
 
 
 @dataclass
@@ -37,8 +44,11 @@ class Running:
     environment: str | None
     secrets: Mapping[str, str]
     online: bool
-    composites: dict[str, Composite] = field(default_factory=dict)
-    """The actions that run as they are, by what `uses` says."""
+    stand_ins: Mapping[str, "StandIn"] = field(default_factory=dict)
+    actions: dict[str, Action] = field(default_factory=dict)
+    """The composite actions that were fetched before its first step, by what `uses` says."""
+    unread: list[str] = field(default_factory=list)
+    """What `uses` says in each step whose action is read only when that step comes to run."""
     role: Role | None = None
     logins: dict[str, Callable[[str, bool], bool]] = field(default_factory=dict)
     """For each registry host, whether the login may read, or also write, a repository there."""
@@ -47,6 +57,17 @@ class Running:
     has_containers: bool = False
     outputs: dict[str, str] = field(default_factory=dict)
     obstacle: str | None = None
+    """What it came to that cannot be rehearsed, before any step had failed."""
+    lacks: set[str] = field(default_factory=set)
+    """The artifacts that it asked for, before any step had failed, of jobs that were not run."""
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "act" / "log"
+
+    @property
+    def has_failed(self) -> bool:
+        return ActLog(self.log.read_text(encoding="utf-8", errors="replace"), ()).has_failed
 
     @property
     def label(self) -> str:

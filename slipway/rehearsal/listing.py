@@ -37,6 +37,6 @@ def requested_reruns(repo: SandboxRepo) -> list[tuple[int, bool, str, str]]:
 
 
 def _job(name: str, job: Job) -> Node:
-    status = _UNFINISHED.get(job.result, "completed")
-    conclusion = job.result if status == "completed" else None
+    status = _UNFINISHED.get(job.told, "completed")
+    conclusion = job.told if status == "completed" else None
     return {"name": re.sub(r" #\d+$", "", name), "status": status, "conclusion": conclusion}

@@ -4,6 +4,7 @@ import re
 from functools import partial
 
 from slipway.spec.image_names import locate
+from slipway.spec.image_registries import ecr_names
 from slipway.workflows.registries.dockerhub import PRODUCTION_TOKEN, READ_TOKEN, STAGING_TOKEN
 from slipway.workflows.registries.ghcr import GHCR_TOKEN
 from slipway.workflows.requirements import Setting
@@ -73,7 +74,10 @@ def log_in_to_ecr(job: Running, host: str, role: Role | None) -> None:
 
     def may(path: str, write: bool) -> bool:
         if (arn := job.repo.ecr_repositories.get(f"{host}/{path}")) is None:
-            return False
+            # The real account may have one that others share, and IAM answers before ECR looks for it.
+            account, _, _, region, *_ = host.split(".")
+            arn = f"arn:aws:ecr:{region}:{account}:repository/{path}"
+            return not write and all(role.allows(f"ecr:{action}", arn, {}) for action in _PULL)
         tags = {f"aws:ResourceTag/{key}": value for key, value in job.repo.ecr_tags(arn).items()}
         return all(role.allows(f"ecr:{action}", arn, tags) for action in (_PUSH if write else _PULL))
 
@@ -104,11 +108,22 @@ def source(job: Running, reference: str) -> str:
     reply = job.repo.http.get(f"{url}/manifests/{digest or tag}")
     config = reply.json().get("config") if reply.is_success else None
     # Whatever was built has a history.
-    if config and "history" not in job.repo.http.get(f"{url}/blobs/{config['digest']}").json():
+    is_placeholder = config and "history" not in job.repo.http.get(f"{url}/blobs/{config['digest']}").json()
+    if (is_placeholder or not reply.is_success) and _is_shared_in_ecr(job, repository):
+        raise CannotRehearseError(f"the sandbox's ECR does not have {repository.partition('/')[2]}:{tag}")
+    if is_placeholder:
         if not job.online:
             raise CannotRehearseError(f"the sandbox has only a placeholder for {repository}:{tag}: use --online")
         return f"{repository}:{tag}"  # Any digest is the placeholder's.
     return reference if job.online and not reply.is_success and not ECR.match(repository) else name
+
+
+def _is_shared_in_ecr(job: Running, repository: str) -> bool:
+    """The repo's own images can be missing on AWS too, and its jobs must cope with that."""
+    (host, _, path), stack, key = repository.partition("/"), job.repo.stack, job.repo.key
+    builds_images = key and (images := stack.repos[key].images) and images.matrix
+    own = [stack.staging.name, *(ecr_names(stack, key) if key and builds_images else ())]
+    return bool(ECR.fullmatch(host)) and not any(f"{path}/".startswith(f"{name}/") for name in own)
 
 
 def writable(job: Running, reference: str) -> str:

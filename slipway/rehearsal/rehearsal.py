@@ -12,7 +12,7 @@ from slipway.errors import UserError
 from slipway.sandbox.environment import ADMIN
 from slipway.workflows.expressions import InvalidWorkflowError, text
 
-from . import changes, listing, published
+from . import changes, listing, other_repos, published
 from .actions import STAND_INS
 from .changes import Files
 from .engine import Engine
@@ -152,7 +152,9 @@ class Rehearsal:
         if everything:
             shutil.rmtree(repo.artifacts(number), ignore_errors=True)
         event = replace(run.event, approved=approve)
-        again = replace(run, event=event, attempt=run.attempt + 1, rerun_by=actor, jobs={}, cancelled=False)
+        again = replace(
+            run, event=event, attempt=run.attempt + 1, rerun_by=actor, jobs={}, unmade=set(), cancelled=False
+        )
         return again, {} if everything else {name: job for name, job in run.jobs.items() if name != named}
 
     def _read(self) -> SandboxRepo:
@@ -203,7 +205,7 @@ class Rehearsal:
 
 
 def _workflows(repo: SandboxRepo, event: Event) -> Workflows:
-    return Workflows(repo.box.github.files(repo.name, event.sha))
+    return Workflows(repo.box.github.files(repo.name, event.sha), partial(other_repos.workflow, repo))
 
 
 def _started_by(repo: SandboxRepo, event: Event) -> Iterable[tuple[str, Event]]:

@@ -15,6 +15,7 @@ from slipway.workflows import files_of, requirements_of
 from slipway.workflows.requirements import Setting
 
 from .iam import Role
+from .results import UNPROVEN
 from .workflow import Node, Permissions
 
 if TYPE_CHECKING:
@@ -106,7 +107,7 @@ class SandboxRepo:
 
     def report_check(self, name: str, commit: str, result: str, run: int) -> None:
         """Record a job's check run, as GitHub Actions does."""
-        ending = {"status": "queued"} if result in ("waiting", "not run") else {"conclusion": result}
+        ending = {"status": "queued"} if result in ("waiting", *UNPROVEN) else {"conclusion": result}
         page = f"{self.box.urls.github}/{self.name}/actions/runs/{run}"
         check = {"name": name, "head_sha": commit, "details_url": page, **ending}
         headers = {"Authorization": f"Bearer {self.token({'checks': 'write'}, read_only=False)}"}

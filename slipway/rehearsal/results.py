@@ -1,14 +1,18 @@
 """What a rehearsal reports."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from .event import Event
 
-Result = Literal["success", "failure", "cancelled", "skipped", "waiting", "not run"]
-"""`waiting` is for a review that was not given. `not run` is for what this machine cannot rehearse."""
+Result = Literal["success", "failure", "cancelled", "skipped", "waiting", "not run", "provisional"]
+"""`waiting` is for a review that was not given. `not run` is for what this machine cannot rehearse.
+
+Later jobs are told that one which was not run has passed, so that they can be rehearsed. Their pass is `provisional`.
+"""
+UNPROVEN: set[Result] = {"not run", "provisional"}
 
 _IN_A_STAGE = re.compile(r"\w[^/:]* / (?:(?:At once|Stage \d+) / )?[^/(]+ \((\S+) [0-9a-f]{8}\) / (.*)")
 
@@ -37,12 +41,23 @@ class Job:
     secrets: frozenset[str] = frozenset()
     """The names of the stored secrets whose values it could read."""
     seconds: float = 0
+    holds_up: bool = False
+    """It was not run, and neither can the jobs after it be, since they could read its outputs."""
+
+    @property
+    def told(self) -> Result:
+        """Its result as later jobs find it."""
+        return "success" if self.result in UNPROVEN and not self.holds_up else self.result
 
 
 def worst(results: Iterable[Result]) -> Result:
     """Return the result of a matrix, or of a called workflow, which has not ended until all of its jobs have."""
-    order: list[Result] = ["waiting", "not run", "failure", "cancelled", "success", "skipped"]
+    order: list[Result] = ["waiting", "failure", "cancelled", "not run", "provisional", "success", "skipped"]
     return min(results, key=order.index, default="skipped")
+
+
+def together(jobs: Collection[Job], outputs: Mapping[str, str]) -> Job:
+    return Job(worst(job.result for job in jobs), outputs=outputs, holds_up=any(job.holds_up for job in jobs))
 
 
 @dataclass(frozen=True, order=True)
@@ -69,6 +84,8 @@ class Run:
     """The jobs by check name, which is `caller / called` inside a reusable workflow."""
     approved: set[str] = field(default_factory=set)
     """The environments that a reviewer has let it use."""
+    unmade: set[str] = field(default_factory=set)
+    """The artifacts that its jobs which were not run might have uploaded."""
     cancel_at: str | None = None
     """The run is cancelled when a job whose name holds this regular expression is about to start."""
     cancelled: bool = False
@@ -107,7 +124,7 @@ class Outcome:
 
     def report(self) -> str:
         jobs = self.unskipped.items()
-        lines = [f"{job.result:8} {job.seconds:5.1f}s {name}  {job.note}".rstrip() for name, job in jobs]
+        lines = [f"{job.result:11} {job.seconds:5.1f}s {name}  {job.note}".rstrip() for name, job in jobs]
         lines += [f"published {item.kind} {item.name} {item.digest}" for item in self.published]
         lines += [f"\n{name}\n{job.log[-6000:]}" for name, job in jobs if job.result == "failure"]
         return "\n".join(lines)

@@ -47,15 +47,21 @@ def perform(
     draft: bool,
     labels: Sequence[str],
     tag: str | None,
+    branch: str | None,
+    inputs: Mapping[str, str],
 ) -> Outcome:
-    """A checkout becomes the change of a pull request or a push. For the other triggers it is first merged."""
+    """A checkout becomes the change of a pull request or a push. For the other triggers it is first merged.
+
+    A `branch` that the repo lacks starts from the default one. `inputs` are for the workflow that runs legs on request.
+    """
     repo = SandboxRepo(rehearsal.box, rehearsal.repo)
-    own = changes.from_checkout(repo, checkout, repo.default_branch) if checkout else {}
-    files = {**repo.box.github.files(repo.name, repo.default_branch), **own}
+    branch = changes.with_branch(repo, branch) if branch else repo.default_branch
+    own = changes.from_checkout(repo, checkout, branch) if checkout else {}
+    files = {**repo.box.github.files(repo.name, branch), **own}
     contents = {path: each.read_bytes() if isinstance(each, Path) else each for path, each in files.items()}
     present = {path: each for path, each in contents.items() if isinstance(each, bytes)}
     if trigger == "manual":
-        only = only or "release"
+        only = only or ("daily" if inputs else "release")
     file = _workflow_file(only, present) if only else None
     touched = {path: _existing(path, present) + b"\n" for path in touch}
     change = {**own, **touched} or {_HARMLESS: present.get(_HARMLESS, b"") + b"A change that no job depends on.\n"}
@@ -66,10 +72,12 @@ def perform(
     if trigger == "tag":
         tag = tag or tag_form.tag(_tag_form(repo), _version_of(present))
     if own:
-        changes.push(repo, repo.default_branch, own)
+        changes.push(repo, branch, own)
     if tag:
         return rehearsal.tag(tag, only=file)
-    return rehearsal.dispatch(file) if file and trigger == "manual" else rehearsal.schedule(only=file)
+    if file and trigger == "manual":
+        return rehearsal.dispatch(file, ref=branch, inputs=inputs)
+    return rehearsal.schedule(only=file)
 
 
 def _workflow_file(name: str, files: Mapping[str, bytes]) -> str:

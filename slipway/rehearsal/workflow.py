@@ -2,8 +2,8 @@
 
 import contextlib
 import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache, lru_cache
 from typing import Any
 
 import yaml
@@ -22,6 +22,7 @@ DEFAULT_PERMISSIONS = {"contents": "read", "packages": "read"}
 _SCOPES = "actions attestations checks contents deployments id-token issues packages pull-requests statuses"
 _LEVELS = ("none", "read", "write")
 _MAX_DEPTH = 10
+_ANOTHERS = re.compile(rf"(\w[\w.-]*/[\w.-]+/{FOLDER})[^/@]+(@.+)")
 _PULL_REQUEST_TYPES = ["opened", "synchronize", "reopened"]
 
 
@@ -41,9 +42,10 @@ def listed(value: Any) -> list[Any]:
 
 
 class Workflows:
-    """The workflow files of one commit."""
+    """The workflow files of one commit. Another repo's goes by its `uses`, for which `fetch` gives its text."""
 
-    def __init__(self, files: Mapping[str, bytes]) -> None:
+    def __init__(self, files: Mapping[str, bytes], fetch: Callable[[str], bytes | None] = lambda uses: None) -> None:
+        self._fetch = cache(fetch)
         self._texts = {
             path.removeprefix(FOLDER): text
             for path, text in sorted(files.items())
@@ -55,9 +57,9 @@ class Workflows:
 
     def __getitem__(self, file: str) -> Node:
         if file not in self._read:
-            if file not in self._texts:
+            if (text := self._fetch(file) if "/" in file else self._texts.get(file)) is None:
                 raise InvalidWorkflowError(f"There is no {FOLDER}{file}")
-            self._read[file] = _parse(file, self._texts[file])
+            self._read[file] = _parse(file, text)
         return self._read[file]
 
     def name_of(self, file: str) -> str:
@@ -65,10 +67,17 @@ class Workflows:
             return str(self[file]["name"])
         return FOLDER + file
 
-    def called_by(self, job: Node) -> str:
-        if not job["uses"].startswith(f"./{FOLDER}"):
-            raise InvalidWorkflowError(f"Only this repo's workflows can be called in a rehearsal, not {job['uses']}")
-        return str(job["uses"].removeprefix(f"./{FOLDER}"))
+    def called_by(self, job: Node, within: str = "") -> str:
+        """In another repo's workflow, `./` stands for that repo at the same commit."""
+        if _ANOTHERS.fullmatch(uses := str(job["uses"])):
+            return uses
+        if not (own := re.fullmatch(rf"\./{FOLDER}([^/]+)", uses)):
+            raise InvalidWorkflowError(f"{uses} is neither ./{FOLDER}FILE nor OWNER/REPO/{FOLDER}FILE@REF")
+        return f"{found[1]}{own[1]}{found[2]}" if (found := _ANOTHERS.fullmatch(within)) else own[1]
+
+    def lacks(self, file: str) -> bool:
+        """Return whether the file is another repo's, and that repo is not to be had."""
+        return "/" in file and self._fetch(file) is None
 
     def check(self, file: str, granted: Permissions | None = None, depth: int = 1) -> None:
         """Raises if a caller and its callee disagree, even about a job that would be skipped."""
@@ -82,9 +91,9 @@ class Workflows:
             if granted is not None:
                 more = [scope for scope in wanted if _level(wanted, scope) > _level(granted, scope)]
                 _refuse(where, "asks for more than its caller grants", more)
-            if "uses" in job:
-                _check_call(where, job, self[self.called_by(job)])
-                self.check(self.called_by(job), wanted, depth + 1)
+            if "uses" in job and not self.lacks(called := self.called_by(job, file)):
+                _check_call(where, job, self[called])
+                self.check(called, wanted, depth + 1)
 
 
 def permissions_of(workflow: Node, job: Node, granted: Permissions | None) -> Permissions:

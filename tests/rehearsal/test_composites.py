@@ -1,9 +1,11 @@
-"""Composite actions of another repo."""
+"""Actions that run as they are: those of another repo, and the repo's own."""
+
+import shutil
 
 import pytest
 import yaml
 
-from tests.rehearsal.small import API, CHECKOUT, job, run, small_repo, use
+from tests.rehearsal.small import API, CHECKOUT, install, job, run, small_repo, use, workflow
 
 pytestmark = pytest.mark.slow
 
@@ -95,6 +97,73 @@ def test_an_action_cannot_read_secrets(rehearsal, public):
     done = run(rehearsal, a=job(public("secret"))).jobs["main: a"]
     assert done.result == "failure"
     assert "Unknown Variable Access secrets" in done.log
+
+
+def own(rehearsal, files, **jobs):
+    install(rehearsal, files, **jobs)
+    return rehearsal.dispatch("main.yaml").runs[0].jobs
+
+
+def test_the_repos_own_action_uses_another_of_its_own_a_stand_in_and_one_of_another_repo(rehearsal, public):
+    files = {
+        "outer/action.yml": action(
+            {"id": "inner", "uses": "./inner", "with": {"word": "${{ inputs.word }}!"}},
+            'cat "$GITHUB_ACTION_PATH/note"; echo " ${{ steps.inner.outputs.said }}"',
+            use("actions/setup-python", python_version="3.12"),
+            use("somebody/else") | {"if": "runner.os == 'Windows'"},
+            public("start", who="nested"),
+            inputs={"word": {}},
+        ),
+        "outer/note": "it said",
+        "inner/action.yaml": action(
+            {"id": "say", "run": 'echo "it=${{ inputs.word }}" >> "$GITHUB_OUTPUT"'},
+            inputs={"word": {}},
+            outputs={"said": {"value": "${{ steps.say.outputs.it }}"}},
+        ),
+    }
+    done = own(rehearsal, files, a=job(CHECKOUT, {"uses": "./outer", "with": {"word": "hi"}}, "greet $FROM_ACTION"))[
+        "a"
+    ]
+    assert done.result == "success", done.log
+    assert {"it said hi!", "hello nested, , acme/lib", "hello kept"} <= set(done.log.splitlines())
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="NOT TESTED: node is not on the PATH")
+def test_the_repos_own_node_action_runs_and_so_does_its_post_step(rehearsal):
+    runs = {"using": "node24", "main": "dist/main.js", "post": "dist/post.js"}
+    files = {
+        "node/action.yml": yaml.safe_dump({"inputs": {"who": {"default": "${{ github.repository }}"}}, "runs": runs}),
+        "node/dist/main.js": "console.log(`said first by ${process.env.INPUT_WHO}`)",
+        "node/dist/post.js": "console.log('said last')",
+    }
+    done = own(rehearsal, files, a=job(CHECKOUT, {"uses": "./node"}, "echo said next"))["a"]
+    said = [line for line in done.log.splitlines() if line.startswith("said")]
+    assert (done.result, said) == ("success", ["said first by acme/lib", "said next", "said last"]), done.log
+
+
+def test_a_missing_or_wrong_action_of_the_repos_own_fails_and_one_for_docker_is_not_run(rehearsal):
+    files = {"boxed/Dockerfile": "FROM scratch", "wrong/action.yml": "runs: {using: composite, steps: [{run: a}]}"}
+    jobs = own(rehearsal, files, **{name: job(CHECKOUT, {"uses": f"./{name}"}) for name in ("gone", "wrong", "boxed")})
+    assert [each.result for each in jobs.values()] == ["failure", "failure", "not run"]
+    for done, cause in zip(jobs.values(), ("Can't find action.yml", "no `shell`", "a Docker action"), strict=True):
+        assert cause in done.note
+
+
+def test_another_repos_workflow_runs_if_the_sandbox_has_that_repo(rehearsal, public):
+    files = {
+        "outer": workflow({"workflow_call": None}, call={"uses": "./.github/workflows/inner.yml"}),
+        "inner": workflow({"workflow_call": None}, say=job("echo for ${{ github.repository }}")),
+    }
+    sha = rehearsal.box.github.commit("acme/tools", "main", {f".github/workflows/{k}.yml": v for k, v in files.items()})
+    calls = {name: {"uses": f"{name}/tools/.github/workflows/outer.yml@{sha}"} for name in ("acme", "others")}
+    jobs = run(rehearsal, **calls).runs[0].jobs
+    assert {name: (each.result, each.note) for name, each in jobs.items()} == {
+        "acme / call / say": ("success", ""),
+        "others / outer.yml": ("not run", "the sandbox does not have others/tools/.github/workflows/outer.yml"),
+    }
+    assert "for acme/lib" in jobs["acme / call / say"].log
+    misspelt = run(rehearsal, a={"uses": f"acme/tools/.github/workflows/otuer.yml@{sha}"}).runs[0].jobs["startup"]
+    assert (misspelt.result, "There is no acme/tools/" in misspelt.note) == ("failure", True)
 
 
 def test_a_private_repo_uses_private_actions_once_they_are_shared(rehearsal):

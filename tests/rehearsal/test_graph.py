@@ -72,9 +72,26 @@ def test_a_skip_reaches_every_job_downstream_that_has_no_status_function():
 
 
 @pytest.mark.parametrize("held", ["waiting", "not run"])
-def test_nothing_runs_after_a_job_that_has_not_ended(held):
-    jobs, _ = walk({"a": held}, main=f"{{on: push, jobs: {{a: {{{STEPS}}}, b: {{needs: a, if: always(), {STEPS}}}}}}}")
-    assert results_of(jobs) == {"a": held, "b": held}
+def test_nothing_runs_after_a_job_that_has_not_ended_or_whose_outputs_are_unknown(held):
+    reader = f"{{needs: a, if: always() && needs.a.outputs.version != 1, {STEPS}}}"
+    jobs, _ = walk({"a": held}, main=f"{{on: push, jobs: {{a: {{{STEPS}}}, b: {reader}, c: {{needs: b, {STEPS}}}}}}}")
+    assert results_of(jobs) == {"a": held, "b": held, "c": held}
+
+
+def test_after_a_job_that_was_not_run_a_pass_is_provisional_and_a_failure_is_a_failure():
+    jobs, _ = walk(
+        {"mac": "not run", "broken": "failure"},
+        main=f"""
+        on: push
+        jobs:
+          mac: {{{STEPS}}}
+          beside: {{{STEPS}}}
+          call: {{needs: mac, if: needs.mac.result == 'success', uses: ./.github/workflows/called.yaml}}
+          broken: {{needs: call, {STEPS}}}
+        """,
+        called=f"{{on: workflow_call, jobs: {{a: {{{STEPS}}}}}}}",
+    )
+    assert results_of(jobs) == {"mac": "not run", "beside": "success", "call / a": "provisional", "broken": "failure"}
 
 
 def test_a_job_that_is_held_goes_by_the_known_part_of_its_name():

@@ -14,7 +14,7 @@ from slipway.sandbox import base_image
 from slipway.sandbox.indexes import TOKENS
 from tests.ci.wheels import wheel
 from tests.rehearsal.fixtures import needs_engine
-from tests.rehearsal.small import API, REPO, install, job, results, run, small_repo, use
+from tests.rehearsal.small import API, MAIN, REPO, install, job, results, run, small_repo, use, workflow
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +54,22 @@ def test_what_cannot_be_rehearsed_is_not_run_and_the_rest_is(rehearsal):
         ("success", ""),
     ]
     assert not outcome.ok
+
+
+def test_a_run_with_no_cache_mode_neither_reads_nor_writes_a_cache_even_in_a_called_workflow(rehearsal):
+    def steps(saved):
+        save = use("actions/cache/save", path="kept", key=saved)
+        return job(use("actions/cache/restore", path="kept", key="mode-", restore_keys="mode-"), "touch kept", save)
+
+    run(rehearsal, a=steps("mode-open"))
+    files = {
+        MAIN: "cache-mode: none\n" + workflow(a={"uses": "./.github/workflows/called.yaml"}),
+        ".github/workflows/called.yaml": workflow({"workflow_call": None}, b=steps("mode-closed")),
+    }
+    install(rehearsal, files)
+    closed = rehearsal.dispatch("main.yaml").jobs["main: a / b"]
+    assert (closed.result, "Cache restored" in closed.log) == ("success", False)
+    assert "Cache restored from key: mode-open" in run(rehearsal, a=steps("mode-later")).jobs["main: a"].log
 
 
 def test_artifacts_lose_hidden_files_and_modes_and_a_name_is_taken_once(rehearsal):

@@ -1,11 +1,13 @@
 """upload-artifact and download-artifact. An artifact is a folder, ATTEMPT/NAME, that lasts as long as the sandbox."""
 
-import fnmatch
 import glob
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
+
+from wcmatch import fnmatch
 
 from ..job import CannotRehearseError, StandIn, Step, StepError
 
@@ -14,6 +16,8 @@ def _upload(step: Step) -> str:
     name = step.inputs.get("name") or "artifact"
     if re.search(r'[":<>|*?\r\n\\/]|^\.\.?$', name):
         raise StepError(f'The artifact name "{name}" is not valid')
+    if step.job.obstacle:
+        return "A job that cannot be rehearsed to its end uploads nothing more"
     root, files = _matching(step)
     if not files:
         message = f"No files were found with the provided path: {step.inputs['path']}"
@@ -53,18 +57,22 @@ def _download(step: Step) -> str:
         raise CannotRehearseError("it downloads an artifact by id, or from another run")
     by_attempt = sorted(step.job.artifacts.glob("*/*"), key=lambda path: int(path.parent.name))
     latest = {path.name: path for path in by_attempt}
-    if name := step.inputs.get("name"):
-        if name not in latest:
-            raise StepError(f"Artifact not found for name: {name}")
-        names = [name]
-    else:
-        names = fnmatch.filter(latest, step.inputs.get("pattern") or "*")
+    if (unmade := _chosen(step, step.job.run.unmade - latest.keys())) and not step.job.has_failed:
+        step.job.lacks.update(unmade)
+    if not (names := _chosen(step, latest)) and step.inputs.get("name"):
+        raise StepError(f"Artifact not found for name: {step.inputs['name']}")
     folder = step.path(step.inputs.get("path", ""))
     flat = len(names) == 1 or step.flag("merge-multiple")
     for name in names:
         shutil.copytree(latest[name], folder if flat else folder / name, dirs_exist_ok=True)
     step.write("GITHUB_OUTPUT", {"download-path": str(folder)})
     return f"Downloaded {', '.join(names) or 'nothing'}"
+
+
+def _chosen(step: Step, names: Iterable[str]) -> list[str]:
+    if wanted := step.inputs.get("name"):
+        return [name for name in names if name == wanted]
+    return fnmatch.filter(list(names), step.inputs.get("pattern") or "*", flags=fnmatch.BRACE)
 
 
 UPLOAD = StandIn(

@@ -8,11 +8,14 @@ from urllib.parse import quote, unquote
 from ..job import CannotRehearseError, StandIn, Step, StepError
 
 _LONGEST_KEY = 512
+_NO_CACHES = "Skipped, because cache-mode is none"
 _ROOTS = ("GITHUB_WORKSPACE", "RUNNER_TEMP", "HOME")
 
 
 def _restore(step: Step) -> str:
     """A run reads the entries of its own ref, then of a pull request's base, then of the default branch."""
+    if not step.job.task.scope.has_caches:
+        return _NO_CACHES
     event, key = step.job.run.event, _checked(step.inputs["key"])
     prefixes = [key, *map(_checked, step.lines("restore-keys"))]
     for ref in (event.ref, f"refs/heads/{event.base}", f"refs/heads/{step.job.repo.default_branch}"):
@@ -32,6 +35,8 @@ def _restore(step: Step) -> str:
 
 def _save(step: Step) -> str:
     """A run writes only for its own ref, and never over an entry."""
+    if not step.job.task.scope.has_caches:
+        return _NO_CACHES
     key = _checked(step.inputs["key"])
     if (file := _folder(step, step.job.run.event.ref) / quote(key, safe="")).exists():
         return f"Failed to save: Unable to reserve cache with key {key}"
