@@ -32,8 +32,8 @@ class ImageSettings:
     """Whether staging keeps a layer cache that no pull request can write."""
     publish: dict[str, list[str]] = field(default_factory=dict)
     """The tags that the pipelines `push` and `daily` set."""
-    published_tag: str = ""
-    """For a repo that releases no images, the tag that follows its default branch. It can hold {name}."""
+    are_released: bool = True
+    """Whether a release sets the config's TAGS."""
     open_registry: str = ""
     """A registry to which any of the repo's workflows can push. A release pulls nothing from there."""
 

@@ -11,7 +11,8 @@ from .repo import Repo
 from .stack import Stack
 
 _PLACEHOLDERS = ("name", "branch", "commit", "date")
-_LIKE_A_RELEASE = re.compile(r"v?\d|(latest|stable)(?![a-z])|\{(date|commit)\}", re.IGNORECASE)
+_LIKE_A_RELEASE = re.compile(r"v?\d|stable(?![a-z])|\{(date|commit)\}", re.IGNORECASE)
+"""Only the image config tells whether a release sets `latest`, so a run checks that before it builds."""
 _ROOM_FOR_ARNS = 4000
 """Of the 10,240 characters that IAM allows for a role's policies. A publisher lists each ARN twice."""
 

@@ -66,8 +66,6 @@ def _images(renderer: Renderer) -> ImageSettings | None:
     if not (images := repo.images):
         return None
     publish = {"push": list(images.publish.push), "daily": list(images.publish.daily)}
-    moving = [tag for tags in publish.values() for tag in tags if "{date}" not in tag and "{commit}" not in tag]
-    follows = moving[0] if moving and not (repo.release and repo.release.images) else ""
     staging = registries.staging(renderer)
     return ImageSettings(
         config=images.matrix,
@@ -81,7 +79,7 @@ def _images(renderer: Renderer) -> ImageSettings | None:
         ecr_account=staging.account,
         trusted_cache=staging.has_trusted_cache,
         publish={trigger: tags for trigger, tags in publish.items() if tags},
-        published_tag=follows.replace("{branch}", repo.default_branch.replace("/", "-")),
+        are_released=bool(repo.release and repo.release.images),
         open_registry=registries.GHCR if registries.Ghcr(renderer).is_open_to_every_workflow else "",
     )
 

@@ -112,6 +112,16 @@ def test_an_image_builds_on_the_staged_digest_of_its_base(docker):
     assert options(docker.builds[1], "--build-arg") == [f"BASE={staged}"]
 
 
+def test_a_planned_build_refuses_a_base_that_a_leg_has_swapped(checkout, docker):
+    settings = Settings("lib", "acme", TOOLS, ["main"], {}, images=ImageSettings(**SECTION))
+    with mock.patch.dict(os.environ, RUNNER_TEMP=str(Path.cwd().parent)):
+        (plan := RunPlan("daily", 1, images=image_config.as_data(image_config.load("m.yaml"), settings, ()))).save()
+    docker.registry = {"ecr/x:run-9-1-cpu": "built"}
+    for base, ok in (("eve/x@built", False), ("ecr/x@older", False), ("ecr/x@built", True)):
+        checkout.write({"../staged/cpu.txt": base})
+        assert build("app", STAGING | {"plan": plan.id}).ok == ok == bool(docker.builds)
+
+
 def test_it_never_falls_back_on_the_published_base(docker):
     assert 'has not staged "cpu"' in build("app", STAGING).log
     assert docker.builds == []

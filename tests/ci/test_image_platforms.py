@@ -71,11 +71,12 @@ def run(checkout, registry, tmp_path, monkeypatch):
     (tmp_path / "bin/docker").chmod(0o755)
     tags = [f"{registry.host}/lib:{label}" for label in ("{version}", "latest")]
     checkout.write({"m.yaml": json.dumps([{"IMAGE_NAME": "app", "TAGS": tags}])})
-    checkout.write({"staged/app.txt": f"{registry.host}/staging@{registry.put('staging', 'run', AMD)}"})
+    checkout.write({"staged/app.txt": f"{registry.host}/staging@{registry.put('staging', 'run-7-1-app', AMD)}"})
     checkout.tag("v1.0", "v1.1")
     images = {"config": "m.yaml", "changes": [], "allowed": ["*"], "publish": {"push": ["edge", "other"]}}
     env = {"PATH": f"{tmp_path}/bin:{os.environ['PATH']}", "DOCKER_CONFIG": tmp_path, "RUNNER_TEMP": Path.cwd()}
     env |= {"DOCKER_HOST": f"unix://{tmp_path}/no-engine", "STAGING": f"{registry.host}/staging", "DATE": "20260102"}
+    env |= {"GITHUB_RUN_ID": 7, "GITHUB_RUN_ATTEMPT": 1}
     env["INPUTS"] = {"image": "app", "push": True, "repository": "production"}
 
     def run(*command, ref="tags/v1.1"):

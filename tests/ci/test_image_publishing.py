@@ -30,17 +30,19 @@ def publish(checkout, docker):
     docker.registry = {f"ecr/x@{NEW}": NEW}
 
     def publish(templates, command="publish", name="cpu", branch="main", production=True, allowed=ALLOWED, **env):
+        docker.registry[f"ecr/x:run-7-1-{name}"] = NEW
         checkout.write(config(name) | {f"staged/{name}.txt": f"ecr/x@{NEW}"})
         tags = {"push": templates.split(), "daily": ["never"]}
         settings = {"production": production, "images": ImageSettings("./m.yaml", [], allowed=allowed, publish=tags)}
         run = {"GITHUB_REF": f"refs/heads/{branch}", "GITHUB_REF_NAME": branch, "GITHUB_SHA": "abc", "DATE": "20260102"}
+        run |= {"GITHUB_RUN_ID": 7, "GITHUB_RUN_ATTEMPT": 1}
         return step(command, "push", settings=settings, STAGING="ecr/x", RUNNER_TEMP=Path.cwd(), **run | env)
 
     return publish
 
 
 def tagged(docker):
-    return {name for name, digest in docker.registry.items() if "@" not in name and digest == NEW}
+    return {name for name, digest in docker.registry.items() if not re.search("@|:run-7", name) and digest == NEW}
 
 
 def test_each_template_is_set_in_each_repository_of_the_images_tags(publish, docker):
@@ -110,6 +112,7 @@ def test_a_late_run_does_not_move_a_tag_back_to_its_older_commit(publish, checko
 
 
 LEG = LegDefinition("unit", "pytest", image="cpu")
+UNRELEASED = {"are_released": False, "publish": {"push": ["dev-{commit}", "{branch}-{name}"]}}
 
 
 def settings_with(**section):
@@ -123,7 +126,7 @@ def settings_with(**section):
         (["v1.0", "v1.1", "v2.0rc1"], "", {}, "ghcr.io/acme/lib:1.1"),
         (["v1.0", "v1.1"], "refs/tags/v1.1", {}, "ghcr.io/acme/lib:1.0"),
         (["v1.0", "v1.1"], "refs/tags/v1.1", {"open_registry": "ghcr.io"}, "acme/lib"),
-        (["v1.0"], "", {"open_registry": "ghcr.io", "published_tag": "main-{name}"}, "ghcr.io/acme/lib:main-cpu"),
+        (["v1.0"], "", {"open_registry": "ghcr.io", **UNRELEASED}, "ghcr.io/acme/lib:main-cpu"),
     ],
 )
 def test_a_leg_pulls_the_first_tag_that_can_exist_and_be_trusted(checkout, docker, releases, ref, section, pulled):

@@ -19,6 +19,7 @@ def run(command, ref, production=True, release_args=None, **env):
     images = {"config": "m.yaml", "changes": [], "allowed": ALLOWED, "release_args": release_args or {}}
     settings = {"library": "lib", "protected": ["dev"], "production": production, "images": images}
     env |= {"GITHUB_REF": f"refs/{ref}", "GITHUB_REF_NAME": ref.partition("/")[2], "GITHUB_SHA": "abc"}
+    env = {"GITHUB_RUN_ID": 7, "GITHUB_RUN_ATTEMPT": 1} | env
     return step(command, settings=settings | {"index_url": "https://pypi.org/simple/"}, RUNNER_TEMP=Path.cwd(), **env)
 
 
@@ -114,7 +115,7 @@ def test_two_images_that_would_get_one_tag_are_refused(checkout):
 
 
 def tagged(docker):
-    return [name for name in docker.registry if "@" not in name]
+    return [name for name in docker.registry if "@" not in name and ":run-7-" not in name]
 
 
 @pytest.fixture
@@ -124,7 +125,8 @@ def promote(checkout, docker):
         entry = json.dumps([{"IMAGE_NAME": "app", "TAGS": [f"acme/lib:{tag}" for tag in tags]}])
         checkout.write({"m.yaml": entry, "staged/app.txt": f"ecr/x@{NEW}"})
         checkout.tag("v1.9.0", "v1.9.1", "v1.10.0", "v2.0.0rc1", "vintage")
-        docker.registry = {f"ecr/x@{NEW}": NEW} | {f"docker.io/acme/lib:{tag}": OLD for tag in there}
+        docker.registry = {f"ecr/x@{NEW}": NEW, "ecr/x:run-7-1-app": NEW}
+        docker.registry |= {f"docker.io/acme/lib:{tag}": OLD for tag in there}
         ran = run("promote", ref, production, STAGING="ecr/x")
         assert ran.ok, ran.log
         return [name.removeprefix("docker.io/acme/lib:") for name in tagged(docker) if docker.registry[name] == NEW]
@@ -208,12 +210,23 @@ def test_one_image_that_cannot_be_promoted_sets_no_tag_of_any(checkout, docker, 
     entries = "- {IMAGE_NAME: a, TAGS: [acme/a:1]}\n- {IMAGE_NAME: b, TAGS: [acme/b:1]}"
     source = {"has not staged": None, "has expired": "x@gone", "is not in x": "elsewhere@b"}.get(fault, "x@b")
     checkout.write({"m.yaml": entries, "staged/a.txt": "x@a"} | ({"staged/b.txt": source} if source else {}))
-    docker.registry = {"x@a": "a", "x@b": "b", "elsewhere@b": "b"}
+    docker.registry = {"x@a": "a", "x@b": "b", "elsewhere@b": "b", "x:run-7-1-a": "a"}
+    docker.registry |= {} if fault == "has expired" else {"x:run-7-1-b": "b"}
     docker.outage, docker.read_only = fault == "503", "docker.io/acme/b" if "status" in fault else ()
     ran = run("promote", "tags/v1.0", STAGING="x")
     assert not ran.ok
     assert fault in ran.log
     assert tagged(docker) == []
+
+
+@pytest.mark.parametrize("digest", ["of-another-run", "of-another-image", "of-the-first-attempt", "built"])
+def test_only_what_this_runs_last_build_pushed_is_promoted(checkout, docker, digest):
+    checkout.write({"m.yaml": "- {IMAGE_NAME: a, TAGS: [acme/a:1]}", "staged/a.txt": f"x@{digest}"})
+    pushed = {"6-1-a": "of-another-run", "7-2-b": "of-another-image", "7-1-a": "of-the-first-attempt", "7-2-a": "built"}
+    docker.registry = {f"x:run-{tag}": each for tag, each in pushed.items()} | {f"x@{digest}": digest}
+    ran = run("promote", "tags/v1.0", STAGING="x", GITHUB_RUN_ATTEMPT=3)
+    assert ran.ok == (digest == "built") == ("docker.io/acme/a:1" in docker.registry)
+    assert ran.ok or f"This run built a as built, and a job has put x@{digest} in its place" in ran.log
 
 
 def test_on_a_branch_the_version_is_the_highest_stable_release(checkout):

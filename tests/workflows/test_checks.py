@@ -55,7 +55,7 @@ MISTAKES = [
     (images(publish={"daily": "acme/lib:nightly"}), "images.publish.daily", "only the part after the colon"),
     (images(publish={"daily": "{name}"}), "images.publish.daily", "could be taken for a release's tag"),
     (images(publish={"daily": "{date}-{name}"}), "images.publish.daily", "Start it with a word"),
-    (images(publish={"push": "latest-{name}"}), "images.publish.push", "could be taken for a release's"),
+    (images(publish={"push": "stable-{name}"}), "images.publish.push", "could be taken for a release's"),
     (images(publish={"push": "{branch}-{name}"}) | {"protect": ["v2"]}, "images.publish.push", "could be taken"),
 ]
 

@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 import uuid
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -86,7 +87,7 @@ def _push(image: Image, images: Config, section: ImageSettings, inputs: dict[str
         platforms.refuse_a_loss(dict.fromkeys(tags, platforms.of_this_machine()))
     else:
         _check_repository(repository, section.ecr_account)
-        tags = [f"{repository}:run-{setting('GITHUB_RUN_ID')}-{setting('GITHUB_RUN_ATTEMPT')}-{image.name}"]
+        tags = [staged.tag(repository, image.name, int(setting("GITHUB_RUN_ATTEMPT")))]
         if inputs.get("cache"):
             # Repos can share a staging repository on Docker Hub.
             key = f"{setting('GITHUB_REPOSITORY').partition('/')[2][:32]}-{image.name}"
@@ -94,7 +95,9 @@ def _push(image: Image, images: Config, section: ImageSettings, inputs: dict[str
     for tag in tags:
         options += ["--tag", tag]
     options += ["--label", f"{staged.REVISION_LABEL}={setting('GITHUB_SHA')}"]
-    bases = {key: staged.reference(base.name) for key, base in config.bases(image, images).items()}
+    # Legs have run since a plan's earlier wave was built.
+    find = partial(staged.as_built, repository=repository) if inputs.get("plan") else staged.reference
+    bases = {key: find(base.name) for key, base in config.bases(image, images).items()}
     with tempfile.TemporaryDirectory() as folder:
         metadata = Path(folder, "metadata.json")
         _build(image, section, bases, *options, "--push", "--metadata-file", str(metadata))

@@ -14,12 +14,13 @@ from slipway.errors import UserError
 from slipway.spec.image_config import image as entry
 from slipway.spec.image_config.image import Build, Image
 from slipway.spec.image_config.tags import for_version, placeholders
-from slipway.spec.image_names import full_reference, registry_of, repository_of
+from slipway.spec.image_names import full_reference, label_of, registry_of
 
 from ..index_address import index_url
 from ..job import StepError, setting
 from ..release_tag import on_a_tag
 from ..settings import ImageSettings, Settings
+from . import rolling
 
 Config = dict[str, Image]
 
@@ -80,18 +81,23 @@ def as_data(config: Config, settings: Settings, changed: Collection[str]) -> lis
 
     # A release's own tag has no images yet.
     release = str(versions.latest_release(settings, apart_from=os.environ.get("GITHUB_REF", "")) or "")
+    following = rolling.following(config.values(), settings)
     return [
-        asdict(image) | {"published": _published(image, section(settings), release), "changed": image.name in changed}
-        for image in config.values()
+        asdict(image) | {"published": _published(image, settings, release, following[name]), "changed": name in changed}
+        for name, image in config.items()
     ]
 
 
-def _published(image: Image, images: ImageSettings, release: str) -> str:
-    if images.published_tag:
-        tags = [f"{repository_of(tag)}:{images.published_tag.format(name=image.name)}" for tag in image.tags]
+def _published(image: Image, settings: Settings, release: str, following: list[str]) -> str:
+    """Where releases publish images, a tag that no admin reviews is used only if TAGS lists it, and by no release."""
+    images, is_a_release = section(settings), on_a_tag() or os.environ.get("PIPELINE") == "release"
+    tags = [for_version(tag, release) if release else tag for tag in image.tags]
+    if images.are_released:
+        listed = [tag for tag in tags if label_of(tag) in rolling.spelled_out(settings)]
+        tags = [tag for tag in tags if tag not in listed] if is_a_release else [*listed, *tags]
     else:
-        tags = [for_version(tag, release) if release else tag for tag in image.tags]
-    distrusted = images.open_registry if on_a_tag() else None
+        tags = following or tags
+    distrusted = images.open_registry if is_a_release else None
     return next((tag for tag in tags if not placeholders(tag) and registry_of(tag) != distrusted), "")
 
 

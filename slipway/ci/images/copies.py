@@ -36,13 +36,7 @@ class Copy:
 
 def tested(image: Image) -> str:
     """Return the staged image as REPOSITORY@DIGEST."""
-    source = staged.reference(image.name)
-    # Any job of a run can replace an artifact, but one that runs tests cannot push to staging.
-    if source.partition("@")[0] != setting("STAGING"):
-        raise StepError(f"{source} is not in {setting('STAGING')}, so no build staged it. Re-run all jobs.")
-    if not registry.digest(source):
-        raise StepError(f"{source} has expired from staging. Re-run all jobs.")
-    return source
+    return staged.as_built(image.name, setting("STAGING"))
 
 
 def destination(tag: str, prefix: str, settings: Settings) -> str:

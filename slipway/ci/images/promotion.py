@@ -13,7 +13,7 @@ from .. import versions
 from ..job import setting
 from ..release_tag import on_a_tag
 from ..settings import Settings
-from . import config, platforms
+from . import config, platforms, rolling
 from .config import Config
 from .copies import Copy, Rule, copy_all, destination, tested
 from .named_versions import library_names, named_versions, names_version, own_versions, says_latest
@@ -57,7 +57,9 @@ def _rules(images: Config, settings: Settings) -> Iterator[tuple[str, str, Rule]
     released, version = versions.released(), versions.current()
     for image in images.values():
         for tag, typed in tags_for(image, str(version or "")).items():
-            if version and on_a_tag():
+            if label_of(tag) in rolling.spelled_out(settings):
+                yield image.name, tag, "leave"
+            elif version and on_a_tag():
                 yield image.name, tag, _rule_on_a_tag(tag, typed, version, released)
             else:
                 yield image.name, tag, _rule_on_a_branch(image, tag, typed, released, settings)

@@ -1,51 +1,69 @@
 """Publishes the images of a push or a daily run, under tags that no release has."""
 
+import json
 import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from posixpath import normpath
 
 from slipway.spec.image_config.image import Image
 from slipway.spec.image_config.tags import placeholders, tags_for
-from slipway.spec.image_names import full_reference, label_of, repository_of
+from slipway.spec.image_names import full_reference, label_of
 
 from .. import versions
 from ..job import StepError, output, setting
 from ..release_tag import on_a_tag
-from ..settings import Settings
-from . import config
+from ..settings import PATH, Settings
+from . import config, rolling
 from .copies import Copy, copy_all, destination, tested
-from .named_versions import RELEASE
+from .named_versions import RELEASE, names_version
 from .tag_checks import cannot_be_pushed
 
 _STARTS_LIKE_A_RELEASE = re.compile(r"v?\d|(latest|stable)(?![a-z])", re.IGNORECASE)
 
 
-def _planned(images: Iterable[Image], settings: Settings, pipeline: str, date: str) -> list[tuple[Image, str]]:
-    branch = re.sub(r"[^\w.-]", "-", setting("GITHUB_REF_NAME"), flags=re.ASCII)
-    values = {"branch": branch, "commit": setting("GITHUB_SHA"), "date": date}
+def _planned(images: Collection[Image], settings: Settings, pipeline: str, date: str) -> list[tuple[Image, str]]:
+    values = {"branch": rolling.in_a_tag(setting("GITHUB_REF_NAME")), "commit": setting("GITHUB_SHA"), "date": date}
     templates = config.section(settings).publish[pipeline]
     if setting("GITHUB_REF_NAME") != settings.default_branch:
         templates = [each for each in templates if placeholders(each) & {"branch", "commit"}]
-    return [
-        (image, f"{repository}:{label}")
-        for image in images
-        for repository in dict.fromkeys(map(repository_of, image.tags))
-        for label in dict.fromkeys(each.format(name=image.name, **values) for each in templates)
-    ]
+    planned = {
+        (image.name, f"{repository}:{each.format(name=image.name, **values)}"): image
+        for each in templates
+        for image, repository in rolling.places(each, images, settings)
+    }
+    return [(image, tag) for (_, tag), image in planned.items()]
+
+
+def _at(tag: str, path: str) -> bytes:
+    return subprocess.run(["git", "show", f"refs/tags/{tag}:{normpath(path)}"], capture_output=True).stdout
+
+
+def _left_alone_by(tag: str) -> set[str]:
+    """Return the tags that belonged to `images.publish` at a release."""
+    try:
+        lock = json.loads(b"{" + _at(tag, PATH).partition(b"{")[2])
+        images, branch = lock["images"], lock["protected"][0]
+        return rolling.labels_in(images["publish"], branch, are_released=images.get("are_released", True))
+    except (ValueError, LookupError, TypeError):
+        return set()
 
 
 def _released_tags(settings: Settings) -> dict[str, str]:
-    """Return the version of each tag that the image config had at a release. A merge cannot change those."""
+    """Return the version of each tag that a release has set, by its image config. A merge cannot change those."""
     found: dict[str, str] = {}
+    section = config.section(settings)
     for name, release in versions.releases(settings).items():
-        file = f"refs/tags/{name}:{normpath(config.section(settings).config)}"
         try:
-            images = config.parse(subprocess.run(["git", "show", file], capture_output=True).stdout, file)
+            images = config.parse(_at(name, section.config), section.config)
         except StepError:
             continue  # That release had no image config which could have been released.
-        found |= {tag: str(release) for image in images.values() for tag in tags_for(image, str(release))}
+        left_alone = _left_alone_by(name)
+        for tag, typed in (each for image in images.values() for each in tags_for(image, str(release)).items()):
+            is_its_own = placeholders(typed) or names_version(tag, str(release))
+            if is_its_own or (section.are_released and label_of(tag) not in left_alone):
+                found[tag] = str(release)
     return found
 
 
@@ -57,16 +75,20 @@ def _pattern(tag: str) -> str:
     return pattern
 
 
-def _of_a_release(images: Iterable[Image], settings: Settings, planned: list[tuple[Image, str]]) -> Iterator[str]:
-    released = _released_tags(settings)
-    patterns = [re.compile(_pattern(tag)) for image in images for tag in image.tags]
+def _of_a_release(images: Collection[Image], settings: Settings, planned: list[tuple[Image, str]]) -> Iterator[str]:
+    released, section, ours = _released_tags(settings), config.section(settings), rolling.spelled_out(settings)
+    tags = [tag for image in images for tag in image.tags]
+    theirs = [tag for tag in tags if placeholders(tag) or (section.are_released and label_of(tag) not in ours)]
+    patterns = [re.compile(_pattern(tag)) for tag in theirs]
+    # The stack can ask for `latest`, but an image's or a branch's name cannot.
+    asked = any(rolling.LATEST.match(each) for templates in section.publish.values() for each in templates)
     for image, tag in planned:
         subject = f"{image.place}: {image.name} would be published as {tag}"
         if tag in released:
             yield f"{subject}, which belongs to the release {released[tag]}."
         elif any(pattern.fullmatch(tag) for pattern in patterns):
             yield f"{subject}, which is in TAGS. Only a release sets those."
-        elif _STARTS_LIKE_A_RELEASE.match(label_of(tag)):
+        elif _STARTS_LIKE_A_RELEASE.match(label := label_of(tag)) and not (asked and rolling.LATEST.match(label)):
             yield f"{subject}, and only a release sets a tag that starts with a number, `latest` or `stable`."
 
 
@@ -81,6 +103,8 @@ def _checked(settings: Settings, pipeline: str, date: str) -> list[tuple[Image, 
     planned = _planned(images, settings, pipeline, date)
     if mistakes := [*cannot_be_pushed(planned, settings), *_of_a_release(images, settings, planned)]:
         advice = "Nothing is published. Change the image config, or the stack's images.publish."
+        if len({tag for _, tag in planned}) < len(planned):
+            advice += " Where images share a repository, put {name} in the tag, or list it in the TAGS of one of them."
         raise StepError("\n".join([*mistakes, advice]))
     return planned
 
