@@ -107,7 +107,7 @@ def test_a_tag_that_a_hotfix_leaves_alone_does_not_stop_it(run, registry):
     latest = registry.put("lib", "latest", AMD, ARM)
     assert run("check-platforms", ref="tags/v1.0").ok
     assert run("promote", ref="tags/v1.0").ok
-    assert registry.tags("lib") == {"latest": latest, "1.0": registry.tags("staging")["run"]}
+    assert registry.tags("lib") == {"latest": latest, "1.0": registry.tags("staging")["run-7-1-app"]}
 
 
 def test_a_push_that_would_drop_a_platform_publishes_once_the_tag_is_deleted(run, registry):
@@ -116,7 +116,7 @@ def test_a_push_that_would_drop_a_platform_publishes_once_the_tag_is_deleted(run
     assert registry.tags("lib") == before
     registry.client.delete("/v2/lib/manifests/other").raise_for_status()
     assert run("publish", "push", ref="heads/main").ok
-    assert registry.tags("lib") == dict.fromkeys(["edge", "other"], registry.tags("staging")["run"])
+    assert registry.tags("lib") == dict.fromkeys(["edge", "other"], registry.tags("staging")["run-7-1-app"])
 
 
 def test_a_tag_that_cannot_be_pushed_is_not_looked_up(run, checkout, registry):

@@ -210,3 +210,36 @@ def test_an_sdist_that_no_published_wheel_comes_from_is_built_too(
     if ran.ok and said:
         assert "is the package's only file, and pip did not build it here" in step("try-packages").log
         assert step("try-packages", builds={"wheels-gizmo": {"package": "gizmo"}}).ok
+
+
+@pytest.mark.parametrize(
+    ("tag", "place"),
+    [
+        ("py3-none-macosx_14_0_arm64", "macos-latest 3.12"),
+        ("cp39-abi3-macosx_10_9_x86_64.macosx_11_0_arm64", "macos-latest 3.12"),
+        ("cp310-cp310-macosx_10_9_x86_64", "macos-15-intel 3.10"),
+        ("cp313-cp313-win_amd64", "windows-latest 3.13"),
+        ("py3-none-win_arm64", "windows-11-arm 3.12"),
+        ("cp311-cp311-manylinux2014_aarch64.manylinux_2_17_aarch64", "ubuntu-24.04-arm 3.11"),
+        ("cp39-cp39-win_arm64", ""),
+        ("cp313-cp313t-win_amd64", ""),
+        ("cp312-cp312-musllinux_1_2_x86_64", ""),
+    ],
+)
+def test_a_wheel_for_another_system_goes_to_a_runner_or_is_warned_of(step, dist, tag, place):
+    wheel(dist.parent / "wheels/dist", tag=tag)
+    package = {"to": "pypi", "wheel": False, "sdist": False}
+    assert step("collect-wheels", packages={"gizmo": package}, builds={"a": {"package": "gizmo", "to": "pypi"}}).ok
+    ran = step("try-packages")
+    assert " ".join(word for each in json.loads(ran.outputs.get("elsewhere", "[]")) for word in each.values()) == place
+    assert ("::warning::No plain runner tries these" in ran.log) == (not place)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("code", "ok"), [("", True), ("import absent", False)])
+def test_that_runner_tries_the_wheels_that_were_left_to_it(step, dist, code, ok):
+    others = wheel(dist / "pypi/ops", {"ops.py": "0 / 0"}, name="ops"), {"tried_on": ["macos-latest", "3.11"]}
+    describe(dist, (wheel(dist / "pypi/gizmo", {INIT: code}), {"tried_on": ["macos-latest", "3.12"]}), others)
+    ran = step("try-wheels", "macos-latest", "3.12", sys.executable)
+    assert ran.ok == ok == ("installs and imports" in ran.summary) == ("No module named 'absent'" not in ran.log)
+    assert not step("try-wheels", "windows-latest", "3.12", sys.executable).ok

@@ -96,6 +96,13 @@ def test_a_wrong_version_names_the_commits_other_tags_and_is_no_fault_in_a_manua
     assert step("check-packages", GITHUB_EVENT_NAME="workflow_dispatch").ok
 
 
+def test_a_wheel_from_windows_is_checked_against_the_sources_despite_its_line_endings(check, checkout, dist):
+    checkout.commit({"lib/gizmo.py": "import gizmo_ops\n", "lib/gizmo_ops.py": "x = 1\n"})
+    files = {"gizmo.py": "import gizmo_ops\r\n", "+entry_points.txt": "[console_scripts]\r\ngizmo = gizmo:main\r\n"}
+    assert "the wheel lacks lib/gizmo_ops.py" in check(wheel(dist / "pypi", files, tag="py3-none-win_amd64")).log
+    assert check(wheel(dist / "pypi", files | {"gizmo_ops.py": "x = 1\r\n"}, tag="py3-none-win_amd64")).ok
+
+
 def test_a_package_must_build_under_the_name_that_the_stack_gives_it(check, dist):
     assert check((wheel(dist / "pypi", name="gizmo-lite"), {"package": "Gizmo.Lite"})).ok
     assert "the stack calls this package lite" in check((wheel(dist / "pypi"), {"package": "lite"})).log
@@ -224,6 +231,27 @@ def test_a_build_sees_the_releases_tag_and_not_an_annotated_candidate_on_the_sam
     assert checkout.git("tag").split() == ["v0.9.0", "v1.0.0"]
 
 
+@pytest.mark.parametrize(
+    ("package", "event", "options"),
+    [({"sdist": False}, "push", [["--wheel"]]), ({}, "schedule", [[]]), ({"wheel": False}, "schedule", [])],
+)
+def test_a_build_makes_only_what_is_wanted(step, checkout, monkeypatch, package, event, options):
+    checkout.commit({"setup.py": ""})
+    real_run, asked = subprocess.run, []
+
+    def build(argv, **more):
+        if "build" not in argv:
+            return real_run(argv, **more)
+        asked.append(argv[4:-2])
+        wheel(Path(argv[-1]))
+        return subprocess.CompletedProcess(argv, 0)
+
+    monkeypatch.setattr(subprocess, "run", build)
+    monkeypatch.setattr(pythons, "find", lambda minor: sys.executable)
+    assert step("build-packages", {"packages": {"gizmo": {"to": "pypi"} | package}}, GITHUB_EVENT_NAME=event).ok
+    assert asked == options
+
+
 @pytest.fixture
 def collect(step, dist):
     def collect(*builds):
@@ -241,6 +269,13 @@ def test_collecting_takes_each_builds_repaired_wheels(collect, dist, tmp_path):
     wheel(tmp_path / "wheels/artifacts-unasked/dist", version="1.0.0+c")
     assert collect("a", "b").ok
     assert contents(dist / "github").keys() == {repaired.name, other.name}
+
+
+def test_a_lone_build_is_not_given_the_wheels_of_a_leg_with_a_like_name(collect, dist, tmp_path):
+    built = wheel(tmp_path / "wheels/artifacts-wheels-gizmo/dist")
+    wheel(tmp_path / "wheels/artifacts-wheels-part/wheelhouse", version="1.0.0+part")
+    assert collect("wheels-gizmo").ok
+    assert contents(dist / "github").keys() == {built.name}
 
 
 def test_a_build_with_no_wheel_or_with_anothers_name_is_refused(collect, tmp_path):
@@ -292,15 +327,23 @@ def test_a_second_build_gives_way_to_the_files_that_are_published(step, dist, in
     assert contents(dist / "pypi") == built | contents(index.folder) != built
 
 
-def test_a_compiled_file_may_differ_only_where_the_published_sdist_shows_the_same_source(step, dist, index):
-    published = wheel(index.folder, {"gizmo/_c.so": "\x7fELF 1"}, tag=COMPILED)
-    built = wheel(dist / "pypi", {"gizmo/_c.so": "\x7fELF 2"}, tag=COMPILED)
+@pytest.mark.parametrize("start", [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"MZ\x90\0"], ids=["Linux", "macOS", "Windows"])
+def test_a_compiled_file_may_differ_only_where_the_published_sdist_shows_the_same_source(step, dist, index, start):
+    published = wheel(index.folder, {"gizmo/_c.so": start + b"1"}, tag=COMPILED)
+    built = wheel(dist / "pypi", {"gizmo/_c.so": start + b"2"}, tag=COMPILED)
     describe(dist, built, sdist(dist / "pypi", {"c.c": "new"}))
     assert "with another gizmo/_c.so" in step("reuse-published").log
     sdist(index.folder, {"c.c": "old"})
     assert "with another gizmo-1.0.0/c.c" in step("reuse-published").log
     sdist(index.folder, {"c.c": "new"}, year=2021)
     assert step("reuse-published").ok
+    assert built.read_bytes() == published.read_bytes()
+
+
+def test_a_nightly_goes_on_with_the_published_file_whatever_its_build_wrote_into_it(dist, index, checkout):
+    published = wheel(index.folder, {"gizmo.py": "built = 1"})
+    describe(dist, built := wheel(dist / "pypi", {"gizmo.py": "built = 2"}))
+    assert steps.step("nightly", "reuse", settings={"index_url": f"{index.url}/simple/"}, RUNNER_TEMP=dist.parent).ok
     assert built.read_bytes() == published.read_bytes()
 
 

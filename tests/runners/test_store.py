@@ -3,7 +3,7 @@
 import pytest
 
 from slipway.components.runners import store_policy
-from slipway.controller.model.trust import RELEASE_WORKFLOW, origin_of, trust_of
+from slipway.controller.model.trust import NIGHTLY_WORKFLOW, RELEASE_WORKFLOW, origin_of, trust_of
 from tests.judges import iam_allows
 from tests.node.machines import PROJECT
 
@@ -23,9 +23,14 @@ def run(event, ref="refs/heads/main", sha=MAIN, called_at=None, head=1, called_i
     } | more
 
 
+NIGHTLY = run("schedule")["referenced_workflows"][0] | {"path": f"acme/trainer/{NIGHTLY_WORKFLOW}@{MAIN}"}
 RUNS = {
     "a push to main": (run("push"), "trusted"),
     "the daily run": (run("schedule"), "trusted"),
+    "its re-run": (run("schedule", run_attempt=2), "trusted"),
+    "one with a nightly": (run("schedule", referenced_workflows=[NIGHTLY]), "trusted"),
+    "a re-run that may publish one": (run("schedule", referenced_workflows=[NIGHTLY], run_attempt=2), "release"),
+    "a re-run that cannot": (run("workflow_dispatch", referenced_workflows=[NIGHTLY], run_attempt=2), "trusted"),
     "a manual run on main": (run("workflow_dispatch"), "trusted"),
     "a manual run on another branch": (run("workflow_dispatch", "refs/heads/wip", head_branch="wip"), "branch"),
     "a pull request": (run("pull_request", "refs/pull/7/merge"), "branch"),
