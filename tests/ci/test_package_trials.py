@@ -240,6 +240,7 @@ def test_a_wheel_for_another_system_goes_to_a_runner_or_is_warned_of(step, dist,
 def test_that_runner_tries_the_wheels_that_were_left_to_it(step, dist, code, ok):
     others = wheel(dist / "pypi/ops", {"ops.py": "0 / 0"}, name="ops"), {"tried_on": ["macos-latest", "3.11"]}
     describe(dist, (wheel(dist / "pypi/gizmo", {INIT: code}), {"tried_on": ["macos-latest", "3.12"]}), others)
-    ran = step("try-wheels", "macos-latest", "3.12", sys.executable)
+    (dist.parent / "bin/python").symlink_to("python3.12")
+    ran = step("try-wheels", "macos-latest", "3.12")
     assert ran.ok == ok == ("installs and imports" in ran.summary) == ("No module named 'absent'" not in ran.log)
-    assert not step("try-wheels", "windows-latest", "3.12", sys.executable).ok
+    assert not step("try-wheels", "windows-latest", "3.12").ok

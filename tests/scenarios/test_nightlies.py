@@ -55,14 +55,19 @@ def library(rehearsal, key, files):
     return rehearsal
 
 
+def passed(outcome):
+    assert outcome.ok, outcome.report()
+    return outcome
+
+
 def get(rehearsal, path):
     return rehearsal.box.api.get(f"/repos/{rehearsal.repo}{path}").raise_for_status().json()
 
 
 def test_a_new_commit_reaches_pypi_once_above_the_release_and_a_failing_one_never(rehearsal, tmp_path):
     gizmo = library(rehearsal, "trainer", GIZMO | {"pyproject.toml": None})
-    assert (outcome := gizmo.tag("v1.0.0")).ok, outcome.report()
-    assert "the release 1.0.0 has this commit" in gizmo.schedule().report()
+    passed(gizmo.tag("v1.0.0"))
+    assert "the release 1.0.0 has this commit" in gizmo.schedule().jobs["daily: Is there a new commit"].summary
 
     commit(gizmo, {"broken": ""}, "main")
     outcome = gizmo.schedule()
@@ -70,7 +75,7 @@ def test_a_new_commit_reaches_pypi_once_above_the_release_and_a_failing_one_neve
 
     commit(gizmo, {"broken": None}, "main")
     assert gizmo.dispatch("daily.yaml").published == []
-    assert (outcome := gizmo.schedule()).ok, outcome.report()
+    outcome = passed(gizmo.schedule())
     (file,) = names(outcome, "pypi")
     assert re.fullmatch(r"gizmo-1\.0\.1\.dev\d{14}-py3-none-any\.whl", file)
     assert f"Testing {file}" in "".join(job.log for job in outcome.jobs.values())
@@ -79,7 +84,7 @@ def test_a_new_commit_reaches_pypi_once_above_the_release_and_a_failing_one_neve
         gizmo.box.run(*pip, *options, "--target", tmp_path / version, "gizmo")
         assert f"\nVersion: {version}\n" in (tmp_path / version / f"gizmo-{version}.dist-info/METADATA").read_text()
 
-    assert (outcome := gizmo.schedule()).ok, outcome.report()
+    outcome = passed(gizmo.schedule())
     assert outcome.published == []
     assert not [name for name in outcome.unskipped if "Nightly build" in name]
 
@@ -93,26 +98,26 @@ def test_a_nightly_on_github_that_fails_midway_opens_the_issue_and_a_re_run_fini
     assert first.published == []
     assert "`nightly-out` failed" in get(kernels, "/issues")[0]["body"]
 
-    assert (second := kernels.rerun(first)).ok, second.report()
+    second = passed(kernels.rerun(first))
     (tag,) = set(names(second, "release")) - {"nightly-builds"}
     (asset,) = get(kernels, f"/releases/tags/{tag}")["assets"]
     assert asset["name"] == f"gizmo-1.0.0.dev{tag.removeprefix('nightly-')}-py3-none-any.whl"
     assert asset["browser_download_url"] in get(kernels, "/releases/tags/nightly-builds")["body"]
     assert get(kernels, "/issues") == []
 
-    assert (outcome := kernels.tag("v1.0.0")).ok, outcome.report()
+    passed(kernels.tag("v1.0.0"))
     assert [each["name"] for each in get(kernels, "/releases/latest")["assets"]] == ["gizmo-1.0.0-py3-none-any.whl"]
 
 
 def test_a_rolling_tag_goes_to_the_image_that_lists_it_and_legs_pull_it(rehearsal):
     tiny, tag = library(rehearsal, "images", IMAGES), "docker.io/acme/tiny:main-latest"
-    assert (outcome := tiny.schedule()).ok, outcome.report()
+    outcome = passed(tiny.schedule())
     assert [name for name in names(outcome, "image") if name.startswith("docker.io")] == [tag]
     assert f"@{(rolling := digest(tiny, tag))}" in outcome.unskipped["daily: unit"].log
 
-    assert (outcome := tiny.pull_request({"README.md": "New"}, only="pr-cpu")).ok, outcome.report()
+    outcome = passed(tiny.pull_request({"README.md": "New"}, only="pr-cpu.yaml"))
     assert "Running unit in acme/tiny:main-latest" in outcome.unskipped["pr-cpu: unit"].log
 
     commit(tiny, {"README.md": "Newer"}, "main")
-    assert (outcome := tiny.tag("v1.0.0")).ok, outcome.report()
+    passed(tiny.tag("v1.0.0"))
     assert digest(tiny, tag) == rolling != digest(tiny, "docker.io/acme/tiny:1.0.0")

@@ -84,7 +84,8 @@ def test_it_follows_every_daily_job_and_runs_a_releases_legs_on_the_wheels_witho
 
 
 def test_a_failure_of_any_required_job_publishes_nothing_and_reaches_the_issue():
-    started = daily(repo := deployed(several=True)).started
+    repo = deployed(several=True)
+    started = daily(repo).started
     before = started[: next(number for number, job in enumerate(started) if job.inputs(UPLOAD))]
     assert {"new", "build", "collect"} <= {job.key for job in before}
     for each in (job for job in before if not job.leg or job.leg.required):
@@ -129,7 +130,8 @@ def test_each_wheel_goes_where_a_release_would_send_it_or_all_go_to_github():
     assert publishing(walked) == ["upload-lib", "upload-lib-lite", "upload-lib-cpu", "nightly-out"]
     assert (writers(walked), writers(daily(deployed()))) == (["nightly-out"], [])
     repo = deployed(several=True, nightly="github")
-    assert publishing(walked := daily(repo)) == writers(walked) == ["nightly-out"]
+    walked = daily(repo)
+    assert publishing(walked) == writers(walked) == ["nightly-out"]
     assert "pypi-nightly" not in repo.environments
 
 

@@ -1,6 +1,7 @@
 """Installs wheels in clean environments on this machine, and imports them. It needs only the standard library."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -64,9 +65,9 @@ def judge(failures: list[Failure]) -> None:
         raise StepError("\n".join([*(failure for _, failure in failures), advice]))
 
 
-def main(runner: str, version: str, python: str) -> None:
-    """Try the wheels that the job which built them has left to this runner and Python."""
+def main(runner: str, version: str) -> None:
+    """Try the wheels that were left to this runner, on the Python that the job has set up."""
     files = dist.load_all()
     if not (wheels := [built for built in files if built.tried_on == [runner, version]]):
         raise StepError(f"This run has no wheel for Python {version} on {runner}. Re-run all jobs.")
-    judge(list(tried(wheels, files, python, version)))
+    judge(list(tried(wheels, files, shutil.which("python") or "python", version)))

@@ -84,8 +84,12 @@ def _add_builds(jobs: Planned, recipe: Recipe, needs: list[str], unless_failed: 
 
 def _add_trials_elsewhere(jobs: Planned, built: str) -> str:
     renderer, places = jobs.renderer, f"needs.{built}.outputs.elsewhere"
-    place: Tree = {"runner": expr("matrix.runner"), "python": expr("matrix.python")}
-    steps = [renderer.start("nothing"), renderer.action("try-wheels", place, name="Try each wheel as its user will")]
+    env = {"LABEL": expr("matrix.runner"), "VERSION": expr("matrix.python")}
+    steps = [
+        renderer.start("nothing", python=env["VERSION"]),
+        renderer.action("download", {"pattern": "dist", "folder": "dist", "merge": True}, name="Download the wheels"),
+        command("Try each wheel as its user will", 'try-wheels "$LABEL" "$VERSION"', env) | {"shell": "bash"},
+    ]
     strategy = Inline({"fail-fast": False, "matrix": Inline({"include": expr(f"fromJSON({places})")})})
     # The code of a dependency could have written that output, and must not choose a machine of the organization's.
     runner = expr(f"contains(fromJSON('{json.dumps([*OTHER_RUNNERS])}'), matrix.runner) && matrix.runner || '{RUNNER}'")
