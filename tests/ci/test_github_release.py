@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from slipway.ci.packages import github_release
 from slipway.sandbox.github import DEPLOY, serve
 from tests.ci.live_repo import LiveRepo
 from tests.ci.wheels import describe
@@ -53,6 +54,17 @@ def test_a_release_of_images_alone_has_no_files(repo, checkout):
     checkout.tag("v1.0.0")
     assert repo.step("github-release", {"contents": "write"}, settings={}, GITHUB_REF_NAME="v1.0.0").ok
     assert repo.get("/releases/latest")["assets"] == []
+
+
+def test_with_nightlies_the_notes_are_asked_for_since_the_last_release(repo, checkout, monkeypatch):
+    for tag in ("v1.0.0", "v1.1.0rc1", "nightly-20260314061700", "v1.1.0", "v2.0.0"):
+        checkout.tag(tag)
+    real, asked = github_release.github, []
+    monkeypatch.setattr(github_release, "github", lambda *call: asked.append(call[-1]) or real(*call))
+    assert repo.step(
+        "github-release", {"contents": "write"}, settings={"nightly": "github"}, GITHUB_REF_NAME="v1.1.0"
+    ).ok
+    assert {"tag_name": "v1.1.0", "previous_tag_name": "v1.0.0"} in asked
 
 
 def test_a_hotfix_or_a_pre_release_does_not_become_the_latest_github_release(repo, checkout):

@@ -103,6 +103,12 @@ def test_the_last_release_is_an_admins_tag_or_on_the_index_and_lacks_this_commit
     assert stamp(wheel(dist / "pypi"), served=served) == ["pypi/gizmo-1.0.5.devN-py3-none-any.whl"]
 
 
+@pytest.mark.parametrize(("version", "is_full"), [("0.9.dev1", True), ("0.9", False)])
+def test_nightlies_stop_before_they_fill_the_project_on_pypi(stamp, dist, version, is_full):
+    served = {f"gizmo-{version}-py3-none-{system}.whl": {"size": 3 * 2**30} for system in ("any", "win32")}
+    assert ("Delete old ones" in stamp(wheel(dist / "pypi"), served=served)) == is_full
+
+
 def renamed(folder):
     return wheel(folder).rename(folder / "gizmo-1.0.0.dev1-py3-none-any.whl")
 

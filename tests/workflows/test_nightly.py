@@ -61,7 +61,8 @@ def publishing(walked):
 @pytest.mark.parametrize("more", [{}, {"nightly": "github"}, {"several": True, "pypi": "trusted"}], ids=str)
 def test_githubs_own_parser_and_the_linters_take_the_workflows(tmp_path, more):
     repo = deployed(**more)
-    assert not workflow_errors(files := repo.files | own_workflows(repo.repo))
+    files = repo.files | own_workflows(repo.repo)
+    assert not workflow_errors(files)
     for path, text in (files | {".git/HEAD": ""}).items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)

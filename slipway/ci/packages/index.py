@@ -46,14 +46,14 @@ def largest_file(project: str) -> int:
     return max((int(file["size"]) for file in _listed(project).values()), default=0)
 
 
-def versions_of(project: str) -> "set[Version]":
-    """Return the versions that pip could choose. Unlike the rest of this module, it needs `packaging`."""
+def by_version(project: str) -> "list[tuple[Version, dict[str, Any]]]":
+    """Return each file after its version. Unlike the rest of this module, it needs `packaging`."""
     from packaging.utils import parse_sdist_filename, parse_wheel_filename
 
-    found = set()
-    for name in (name for name, file in _listed(project).items() if not file.get("yanked")):
+    found = []
+    for name, file in _listed(project).items():
         with suppress(ValueError):  # An egg, or a version from before PEP 440.
-            found.add((parse_wheel_filename if name.endswith(".whl") else parse_sdist_filename)(name)[1])
+            found.append(((parse_wheel_filename if name.endswith(".whl") else parse_sdist_filename)(name)[1], file))
     return found
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from email import message_from_bytes
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from packaging.utils import parse_wheel_filename
@@ -18,6 +19,8 @@ from . import dist, index, nightly_release, nightly_version, stamping
 STATUS = "slipway/nightly"
 """The commit status that says that all of a commit's nightly is out."""
 
+_MOST_GIB = 5
+"""Half of what PyPI gives a project. No API deletes a file there."""
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 
 
@@ -49,10 +52,20 @@ def _stamp() -> None:
     stamps = {}
     for project in {built.project for built in wheels}:
         own = [built for built in wheels if built.project == project]
-        served = index.versions_of(project) if any(built.is_for_index for built in own) else set()
+        listed = index.by_version(project) if any(built.is_for_index for built in own) else []
+        _refuse_to_fill_the_index(project, listed)
+        served = {version for version, file in listed if not file.get("yanked")}
         source = max(Version(built.public_version) for built in own)
         stamps[project] = str(nightly_version.of(source, (earlier | served) - later, number))
     dist.save(stamping.stamp(wheels, stamps))
+
+
+def _refuse_to_fill_the_index(project: str, listed: list[tuple[Version, dict[str, Any]]]) -> None:
+    if sum(int(file["size"]) for version, file in listed if version.is_devrelease) > _MOST_GIB * 2**30:
+        raise StepError(
+            f"The dev versions of {project} take over {_MOST_GIB} GiB of the index, and more could leave no room for a "
+            "release. Delete old ones in the project's settings there, or set the stack's release.nightly to github."
+        )
 
 
 def _dev_version(file: Path) -> Version:
