@@ -81,7 +81,7 @@ def asked_for_at(stack: Stack, setting: Setting, repo_key: str | None) -> KeyPat
         if setting.key.upper() in map(str.upper, leg.secrets):
             return ("repos", repo_key, "tests", leg.key, "secrets")
     for name, job in repo.jobs.items():
-        if setting.key.upper() in map(str.upper, job.secrets):
+        if setting.key.upper() in map(str.upper, job.secrets.values()):
             return ("repos", repo_key, "jobs", name, "secrets")
     if repo.images and setting.key in repo.images.secrets:
         return ("repos", repo_key, "images", "secrets")
