@@ -1,5 +1,7 @@
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 10
+# With all that these import, this is what a leg's job runs on macOS and Windows too.
+ON_ANY_SYSTEM := $(addprefix slipway/ci/,__main__.py checkout.py legs/parts.py legs/inside packages/slipway_wheels)
 # The sandbox starts Python hundreds of times, so let it keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -33,6 +35,8 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32 $(ON_ANY_SYSTEM)
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin $(ON_ANY_SYSTEM)
 	$(BIN)/lint-imports
 
 bench: setup

@@ -5,11 +5,12 @@ Git's settings and credentials are only in the environment of these commands, so
 
 import hashlib
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
-from .job import StepError, read, run, setting, temporary
+from .job import StepError, bash, read, run, setting, temporary
 
 _SSH_ADDRESSES = ("git@github.com:", "ssh://git@github.com/", "ssh://git@github.com:22/", "git+ssh://git@github.com/")
 _LFS = [
@@ -35,7 +36,7 @@ def fetch() -> None:
 def set_up(command: str) -> None:
     """Run one command of `setup`. Without `checkout.token`, a runner's own access to other repos stays in force."""
     _configure([*_credentials(), *(_over_https() if os.environ.get("CHECKOUT_TOKEN") else ())])
-    if status := subprocess.run(["bash", "-eo", "pipefail", "-c", command]).returncode:
+    if status := subprocess.run(bash(command), env=os.environ).returncode:
         raise StepError(f"This command of the stack's `setup` failed with status {status}.\n{_about_access()}")
 
 
@@ -93,7 +94,7 @@ def _fetch_submodules() -> list[str]:
     except StepError:
         raise StepError(f"A submodule could not be fetched, and git says why above.\n{_about_access()}") from None
     each = ("git", "submodule", "foreach", "--quiet", "--recursive")
-    return read(*each, "git clean -ffdxq && pwd").splitlines()
+    return read(*each, 'git clean -ffdxq && echo "$displaypath"').splitlines()
 
 
 def _fetch_lfs_files(repos: list[str]) -> None:
@@ -110,7 +111,7 @@ def _fetch_lfs_files(repos: list[str]) -> None:
             ) from None
         # With no filter, git would take them for edits, and a version that comes from git would read "dirty".
         mark = "git ls-files -z ':(attr:filter=lfs)' | git update-index -z --assume-unchanged --stdin"
-        read("bash", "-eo", "pipefail", "-c", f'cd "$0"; {mark}', repo)
+        read(*bash(f"cd {shlex.quote(f'./{repo}')}; {mark}"))
 
 
 def _require_lfs() -> None:

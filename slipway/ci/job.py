@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import uuid
@@ -98,16 +99,25 @@ def _append(variable: str, text: str, logged: bool = True) -> None:
             file.write(f"{text}\n")
 
 
+def bash(script: str) -> list[str]:
+    """Return the command line that runs a script as a step would.
+
+    On Windows, a command line is short and loses quotes, and a bare `bash` starts WSL's whatever the PATH says.
+    """
+    (file := temporary(f"slipway-{uuid.uuid4().hex[:12]}.sh")).write_bytes(os.fsencode(f"{script}\n"))
+    return [shutil.which("bash") or "bash", "-eo", "pipefail", file.as_posix()]
+
+
 def run(*argv: str) -> None:
-    """Run a command with its output in the log."""
+    """Run a command with its output in the log. Without `env`, Windows would drop the variables that are empty."""
     print("$", shlex.join(argv), flush=True)
-    if status := subprocess.run(argv).returncode:
+    if status := subprocess.run(argv, env=os.environ).returncode:
         raise StepError(f"`{' '.join(argv[:3])}` failed with status {status}.")
 
 
 def read(*argv: str) -> str:
     """Run a command for its output."""
-    done = subprocess.run(argv, capture_output=True, text=True)
+    done = subprocess.run(argv, env=os.environ, capture_output=True, text=True)
     if done.returncode:
         raise StepError(f"`{shlex.join(argv)}` failed: {done.stderr.strip()}")
     return done.stdout

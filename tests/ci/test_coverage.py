@@ -45,6 +45,13 @@ def test_coverage_adds_up_wherever_each_leg_saw_the_code(combine, floor, ok):
     assert ran.ok == ok
 
 
+def test_what_windows_measured_adds_up_with_the_rest(combine):
+    places = (r"D:\a\lib\lib\src\lib\a.py", r"C:\Python\3.12.9\x64\Lib\site-packages\lib\a.py", r"src\lib\a.py")
+    ours = (r"D:\a\lib\lib\.git\slipway\start.py", [1])
+    ran = combine(*((place, [line]) for line, place in enumerate((*places, "/workspace/src/lib/a.py"), 1)), ours)
+    assert ("Coverage: 100.00%" in ran.summary, ran.summary.count(".py"), "::warning" in ran.log) == (True, 1, False)
+
+
 def planned_total(floor, *legs):
     return own_call(
         {"plan": saved_plan(Task("coverage", "coverage", "id", {"floor": floor, "legs": legs}))}, "coverage"

@@ -169,3 +169,14 @@ def test_the_entries_of_the_last_release_are_deleted_and_no_others(monkeypatch):
     monkeypatch.setattr(web, "github_bytes", answer)
     assert step("delete-older-caches").ok
     assert list(entries.values()) == keys[:2]
+
+
+@pytest.mark.parametrize(("variables", "saves"), [("", True), (None, True), ("PIP_INDEX_URL=http://other", False)])
+def test_a_manual_run_with_variables_saves_no_cache_on_a_runner_or_a_pool(checkout, docker, tmp_path, variables, saves):
+    (tmp_path / "event").write_text(json.dumps({"inputs": {"legs": "unit", "env": variables}}))
+    run = {"GITHUB_EVENT_NAME": "workflow_dispatch", "GITHUB_EVENT_PATH": tmp_path / "event"}
+    leg = LegDefinition("unit", "true", image="python:3.12", cache=["uv"])
+    outputs = planned(leg, "read-leg", **run).outputs
+    assert (bool(outputs["restores-cache"]), bool(outputs["saves-cache"])) == (True, saves)
+    assert planned(replace(leg, nodes=1), **run).ok
+    assert ("--cache=" in str(docker.called("slipway-node", "run"))) == saves

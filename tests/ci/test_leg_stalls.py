@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -197,3 +198,14 @@ def test_a_legs_own_summary_cannot_make_github_drop_the_stacks(leg):
     ran = leg("head -c 1048500 /dev/zero | tr '\\0' a >> $GITHUB_STEP_SUMMARY; touch ready; sleep 600", stall=0.5)
     assert "sleep 600" in ran.summary
     assert len(ran.summary) < 1 << 20
+
+
+@pytest.mark.skipif(not shutil.which("ps"), reason="needs ps")
+def test_without_proc_a_silent_leg_is_stopped_with_its_children_and_the_log_says_why_it_has_no_stacks(leg, monkeypatch):
+    monkeypatch.setattr(started, "_PROC", Path("no-proc"))
+    monkeypatch.setattr(started.StartedOnRunner, "has_stacks", False)
+    monkeypatch.setattr(dumping.Dumper, "fetch", lambda _: pytest.fail("py-spy is of no use here"))
+    ran = leg(f"({PYTEST}; true); true")
+    assert record()["cause"].endswith("while running test_a.py::test_hangs. Until then: 1 passed.")
+    assert "stacks can be read only on Linux" in ran.log
+    eventually(lambda: has_ended(int(Path("ready").read_text())))

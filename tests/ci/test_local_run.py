@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from slipway.ci.legs import local, local_machine, local_step
+from slipway.ci.legs import local, local_hooks, local_machine, local_step
 from slipway.ci.settings import Settings
 from slipway.ci.tasks import LegDefinition
 from slipway.errors import UserError
@@ -97,6 +97,42 @@ def test_a_matrixs_key_runs_each_of_its_legs_and_a_legs_name_only_that(run, with
 def test_a_leg_that_passes_no_test_fails_here_too_unless_it_may(run, without_pip, keys, status):
     leg = {"python": PYTHON, "run": "echo 3 skipped in 0.01s", **keys}
     assert run("unit", {"tests": {"unit": leg}})[0] == status
+
+
+def test_the_legs_that_one_downloads_run_first_and_once(run, without_pip):
+    build = {"python": PYTHON, "run": "mkdir out; echo echo made > out/tool; chmod +x out/tool", "artifacts": "out"}
+    unit = {"python": PYTHON, "run": "out/tool", "downloads": "build", "matrix": {"n": [1, 2]}, "env": {"N": "{n}"}}
+    status, log = run("unit", {"tests": {"unit": unit, "build": build}})
+    assert (status, log.count("Running build"), log.count("\nmade\n")) == (0, 1, 2), log
+    assert "unit-1 downloads files, so these run first: build.\n" in log
+    status, log = run("unit-1", {"tests": {"unit": unit, "build": build | {"run": "true"}}})
+    assert (status, "its `artifacts` match none" in log) == (1, True)
+    assert "unit-1 is not run, since it lacks the files of build.\n" in log
+
+
+def test_the_plain_scripts_of_hooks_run_and_the_other_steps_are_named(run, without_pip):
+    script = (
+        'mkdir bin; ln -s /bin/echo bin/say; echo $PWD/bin >> $GITHUB_PATH; printf "N<<E\\n$N+\\nE\\n" >> $GITHUB_ENV'
+    )
+    before = [{"uses": "./own"}, {"run": "echo ${{ runner.os }}"}, {"run": script}]
+    last = [{"run": "false"}, {"run": "say last $N"}]
+    leg = {"python": PYTHON, "run": "say got $N", "env": {"N": "1"}, "before": before, "finally": last}
+    status, log = run("unit", {"tests": {"unit": leg}})
+    assert "This step of `before` is left out, since only a runner can run an action:\n  ./own\n" in log
+    assert "since only a runner can work out its expressions:\n  echo ${{ runner.os }}\n" in log
+    assert (status, "\ngot 1+\n" in log, "\nlast 1+\n" in log) == (1, True, True), log
+    assert "The leg unit failed in a step of its `finally`." in log
+
+
+def test_no_hook_of_a_leg_in_an_image_runs_on_the_developers_machine(checkout, capsys):
+    leg = LegDefinition("gpu", "true", image="a:1", hooks={"before": [{"run": "touch ran", "shell": "bash"}]})
+    local_hooks.run(leg, "before")
+    assert ("on your own machine:\n  touch ran" in capsys.readouterr().out, Path("ran").exists()) == (True, False)
+
+
+def test_another_systems_leg_says_that_it_runs_on_this_one(run, without_pip):
+    status, log = run("unit", {"tests": {"unit": {"python": PYTHON, "run": "true", "runner": "windows-2025"}}})
+    assert (status, "unit is for Windows. It runs here, on " in log) == (0, True)
 
 
 def test_quality_runs_the_lint(run, without_pip):

@@ -16,6 +16,7 @@ import pytest
 
 from slipway.ci.legs import carrier
 from slipway.ci.packages import slipway_wheels
+from slipway.ci.packages.slipway_wheels import contents, placing
 from slipway.ci.tasks import LegDefinition, RunPlan, Task
 from tests.ci.steps import step
 from tests.ci.wheels import describe, sdist, wheel
@@ -49,15 +50,16 @@ def dist(tmp_path):
 def leg(checkout, dist, tmp_path):
     """Runs a `python` leg in a fresh environment. Only with `tools` does that have pip, pytest and coverage."""
 
-    def leg(files, command, *built, tools=False, name="unit", **more):
+    def leg(files, command, *built, tools=False, name="unit", brought=None, **more):
         checkout.commit(files)
+        checkout.write(brought or {})
         describe(dist, *(built or [wheel(dist, BUILT)]))
         venv.create(tmp_path / "venv", symlinks=True)
         if tools:
             folder = Path(sysconfig.get_path("purelib", "venv", {"base": str(tmp_path / "venv")}))
             (folder / "lent.pth").write_text("".join(f"{path}\n" for path in site.getsitepackages()))
         env = {"PIP_NO_INDEX": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1", "UV_OFFLINE": "1", "HOME": tmp_path} | more
-        definition = LegDefinition(name, command, key="cpu", python="3", wheel=True)
+        definition = LegDefinition(name, command, key="cpu", python="3", wheel=True, downloads=["a"] if brought else [])
         return run(definition, tmp_path, LEG_PYTHON=tmp_path / "venv/bin/python", **env)
 
     return leg
@@ -72,6 +74,36 @@ def test_wherever_the_package_is_the_command_finds_the_wheels_files_and_no_other
     assert left == {*BUILT, "gizmo/tests", "gizmo/tests/test_a.py"}
     assert Path("docs/gizmo/index.md").exists()
     assert Path("tests/gizmo/__init__.py").exists()
+
+
+def test_downloads_in_the_package_make_way_for_the_wheels_files_and_do_not_make_up_for_any(leg, dist):
+    brought = dict.fromkeys(["gizmo/shipped.so", "gizmo/forgotten.so", "gizmo/tests/data", "build/tool"], "downloaded")
+    built = wheel(dist, BUILT | {"gizmo/shipped.so": "the wheel's"})
+    ran = leg(SOURCE, "cat gizmo/forgotten.so", built, brought=brought)
+    assert "The leg ran without the package's files that the wheel lacks: gizmo/forgotten.so\n" in ran.log
+    left = {file: Path(file).read_text() for file in brought if Path(file).exists()}
+    assert left == {"gizmo/shipped.so": "the wheel's", "gizmo/tests/data": "downloaded", "build/tool": "downloaded"}
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "fitting"),
+    [
+        ("Darwin", "arm64", ["any", "macosx_11_0_arm64", "macosx_10_13_universal2"]),
+        ("Darwin", "x86_64", ["any", "macosx_10_13_universal2", "macosx_14_0_x86_64"]),
+        ("Windows", "amd64", ["any", "win_amd64"]),
+        ("Windows", "arm64", ["any", "win_arm64"]),
+        ("Linux", "x86_64", ["any", "manylinux_2_28_x86_64"]),
+    ],
+)
+def test_each_system_takes_only_its_own_wheels(monkeypatch, system, machine, fitting):
+    monkeypatch.setattr(placing.platform, "system", lambda: system)
+    monkeypatch.setattr(placing.platform, "mac_ver", lambda: ("14.7.1", (), machine))
+    monkeypatch.setattr(placing.sysconfig, "get_platform", lambda: f"win-{machine}")
+    monkeypatch.setattr(contents, "machine", lambda: machine)
+    tags = ["any", "macosx_11_0_arm64", "macosx_15_0_arm64", "macosx_10_13_universal2", "macosx_14_0_x86_64"]
+    tags += ["win_amd64", "win_arm64", "win32", "manylinux_2_28_x86_64"]
+    assert [tag for tag in tags if placing._fits(f"gizmo-1.0-py3-none-{tag}.whl")] == fitting
+    assert contents.module_name("gizmo/_core.cp312-win_amd64.pyd") == "gizmo._core"
 
 
 def test_a_folder_of_scripts_that_the_wheel_took_along_stays_whole(leg, dist):

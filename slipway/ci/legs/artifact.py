@@ -55,5 +55,5 @@ def result_files() -> list[Path]:
 
 def is_the_checkouts(file: Path) -> bool:
     """A link could lead to any file of the runner's."""
-    real = Path(os.path.realpath(file))
-    return os.path.isfile(real) and real.is_relative_to(Path.cwd()) and not real.is_relative_to(Path.cwd() / ".git")  # noqa: PTH113
+    real, checkout = Path(os.path.realpath(file)), Path.cwd().resolve()
+    return os.path.isfile(real) and real.is_relative_to(checkout) and not real.is_relative_to(checkout / ".git")  # noqa: PTH113

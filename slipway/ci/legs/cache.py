@@ -32,7 +32,11 @@ _TOOLS = {
     "huggingface": "export HF_HUB_CACHE={0}/hub HF_DATASETS_CACHE={0}/datasets",
     "ccache": "export CCACHE_DIR={0}",
 }
-_LINK = 'mkdir -p "$(dirname {link})" && ln -sfT {folder} {link} || echo {warning}'
+# Without that variable, Git Bash would make a copy.
+_LINK = """\
+[ ! -L {link} ] || rm -f {link} || true
+mkdir -p "$(dirname {link})" && [ ! -e {link} ] && MSYS=winsymlinks:nativestrict ln -s {folder} {link} ||
+  echo {warning}"""
 # A user that the image does not know has no home.
 _HAVE_A_HOME = '[ -w "$HOME" ] || export HOME="$(mktemp -d)"'
 
@@ -76,7 +80,7 @@ def open_cache(entries: list[str], place: Place) -> Cache:
         if entry not in _TOOLS and not entry.startswith(("/", "~/")):
             _require_empty(entry)
         if isinstance(place, OnRunner):
-            cache.commands += _leading_to(str(root / part), entry)
+            cache.commands += _leading_to((root / part).as_posix(), entry)
         elif isinstance(place, OnPool) and (not may_restore() or _has_more_variables()):  # A node would save it.
             cache.commands += [f"mkdir -p {_THROWAWAY}/{part}", *_leading_to(f"{_THROWAWAY}/{part}", entry)]
         elif entry in _TOOLS or entry.startswith("~/"):

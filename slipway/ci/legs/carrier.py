@@ -22,12 +22,14 @@ _JOINED = re.compile(r'\$[{(]?PYTHONPATH(:?-)?[})]?"?:(?![-+=}])|(?<!:\+):"?\$[{
 def commands(command: str) -> list[str]:
     """Return the shell lines that go before the leg's command."""
     return [
-        f'export SLIPWAY_INSIDE="$PWD/{FOLDER}" GITHUB_STEP_SUMMARY="$PWD/{_SUMMARY}"',
+        "slipway_checkout=$(pwd -W 2>/dev/null || pwd)",  # Only Git Bash has that option, for a path as Windows has it.
+        f'export SLIPWAY_INSIDE="$slipway_checkout/{FOLDER.as_posix()}"',
+        f'export GITHUB_STEP_SUMMARY="$slipway_checkout/{_SUMMARY.as_posix()}"',
         "unset SLIPWAY_INSIDE_PYTEST",
         # So these two have their .pth file before the command can change PYTHONPATH.
         'for slipway_python in python python3; do PYTHONPATH="$SLIPWAY_INSIDE" $slipway_python -c pass >/dev/null 2>&1 '
         "|| true; done",
-        'if [ -n "${PYTHONPATH:-}" ]; then export PYTHONPATH="$SLIPWAY_INSIDE:$PYTHONPATH"',
+        f'if [ -n "${{PYTHONPATH:-}}" ]; then export PYTHONPATH="$SLIPWAY_INSIDE{os.pathsep}$PYTHONPATH"',
         f"else {_in_place_of_no_path(command)}; fi",
     ]
 
@@ -61,7 +63,7 @@ def in_checkout() -> Iterator[None]:
 
 def records(glob: str) -> list[Path]:
     """Return rank 0's first. A link could lead to any file of the runner's."""
-    inside = Path.cwd() / RECORDS
+    inside = Path.cwd().resolve() / RECORDS
     files = [file for file in RECORDS.glob(glob) if file.is_file() and file.resolve().parent == inside]
     return sorted(files, key=lambda file: (len(file.name), file.name))
 

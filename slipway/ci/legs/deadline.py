@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -21,12 +22,13 @@ def in_unix_time(deadline: float) -> float:
 def _age() -> float:
     """The runner starts a worker as it takes a job, before "Set up job", and a step is that worker's child.
 
-    Where something else runs the steps, the earliest trace of the job is the launcher that the action `start` wrote.
+    Elsewhere than on Linux, or under another runner, the earliest trace is the launcher that the action `start` wrote.
     """
-    with suppress(OSError):
-        name, _, rest = Path(f"/proc/{os.getppid()}/stat").read_bytes().rpartition(b")")
-        if name.endswith(b"(Runner.Worker"):
-            return time.clock_gettime(time.CLOCK_BOOTTIME) - int(rest.split()[19]) / os.sysconf("SC_CLK_TCK")
+    if sys.platform == "linux":
+        with suppress(OSError):
+            name, _, rest = Path(f"/proc/{os.getppid()}/stat").read_bytes().rpartition(b")")
+            if name.endswith(b"(Runner.Worker"):
+                return time.clock_gettime(time.CLOCK_BOOTTIME) - int(rest.split()[19]) / os.sysconf("SC_CLK_TCK")
     with suppress(OSError):
         return time.time() - temporary("slipway-bin", "slipway-ci").stat().st_mtime
     return 0

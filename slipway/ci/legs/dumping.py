@@ -44,6 +44,8 @@ class Dumper:
 
     def take(self, leg: Started, seconds: float) -> Dump:
         """Whatever hangs or fails here, the rest of the dump is still returned."""
+        if not leg.has_stacks:
+            return Dump([Answer(None, "stacks can be read only on Linux")], [Answer(0, "")], leg.records_here())
         until = time.monotonic() + seconds
         gpus = _in_background(lambda: leg.on_machines(["sh", "-c", _GPUS], seconds / 2))
         records = _in_background(lambda: leg.records_here() | leg.records_elsewhere())

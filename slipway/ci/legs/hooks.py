@@ -19,9 +19,7 @@ def folder(hook: str) -> Path:
 
 def write(leg: LegDefinition) -> None:
     """The command can write to .git, so this is done again after it. The runner reads `before` again for post steps."""
-    if not _at_first().exists():
-        _at_first().write_text(json.dumps({name: os.environ[name] for name in leg.env if name in os.environ}))
-    taken = json.loads(_at_first().read_text())
+    taken = at_first(leg)
     sources = {name: composite.quoted(value) for name, value in shell.about_the_run().items()}
     for name, value in variables(leg).items():
         # As in a job, what a step puts in GITHUB_ENV takes the place of the leg's own value.
@@ -35,9 +33,7 @@ def write(leg: LegDefinition) -> None:
 
 def variables(leg: LegDefinition) -> dict[str, str]:
     """Return the leg's `env`, with the values that its `before` has given to those variables."""
-    if not (leg.hooks and _at_first().exists()):
-        return leg.env
-    taken = json.loads(_at_first().read_text())
+    taken = at_first(leg) if leg.hooks else os.environ
     return leg.env | {name: os.environ[name] for name in leg.env if os.environ.get(name) not in (None, taken.get(name))}
 
 
@@ -47,9 +43,11 @@ def give_secrets() -> None:
         output(name.upper(), value, logged=False)
 
 
-def _at_first() -> Path:
-    """Return the file with those of the leg's variables that the job had before any hook."""
-    return temporary("variables-at-first.json")
+def at_first(leg: LegDefinition) -> dict[str, str]:
+    """Return those of the leg's variables that the job had when this was first called, which is before any hook."""
+    if not (file := temporary("variables-at-first.json")).exists():
+        file.write_text(json.dumps({name: os.environ[name] for name in leg.env if name in os.environ}))
+    return dict(json.loads(file.read_text()))
 
 
 def _make_empty(folder: Path) -> None:

@@ -11,7 +11,7 @@ from ..packages import dist
 from ..release_tag import hide_other_tags
 from ..settings import Settings
 from ..tasks import LegDefinition, RunPlan
-from . import shell
+from . import downloads, hooks, local_hooks, shell
 from .results import ALL_SKIPPED
 from .running import run_leg
 
@@ -41,7 +41,17 @@ def for_a_developer() -> None:
     def find_image() -> str:
         return for_leg.from_work_tree(leg, settings, setting("GITHUB_SHA")) if leg.is_on_own_image else leg.image
 
-    run_leg(leg, shell.secrets(leg.secrets), find_image)
+    secrets = shell.secrets(leg.secrets)
+    hooks.at_first(leg)
+    try:
+        if leg.downloads:
+            downloads.unpack(downloads.incoming(leg, RunPlan("", 0)))
+        local_hooks.run(leg, "before")
+        run_leg(leg, secrets, find_image)
+    finally:
+        local_hooks.run(leg, "finally")
+    if leg.handed_on:
+        downloads.pack(leg)
 
 
 def leg_and_plan() -> tuple[LegDefinition, RunPlan | None]:

@@ -17,14 +17,14 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 def request(command: str) -> list[str]:
     """Return the shell lines that ask for JUnit XML from a pytest which the plugin does not reach.
 
-    The option would replace one of the project's own, and is refused after `-p no:junitxml`.
+    They follow the carrier's. The option would replace one of the project's own, and is refused after `-p no:junitxml`.
     """
     settings = (Path(file) for file in tracked() if file.endswith((".ini", ".toml", ".cfg", ".sh", "Makefile")))
     texts = (command, *(file.read_text("utf-8", "replace") for file in settings if file.is_file()))
     if any(re.search("junit-?xml", text) for text in texts):
         return []
     return [
-        "export SLIPWAY_JUNIT_OPTION=\"'--junitxml=$PWD/test-results/junit.xml'\"",
+        "export SLIPWAY_JUNIT_OPTION=\"'--junitxml=$slipway_checkout/test-results/junit.xml'\"",
         'export PYTEST_ADDOPTS="$SLIPWAY_JUNIT_OPTION ${PYTEST_ADDOPTS:-}"',
     ]
 

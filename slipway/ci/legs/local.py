@@ -6,7 +6,9 @@ A job may do what it likes to its checkout, so each leg gets a copy of the devel
 import hashlib
 import json
 import os
+import platform
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,14 +17,15 @@ from pathlib import Path
 
 from slipway.errors import UserError
 from slipway.spec import Leg, Repo
-from slipway.spec.legs import QUALITY, by_word
+from slipway.spec.legs import QUALITY, by_word, downloaded
 from slipway.spec.library import PATH, read_library
+from slipway.spec.runs_on import system_of
 
 from ..job import StepError
 from ..plan.library_file import in_checkout
 from ..settings import Settings
 from ..tasks import LegDefinition
-from . import artifact, local_machine, local_step, work_tree
+from . import artifact, downloads, local_machine, local_step, work_tree
 from .places import LegPython, artifact_globs
 
 # These would lead a command to the developer's own packages, or describe another run.
@@ -31,6 +34,8 @@ _LEFT_OUT = ("GITHUB_", "RUNNER_", "PYTHONPATH", "PYTHONHOME", *work_tree.REPOSI
 
 def run(name: str, checkout: Path) -> int:
     """Run a leg, each leg of a matrix, or `quality`. Return 0 if all passed, and otherwise 1."""
+    if sys.platform == "win32":
+        raise UserError("This command needs Linux or macOS. On Windows, run it in WSL.")
     try:
         return _run(name, checkout.resolve())
     except StepError as error:
@@ -45,7 +50,7 @@ def _run(name: str, checkout: Path) -> int:
     if settings.setup:
         _say("The stack's `setup` commands are for a runner, so they are not run here. Run any that you need:")
         _say("\n".join(f"  {command}" for command in settings.setup))
-    passed = {own: _leg(own, leg, checkout, settings, repo) for own, leg in legs.items()}
+    passed = _with_their_sources(legs, checkout, settings, repo)
     if is_lint and (lint := repo.quality):
         passed = {f"{QUALITY} on Python {each}": _lint(lint.run or "", each, checkout) for each in lint.python}
     _say("".join(f"\n{own} {'passed' if ok else 'failed'}." for own, ok in passed.items()))
@@ -68,9 +73,38 @@ def _lint(command: str, python: str, checkout: Path) -> bool:
         return local_step.passes("lint", copy, env | {"INPUTS": json.dumps({"command": command})})
 
 
-def _leg(name: str, leg: Leg, checkout: Path, settings: Settings, repo: Repo) -> bool:
-    definition = _adapted(LegDefinition.of(name, leg), settings)
+def _with_their_sources(names: Iterable[str], checkout: Path, settings: Settings, repo: Repo) -> dict[str, bool]:
+    """Return whether each leg passed. One that another downloads runs again, since the work tree may have changed."""
+    sources, due, passed = downloaded(repo.tests), dict[str, None](), dict[str, bool]()
+
+    def add(name: str) -> None:
+        if first := [source for source in sources[name] if source not in due]:
+            _say(f"{name} downloads files, so these run first: {', '.join(first)}.")
+        for source in first:
+            add(source)
+        due[name] = None
+
+    for name in names:
+        add(name)
+    with tempfile.TemporaryDirectory(prefix="slipway-") as tars:
+        for name in due:
+            if failed := [source for source in sources[name] if not passed.get(source)]:
+                _say(f"{name} is not run, since it lacks the files of {', '.join(failed)}.")
+                continue
+            leg = LegDefinition.of(name, repo.tests[name], downloads=sources[name])
+            leg = replace(leg, handed_on=any(name in sources[other] for other in due))
+            passed[name] = _leg(_adapted(leg, settings), checkout, settings, repo, Path(tars))
+    return passed
+
+
+def _leg(definition: LegDefinition, checkout: Path, settings: Settings, repo: Repo, tars: Path) -> bool:
+    name, leg = definition.name, repo.tests[definition.name]
+    here = platform.system().replace("Darwin", "macOS")
+    if leg.python and (system := system_of(leg.runner) if leg.runner else "Linux") != here:
+        _say(f"{name} is for {system}. It runs here, on {here}.")
     with _job(checkout, name) as (copy, env):
+        for folder in (downloads.INCOMING, downloads.OUTGOING):
+            Path(env["RUNNER_TEMP"], folder).symlink_to(tars)
         if leg.python:
             env |= local_machine.virtualenv(leg.python, Path(env["RUNNER_TEMP"], "python"))
             env["LEG_PYTHON"] = env[LegPython.VARIABLE] = str(Path(env["VIRTUAL_ENV"], "bin", "python"))

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from ..changes import tracked
 from ..reports import outlines
-from ..reports.locating import installed
+from ..reports.locating import installed, portable
 from . import artifact, carrier
 from .inside.coverage_plugin import key
 from .masking import Masker
@@ -29,7 +29,7 @@ class Measurements:
         for file in files:
             artifact.copy(file, masker, file if _has_the_name(file.name) else file.with_name(f".coverage.{file.name}"))
         made = {
-            masker.text(name): (masker.text(str(path)), outlines.outline(source))
+            masker.text(portable(name)): (masker.text(portable(str(path))), outlines.outline(source))
             for name, path, source in self._untracked(files, workdir)
         }
         if made:
@@ -45,7 +45,7 @@ class Measurements:
             seen = PurePath(workdir, name)
             path = seen.relative_to(workdir) if seen.is_relative_to(workdir) else seen
             with suppress(KeyError, OSError):
-                if str(path) not in paths:
+                if path.as_posix() not in paths:
                     source = (kept[f"source-{key(name)}"] if path.root else Path(path)).read_bytes()
                     if same := [file for file in namesakes[path.name] if file.read_bytes() == source]:
                         yield name, min(same), b""

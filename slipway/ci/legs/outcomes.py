@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Literal
 
 Outcome = Literal["passed", "flaky", "skipped", "failed"]
@@ -43,7 +43,7 @@ class Sources:
     def find(self, path: str) -> str:
         """Return the checkout's file with this path, or "". pytest may have run in a subfolder."""
         if path not in self._found:
-            tail = f"/{PurePosixPath(path.removeprefix(f'{self._workdir}/'))}"
+            tail = f"/{PurePosixPath(PurePath(path).as_posix().removeprefix(f'{self._workdir}/'))}"
             self._found[path] = min((file for file in self._files if f"/{file}".endswith(tail)), key=len, default="")
         return self._found[path] if "site-packages/" not in self._found[path] else ""
 

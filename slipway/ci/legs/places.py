@@ -4,13 +4,14 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..job import run, tell, temporary
+from ..job import bash, run, tell, temporary
 from ..tasks import LegDefinition
 from . import artifact, shell
 from .carrier import RECORDS, remove_pth_files
@@ -51,8 +52,11 @@ class LegPython:
 
     def __init__(self, program: str) -> None:
         self.program = Path(program)
-        self.folders = {"PATH": [self.program.parent], "LD_LIBRARY_PATH": [self.program.parents[1] / "lib"]}
+        home = self.program.parent
+        self.folders = {"PATH": [home], "LD_LIBRARY_PATH": [home.parent / "lib"]}
         """What goes first in each of these variables."""
+        if sys.platform == "win32":
+            self.folders = {"PATH": [home, home / "Scripts"]}
 
     def first_in(self, env: Mapping[str, str]) -> dict[str, str]:
         """Return those variables, with these folders before what they hold in `env`."""
@@ -63,7 +67,7 @@ class LegPython:
 class OnRunner:
     def __init__(self, python: LegPython, *, is_set_up: bool) -> None:
         """If it `is_set_up`, the job has had that Python since before the hooks, which may have put another first."""
-        self._python, self._is_set_up, self.workdir = python, is_set_up, str(Path.cwd())
+        self._python, self._is_set_up, self.workdir = python, is_set_up, Path.cwd().as_posix()
 
     def __str__(self) -> str:
         return f"on the runner, with {shutil.which('python') if self._is_set_up else self._python.program}"
@@ -74,9 +78,12 @@ class OnRunner:
         return shell.variables({**own, **ahead})
 
     @contextmanager
-    def start(self, script: list[str], secrets: dict[str, str], cache: Cache, log: Log) -> Iterator[Started]:
+    def start(self, script: str, secrets: dict[str, str], cache: Cache, log: Log) -> Iterator[Started]:
         env = environment() | ({} if self._is_set_up else self._python.first_in(os.environ))
-        with log.start(script, env | secrets) as process:
+        if sys.platform == "win32":  # Git Bash would take a secret that starts with a slash for a path, and rewrite it.
+            spared = [env.get("MSYS2_ENV_CONV_EXCL"), *(f"{name}=" for name in secrets)]
+            env["MSYS2_ENV_CONV_EXCL"] = ";".join(filter(None, spared))
+        with log.start(bash(script), env | secrets) as process:
             yield StartedOnRunner(process)
 
     def clean_up(self, cache: Cache) -> None:
@@ -121,7 +128,7 @@ class _InImage:
 
 class InContainer(_InImage):
     @contextmanager
-    def start(self, script: list[str], secrets: dict[str, str], cache: Cache, log: Log) -> Iterator[Started]:
+    def start(self, script: str, secrets: dict[str, str], cache: Cache, log: Log) -> Iterator[Started]:
         # The image may run as any user.
         run("chmod", "-R", "a+rwX", *map(str, _mounted(cache)))
         name = f"slipway-leg-{uuid.uuid4().hex[:12]}"
@@ -129,15 +136,18 @@ class InContainer(_InImage):
         argv += [f"--volume={Path.cwd()}:{self.workdir}", *(f"--env={secret}" for secret in secrets)]
         argv += [f"--volume={cache.folder}/{part}:{inside}" for part, inside in cache.mounts.items()]
         argv += self._leg.docker_options
-        argv += [self._image, *script] if self._leg.keep_entrypoint else ["--entrypoint=sh", self._image, *script[1:]]
+        words = shell.in_any_image(script)
+        argv += [self._image, *words] if self._leg.keep_entrypoint else ["--entrypoint=sh", self._image, *words[1:]]
         with log.start(argv, environment() | secrets) as process:
             yield StartedInContainer(process, name)
 
     def clean_up(self, cache: Cache) -> None:
         """The container wrote as its own user. The runner has to read those files, and its next job to delete them."""
-        if not any(map(_has_foreign_files, folders := _mounted(cache))):
+        if sys.platform == "win32":
             return
-        volumes = tuple(f"--volume={folder}:/taken/{index}" for index, folder in enumerate(folders))
+        if not any(_has_foreign_files(folder, os.geteuid()) for folder in _mounted(cache)):
+            return
+        volumes = tuple(f"--volume={folder}:/taken/{index}" for index, folder in enumerate(_mounted(cache)))
         if (
             done := self._as_root("chown", "-hR", f"{os.geteuid()}:{os.getegid()}", "/taken", volumes=volumes)
         ).returncode:
@@ -151,7 +161,7 @@ class OnPool(_InImage):
         self._keep = keep
 
     @contextmanager
-    def start(self, script: list[str], secrets: dict[str, str], cache: Cache, log: Log) -> Iterator[Started]:
+    def start(self, script: str, secrets: dict[str, str], cache: Cache, log: Log) -> Iterator[Started]:
         (heartbeat := temporary("heartbeat")).unlink(missing_ok=True)
         argv = ["slipway-node", "run", f"--nodes={self._leg.nodes}", f"--image={self._image}"]
         argv += [f"--heartbeat={heartbeat}", *(["--keep"] if self._keep else [])]
@@ -162,7 +172,7 @@ class OnPool(_InImage):
         argv += [f"--cache={part}:{inside}" for part, inside in cache.mounts.items()]
         argv += [f"--option={option}" for option in self._leg.docker_options]
         argv += ["--keep-entrypoint"] if self._leg.keep_entrypoint else []
-        with log.start([*argv, "--", *script], environment() | secrets) as process:
+        with log.start([*argv, "--", *shell.in_any_image(script)], environment() | secrets) as process:
             yield StartedOnPool(process, self._leg.nodes, heartbeat)
 
     def clean_up(self, cache: Cache) -> None:
@@ -176,9 +186,9 @@ def _mounted(cache: Cache) -> list[Path]:
     return [Path.cwd(), *filter(None, [cache.folder])]
 
 
-def _has_foreign_files(folder: Path) -> bool:
+def _has_foreign_files(folder: Path, user: int) -> bool:
     entries = (Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files)
-    return any(entry.lstat().st_uid != os.geteuid() for entry in entries)
+    return any(entry.lstat().st_uid != user for entry in entries)
 
 
 def artifact_globs(leg: LegDefinition) -> list[str]:

@@ -24,7 +24,7 @@ _LONGEST_SUMMARY = 1 << 20
 _LONGEST_NAME, _LONGEST_MESSAGE = 300, 1500
 _NOT_REACHED = (
     "Slipway's plugin did not reach pytest, so a kill would name no test. If the command sets PYTHONPATH, "
-    "keep what that holds, as in PYTHONPATH=$PYTHONPATH:src."
+    f'keep what that holds, as in PYTHONPATH="$PYTHONPATH{os.pathsep}src".'
 )
 
 
@@ -139,7 +139,7 @@ class Results:
         details = [f"{killer.name}: {signal.strsignal(killer)}"] if killer else []
         if self.log.ran_out_of_memory:
             details.append(OUT_OF_MEMORY)
-        elif killer == signal.SIGKILL:
+        elif killer and killer.name == "SIGKILL":
             details.append("the usual cause is a lack of memory")
         return f"failed with status {status}" + (f" ({'; '.join(details)})" if details else "")
 

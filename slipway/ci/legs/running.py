@@ -1,5 +1,6 @@
 """Runs one leg's command, with the checkout as its working directory, and records how it went."""
 
+import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -42,6 +43,8 @@ def run_leg(leg: LegDefinition, secrets: dict[str, str], find_image: Callable[[]
 
 
 def _place(leg: LegDefinition, find_image: Callable[[], str]) -> Place:
+    if leg.image and sys.platform == "win32":
+        raise StepError(f"The leg {leg.name} has an `image`, and its runner has Windows. Give it `python` instead.")
     if leg.image:
         free_disk()
         return OnPool(leg, find_image(), keep=hold.is_wanted()) if leg.nodes else InContainer(leg, find_image())

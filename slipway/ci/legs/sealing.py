@@ -11,7 +11,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from ..job import tell
+from ..job import bash, tell
 
 _FILE = "sealed"
 _SHORTEST_SECRET = 20
@@ -22,7 +22,7 @@ _CIPHER = "openssl enc -aes-256-ctr -pbkdf2 -iter 600000 -pass env:PASSPHRASE"
 def unseal(entry: Path, folder: Path, secrets: list[str]) -> None:
     """Move the restored entry's files to the folder. One that other secrets sealed, or none, is dropped."""
     folder.mkdir(exist_ok=True)
-    if (entry / _FILE).exists() and _run(f'{_CIPHER} -d -in "$1" | tar -xf - -C "$0"', folder, entry, secrets):
+    if (entry / _FILE).exists() and _run(f'{_CIPHER} -d < "$1" | tar -xf -', folder, entry, secrets):
         print("The cache was saved with other secrets, or is damaged, so it starts afresh.")
         shutil.rmtree(folder)
     shutil.rmtree(entry, ignore_errors=True)
@@ -35,7 +35,7 @@ def seal(entry: Path, folder: Path, secrets: list[str]) -> bool:
     else:
         shutil.rmtree(entry, ignore_errors=True)  # A leg on the runner can write here, and all of it is saved.
         entry.mkdir()
-        problem = _run(f'tar -cf - -C "$0" . | {_CIPHER} -out "$1"', folder, entry, secrets)
+        problem = _run(f'tar -cf - . | {_CIPHER} > "$1"', folder, entry, secrets)
     if problem:
         tell("warning", f"The cache is not saved, since it could not be encrypted with the leg's secrets: {problem}.")
     return not problem
@@ -44,6 +44,6 @@ def seal(entry: Path, folder: Path, secrets: list[str]) -> bool:
 def _run(script: str, folder: Path, entry: Path, secrets: list[str]) -> str:
     """Return what went wrong, if anything."""
     env = os.environ | {"PASSPHRASE": hashlib.sha256(json.dumps(sorted(secrets)).encode()).hexdigest()}
-    argv = ["bash", "-o", "pipefail", "-c", script, str(folder), str(entry / _FILE)]
-    done = subprocess.run(argv, env=env, capture_output=True, text=True, errors="replace")
+    argv = [*bash(script), (entry / _FILE).as_posix()]
+    done = subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True, errors="replace")
     return (done.stderr.strip() or f"status {done.returncode}") if done.returncode else ""

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import sys
 from collections.abc import Container, Mapping
 
 from ..job import StepError, event, lines, tell
@@ -14,10 +15,14 @@ _BASH_IF_THERE = 'command -v bash >/dev/null && exec bash -eo pipefail -c "$0"; 
 _OURS = ("INPUTS", "LEG_DEFINITION", "LEG_PYTHON", "LEG_SECRETS", "BUILD_SECRETS")
 
 
-def script(workdir: str, preparation: list[str], command: str) -> list[str]:
-    """Return the command line that runs these lines and then the leg's command, in one shell."""
-    # An image's entrypoint may have changed the directory.
-    return ["sh", "-c", _BASH_IF_THERE, "\n".join([f"cd {shlex.quote(workdir)}", *preparation, command])]
+def script(workdir: str, preparation: list[str], command: str) -> str:
+    """Return these lines and then the leg's command. An image's entrypoint may have changed the directory."""
+    return "\n".join([f"cd {shlex.quote(workdir)}", *preparation, command])
+
+
+def in_any_image(script: str) -> list[str]:
+    """Return the command line that runs a script, with bash if there is one."""
+    return ["sh", "-c", _BASH_IF_THERE, script]
 
 
 def variables(own: Mapping[str, str]) -> list[str]:
@@ -28,7 +33,12 @@ def variables(own: Mapping[str, str]) -> list[str]:
 
 def environment() -> dict[str, str]:
     """Return the job's environment without the step's own variables, which are no business of a command."""
-    return {name: value for name, value in os.environ.items() if name not in _OURS}
+    spelling = dict[str, str]()
+    if sys.platform == "win32":
+        import nt
+
+        spelling = {name.upper(): name for name in nt.environ}  # Python has them in capitals, and bash minds the case.
+    return {spelling.get(name, name): value for name, value in os.environ.items() if name not in _OURS}
 
 
 def secrets(named: Container[str] | None) -> dict[str, str]:

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from pathlib import Path
 
 from . import carrier
 
+_PROC = Path("/proc")
 _ANSWER_SECONDS = 5
 """How much longer than its command a call of docker or slipway-node may take."""
 
@@ -52,6 +54,11 @@ class Started:
     def __init__(self, process: subprocess.Popen[bytes]) -> None:
         self.process = process
 
+    @property
+    def has_stacks(self) -> bool:
+        """Whether we can read them."""
+        return True
+
     def has_begun(self) -> bool:
         """Whether the command itself runs, so that silence is its own."""
         return True
@@ -84,35 +91,51 @@ class Started:
 
 
 class StartedOnRunner(Started):
+    @property
+    def has_stacks(self) -> bool:
+        return sys.platform == "linux"
+
     def among_processes(self, argv: list[str], seconds: float, program: Path | None) -> list[Answer]:
-        if not (family := self._family()):
-            return [Answer(None, "stacks can be read only on Linux")]
         # Where Yama's ptrace_scope is 1, as on GitHub's runners, only root may trace a process that is not its child.
-        can_sudo = os.geteuid() and ask(["sudo", "-n", "id", "-u"], _ANSWER_SECONDS).output.split()[-1:] == ["0"]
+        can_sudo = not _is_root([]) and _is_root(["sudo", "-n"])
         as_root = ["sudo", "-n", "setsid", "--wait"] if can_sudo else []
-        return [ask([*as_root, *argv, *map(str, family)], seconds + _ANSWER_SECONDS)]
+        return [ask([*as_root, *argv, *map(str, self._family() or [self.process.pid])], seconds + _ANSWER_SECONDS)]
 
     def stop(self) -> None:
-        for pid in self._family():
-            with suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
+        if sys.platform == "win32":
+            ask(["taskkill", "/F", "/T", "/PID", str(self.process.pid)], _ANSWER_SECONDS)
+        else:
+            for pid in self._family():
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
         self.process.kill()
 
     def _family(self) -> list[int]:
         """Return the leg's processes and nobody else's. One whose parent has ended is known by its variables."""
         mark = os.fsencode(f"SLIPWAY_INSIDE={Path.cwd() / carrier.FOLDER}")
-        parents = {}
-        for file in Path("/proc").glob("[0-9]*/stat"):
-            with suppress(OSError, IndexError):
-                parents[int(file.parent.name)] = int(file.read_bytes().rpartition(b")")[2].split()[1])
+        parents = _parents()
         # grep, since reading the variables of a process that is stuck in a driver can hang.
-        files = [f"/proc/{pid}/environ" for pid in parents]
+        files = [f"{_PROC}/{pid}/environ" for pid in parents]
         marked = ask(["grep", "-lsxzF", os.fsdecode(mark), os.devnull, *files], 1).output.split()
-        found = [self.process.pid, *(int(file.split("/")[2]) for file in marked if file in files)]
+        found = [self.process.pid, *(int(file.split("/")[-2]) for file in marked if file in files)]
         family = list(dict.fromkeys(pid for pid in found if pid in parents))
         for member in family:
             family += [pid for pid, parent in parents.items() if parent == member and pid not in family]
         return family
+
+
+def _is_root(prefix: list[str]) -> bool:
+    return ask([*prefix, "id", "-u"], _ANSWER_SECONDS).output.split()[-1:] == ["0"]
+
+
+def _parents() -> dict[int, int]:
+    """Return each process's parent. macOS has no /proc, and a slim Linux no ps."""
+    parents = {}
+    for file in _PROC.glob("[0-9]*/stat"):
+        with suppress(OSError, IndexError):
+            parents[int(file.parent.name)] = int(file.read_bytes().rpartition(b")")[2].split()[1])
+    listed = "" if parents else ask(["ps", "-A", "-o", "pid=", "-o", "ppid="], _ANSWER_SECONDS).output
+    return parents | {int(pid): int(parent) for pid, parent in re.findall(r"(?m)^ *(\d+) +(\d+)$", listed)}
 
 
 class StartedInContainer(Started):

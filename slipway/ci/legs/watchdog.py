@@ -56,14 +56,13 @@ class Watchdog:
     def _wait(self, leg: Started) -> None:
         while not _ends_within(leg, min(1, self._patience / 10)):
             silence = self._silence(leg)
-            if silence > max(self._patience / 2, self._patience - _FETCH_SECONDS):
+            may_stall = silence > max(self._patience / 2, self._patience - _FETCH_SECONDS)
+            if leg.has_stacks and (may_stall or time.monotonic() > self._dump_at - _FETCH_SECONDS):
                 self._dumper.fetch()
             if silence >= self._patience:
                 self.verdict, has_time = "stalled", time.monotonic() + _DUMP_SECONDS < self._dump_at
                 self.dump = self._dumper.take(leg, _DUMP_SECONDS * (2 if has_time else 1))
                 return
-            if time.monotonic() > self._dump_at - _FETCH_SECONDS:
-                self._dumper.fetch()
             if time.monotonic() > self._dump_at:
                 self.dump = self._dumper.take(leg, _DUMP_SECONDS) if leg.has_begun() else None
                 self.verdict = None if _ends_within(leg, self.stop_at - time.monotonic()) else "late"

@@ -7,6 +7,7 @@ build of the project with them. After it, it tries each wheel that a hosted runn
 import json
 import shlex
 import shutil
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -14,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from ..changes import hide_from_status
+from ..changes import hide_from_status, tracked
 from ..job import StepError, tell
 from ..packages import dist
 from ..packages.content_checks import importers_in
@@ -27,10 +28,11 @@ from .inside.copies import fingerprint
 
 _FOLDER = Path(".slipway-wheels")
 _MAIN = "import importlib, sys\n\nimportlib.import_module(f'slipway_wheels.{sys.argv[1]}').main()\n"
-_BEFORE = f"python3 -B {_FOLDER} placing\n. {_FOLDER}/variables.sh"
+_PYTHON = "python" if sys.platform == "win32" else "python3"
+_BEFORE = f"{_PYTHON} -B {_FOLDER} placing\n. {_FOLDER}/variables.sh"
 # The command may have activated another environment, and that is the one with the torch that the wheel needs.
 _AFTERWARDS = f"""\
-slipway_python=$(cat "$SLIPWAY_INSIDE/python" 2>/dev/null) && [ -x "$slipway_python" ] || slipway_python=python3
+slipway_python=$(cat "$SLIPWAY_INSIDE/python" 2>/dev/null) && [ -x "$slipway_python" ] || slipway_python={_PYTHON}
 "$slipway_python" -B {_FOLDER} afterwards"""
 
 
@@ -60,21 +62,25 @@ class Wheels:
                 if (name := contents.module_name(path)) in modules:
                     self.fingerprints[name].add(fingerprint(path, wheel.read(info)))
             lacking, imported = list((sources := Sources(built, wheel)).lacking()), importers_in(wheel)
-        left_out = [str(file) for path, file, is_own in lacking if is_own or contents.module_name(path) in imported]
+            brought = list(_brought(sources, wheel)) if self._leg.downloads or self._leg.hooks else []
+        left_out = [
+            file.as_posix() for path, file, is_own in lacking if is_own or contents.module_name(path) in imported
+        ]
+        own_files = [file for path, file, is_own in lacking if is_own and path.split("/")[0] in sources.folders]
         # A command that asks whether the checkout is clean gets the answer that it gets on a pull request.
         places = [folder / top for top, folder in sources.folders.items()]
         hide_from_status([*places, *(Path(built.path, name) for name in PROJECT_FILES)])
         return asdict(built) | {
             "file": f"dist/{built.file}",
             "modules": list(modules),
-            "sources": {top: str(folder) for top, folder in sources.folders.items()},
-            "lacking": [str(file) for path, file, own in lacking if own and path.split("/")[0] in sources.folders],
+            "sources": {top: folder.as_posix() for top, folder in sources.folders.items()},
+            "lacking": [file.as_posix() for file in dict.fromkeys([*own_files, *brought])],
             "left_out": left_out,
         }
 
     def around_the_command(self) -> str:
         """The command has a shell of its own, so that nothing it does can skip what follows."""
-        return "\n".join([_BEFORE, shlex.join(shell.script(".", [], self._leg.command)), _AFTERWARDS])
+        return "\n".join([_BEFORE, shlex.join(shell.in_any_image(self._leg.command)), _AFTERWARDS])
 
     def explain_failure(self) -> None:
         """Say how the command's surroundings differed from those on a pull request."""
@@ -112,3 +118,13 @@ class Wheels:
             for wheel in placed["wheels"]:
                 if parent in wheel["modules"] or found.file in wheel["left_out"]:
                     yield f"{said}, and {Path(wheel['file']).name} lacks it. Add it to the package."
+
+
+def _brought(sources: Sources, wheel: ZipFile) -> Iterator[Path]:
+    """Yield what a download or a hook has put in the package and the wheel lacks, such as a compiled library."""
+    known, shipped = set(tracked()), contents.files(wheel)
+    for top, folder in sources.folders.items():
+        for file in (file for file in (folder / top).rglob("*") if file.is_file() and file.as_posix() not in known):
+            path = file.relative_to(folder).as_posix()
+            if not (path in shipped or contents.is_test(path) or "__pycache__" in file.parts):
+                yield file

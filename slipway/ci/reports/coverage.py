@@ -14,7 +14,7 @@ from coverage.files import GlobMatcher, PathAliases, prep_patterns
 from ..job import StepError, summary, tell, temporary
 from . import coverage_data, outlines
 from .coverage_data import Artifact
-from .locating import Locator, installed
+from .locating import Locator, installed, portable
 
 _OUR_OWN = "/.git/slipway/"
 _SCRATCH = {"tmp", ".cache"}
@@ -78,18 +78,19 @@ class Combination:
         made = json.loads(file.read_bytes()) if file.exists() else {}
         for folder, data in self._read(artifact):
             project = self._project(folder)
-            for name in sorted(name for name in data.measured_files() if _OUR_OWN not in f"/{name}"):
+            names = sorted((portable(as_saved), as_saved) for as_saved in data.measured_files())
+            for name, as_saved in (pair for pair in names if _OUR_OWN not in f"/{pair[0]}"):
                 path, outline = made.get(str(folder / name), (name, None))
                 mapped = Path(project.aliases.map(str(project.folder / name)))
                 if mapped == (project.folder / name) or not mapped.is_file():
                     found = self._locator.find(name, folder, by_name=outline is None)
                     mapped = found or Path(path if outline is not None else project.folder / name).absolute()
                 # A template engine passes its files off as Python. Without a plugin, their lines mean nothing.
-                is_code = mapped.suffix.startswith(".py") or not mapped.suffix or data.file_tracer(name)
+                is_code = mapped.suffix.startswith(".py") or not mapped.suffix or data.file_tracer(as_saved)
                 if is_code and project.reports(mapped):
                     measured = self.files.setdefault(mapped, Measured(project, outline))
-                    measured.lines.update(data.lines(name) or ())
-                    measured.arcs.update(data.arcs(name) or ())
+                    measured.lines.update(data.lines(as_saved) or ())
+                    measured.arcs.update(data.arcs(as_saved) or ())
                     measured.homes.add(Path(*installed(name)[:1] or [(folder / name).parent]))
                     measured.kinds.add(data.has_arcs())
 

@@ -1,12 +1,18 @@
 """Finds a measured file in the checkout. Each leg saw it at a path of its own: mounted, or installed in its image."""
 
+import re
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 
+def portable(measured: str) -> str:
+    """Return a path that Windows may have written in the form of the others: D:\\a\\b.py becomes /D:/a/b.py."""
+    return re.sub(r"^(?=[A-Za-z]:/)", "/", measured.replace("\\", "/"))
+
+
 def installed(measured: str) -> tuple[str, ...]:
     """Return the part of the path below site-packages, if there is one."""
-    parts = PurePosixPath(measured).parts
+    parts = PurePosixPath(portable(measured)).parts
     starts = [index + 1 for index, part in enumerate(parts) if part in ("site-packages", "dist-packages")]
     return parts[starts[-1] :] if starts else ()
 

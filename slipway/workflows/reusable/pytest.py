@@ -50,9 +50,11 @@ def _job(
     start: list[Tree],
     login: Sequence[Tree] = (),
     permissions: Tree = READ,
+    on_any_system: bool = False,
     **more: Node,
 ) -> dict[str, Tree]:
     reader = registries.reader(renderer)
+    login = [*login, *map(_only_with_docker, reader.steps)] if on_any_system else [*login, *reader.steps]
     inputs = ALL_INPUTS | {"secrets": expr("secrets.LEG_SECRETS")} | packed_secrets.build_input(renderer.repo)
     job: Tree = {
         "name": expr("inputs.plan && inputs.name || 'Test'"),
@@ -61,9 +63,15 @@ def _job(
         "timeout-minutes": given("timeout-minutes"),
         "permissions": permissions | reader.permissions,
         **more,
-        "steps": [*start, *login, *reader.steps, *_leg(renderer, inputs)],
+        "steps": [*start, *login, *_leg(renderer, inputs)],
     }
     return {"test": job}
+
+
+def _only_with_docker(step: Tree) -> Tree:
+    condition = "runner.os != 'macOS' && runner.os != 'Windows'"
+    rest = {key: value for key, value in step.items() if key != "if"}
+    return {"if": f"{condition} && ({step['if']})" if "if" in step else condition, **rest}
 
 
 def _leg(renderer: Renderer, inputs: Tree) -> list[Node]:
@@ -88,7 +96,9 @@ def _leg(renderer: Renderer, inputs: Tree) -> list[Node]:
 
 
 def _on_cpu(renderer: Renderer) -> dict[str, Tree]:
-    return _job(renderer, _RUNNER, renderer.prepare(**(_APPROVED if renderer.repo.fork_secrets else {})))
+    start, *setup = renderer.prepare(**(_APPROVED if renderer.repo.fork_secrets else {}))
+    in_bash: list[Tree] = [step | {"shell": "bash"} for step in setup]  # Windows would use PowerShell.
+    return _job(renderer, _RUNNER, [start, *in_bash], on_any_system=True)
 
 
 def _on_cpu_from_ecr(renderer: Renderer) -> dict[str, Tree]:

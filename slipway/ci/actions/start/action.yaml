@@ -37,12 +37,12 @@ runs:
           exit 1
         fi
         mkdir -p "$RUNNER_TEMP/slipway-bin"
-        cat > "$RUNNER_TEMP/slipway-bin/slipway-ci" <<END
-        #!/usr/bin/env bash
-        export SLIPWAY_KEPT_LD_LIBRARY_PATH="\$LD_LIBRARY_PATH" LD_LIBRARY_PATH=$(printf %q "$LD_LIBRARY_PATH")
-        export SLIPWAY_KEPT_MSYS2_ARG_CONV_EXCL="\$MSYS2_ARG_CONV_EXCL" MSYS2_ARG_CONV_EXCL='*'
-        exec $(printf '%q -I -B -X utf8 %q' "$python" "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py") "\$@"
-        END
+        {
+          echo '#!/usr/bin/env bash'
+          printf 'export SLIPWAY_KEPT_%s="$%s" %s=%q\n' \
+            LD_LIBRARY_PATH{,,} "$LD_LIBRARY_PATH" MSYS2_ARG_CONV_EXCL{,,} '*'
+          printf 'exec %q -I -B -X utf8 %q "$@"\n' "$python" "$GITHUB_ACTION_PATH/../slipway/ci/__main__.py"
+        } > "$RUNNER_TEMP/slipway-bin/slipway-ci"
         chmod +x "$RUNNER_TEMP/slipway-bin/slipway-ci"
         echo "$RUNNER_TEMP/slipway-bin" >> "$GITHUB_PATH"
 

@@ -56,9 +56,11 @@ class Noter:
             if f"{name} {found}" not in self._known or name.rpartition(".")[0] not in self._known:
                 is_new = os.stat(file).st_ctime >= os.stat(os.path.join(self._folder, "started")).st_ctime
                 checkout = os.path.realpath(os.path.join(self._folder, "../.."))
-                place = file[len(checkout) + 1 :] if file.startswith(checkout + "/") else file
-                with FileIO(os.path.join(self._folder, "records", f"imports-{os.geteuid()}.txt"), "a") as notes:
-                    notes.write(os.fsencode(f"{name} {found} {is_new:d} {place}\n"))
+                place = file[len(checkout) + 1 :] if file.startswith(checkout + os.sep) else file
+                # One user cannot add to another's file. On Windows, two processes would write over each other's lines.
+                writer = getattr(os, "geteuid", os.getpid)()
+                with FileIO(os.path.join(self._folder, "records", f"imports-{writer}.txt"), "a") as notes:
+                    notes.write(os.fsencode(f"{name} {found} {is_new:d} {place.replace(os.sep, '/')}\n"))
                 if f"{name} {found}" in self._known:
                     with FileIO(os.path.join(self._folder, "python"), "w") as last_python:
                         last_python.write(os.fsencode(sys.executable))

@@ -16,7 +16,7 @@ def key(path: str) -> str:
 
 
 def start(folder: str) -> None:
-    checkout = os.path.realpath(os.path.join(folder, "../..")) + "/"
+    checkout = os.path.realpath(os.path.join(folder, "../..")) + os.sep
     data_class = sys.modules["coverage.sqldata"].CoverageData
     write = data_class.write
 

@@ -25,15 +25,22 @@ class Record:
 
     def __init__(self, folder: str) -> None:
         self._file = io.FileIO(os.path.join(folder, "records", os.urandom(8).hex() + ".jsonl"), "a")
-        os.fchmod(self._file.fileno(), 0o644)
+        os.chmod(self._file.name, 0o644)
         self._encode = json.JSONEncoder(default=str).encode
         self.checkout = os.path.dirname(os.path.dirname(folder))
         self.rank = [os.environ.get(name, "0") for name in _RANKS]
 
+    def relative(self, path: str) -> str:
+        """Return the path from the checkout, with slashes. On Windows, none leads to another drive."""
+        try:
+            return os.path.relpath(path, self.checkout).replace(os.sep, "/")
+        except ValueError:
+            return "../" + path.replace(os.sep, "/")
+
     def begin(self, root: str, **facts: object) -> None:
         variables = sorted(pair for pair in os.environ.items() if pair[0] not in _OF_THE_SHELL)
         self.write(
-            root=os.path.relpath(root, self.checkout),
+            root=self.relative(root),
             rank=self.rank,
             python="{}.{}".format(*sys.version_info),
             environment=sys.prefix,

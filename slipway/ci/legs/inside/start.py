@@ -16,7 +16,8 @@ _PLUGINS = {
 # Each leg has its own, since two runners can share a Python, and a leg removes its file as it ends.
 _PTH_NAME = f"00-slipway-leg-{int.from_bytes(os.fsencode(FOLDER), 'big') % (2**61 - 1):x}.pth"
 _PTH = (
-    f"import os, sys; _slipway = {FOLDER + '/start.py'!a}; os.environ.get('SLIPWAY_INSIDE') == {FOLDER!a} and "
+    f"import os, sys; _slipway = {FOLDER + '/start.py'!a}; "
+    f"os.path.normpath(os.environ.get('SLIPWAY_INSIDE', '')) == {FOLDER!a} and "
     "'_slipway_start' not in sys.modules and os.access(_slipway, os.R_OK) and exec(compile("
     "sys.modules['_frozen_importlib_external'].SourceFileLoader('', '').get_data(_slipway), "
     "'<slipway start>', 'exec'), {'FOLDER': os.path.dirname(_slipway)})\n"

@@ -1,7 +1,6 @@
 """Records each of unittest's tests as it starts and ends, also under runners that build on it, such as absltest."""
 
 import contextlib
-import os
 import sys
 from typing import Any
 
@@ -72,4 +71,4 @@ class _Run:
         file, (_, found, name) = getattr(sys.modules[module], "__file__", ""), test.id().partition(f"{module}.{group}.")
         if not (file and found) or module.startswith("unittest."):
             return str(test.id())
-        return f"{os.path.relpath(file, self._record.checkout)}::{group}::{name}"
+        return f"{self._record.relative(file)}::{group}::{name}"

@@ -28,8 +28,10 @@ def _of_a_wheel(wheel: "dict[str, Any]") -> str:
     with ZipFile(FOLDER / wheel["file"]) as archive, tempfile.TemporaryDirectory() as folder:
         for info in (info for info in archive.infolist() if not info.is_dir()):
             contents.unpack(archive, info, Path(folder, contents.installed_path(info.filename) or info.filename))
-        outside = [path for path in os.environ["PYTHONPATH"].split(":") if not path.startswith(str(FOLDER.parent))]
-        env = {**os.environ, **wheel["env"], "PYTHONPATH": ":".join([folder, *outside]), "SLIPWAY_INSIDE": os.devnull}
+        paths = os.environ["PYTHONPATH"].split(os.pathsep)
+        outside = [path for path in paths if not os.path.normpath(path).startswith(str(FOLDER.parent))]
+        ours = {"PYTHONPATH": os.pathsep.join([folder, *outside]), "SLIPWAY_INSIDE": os.devnull}
+        env = {**os.environ, **wheel["env"], **ours}
         if not _has_its_dependencies(FOLDER / wheel["file"], contents.requirements(archive), env):
             return (
                 "pip cannot install its dependencies, as its output shows. Correct them, or have the leg install them"

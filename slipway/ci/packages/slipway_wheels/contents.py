@@ -31,15 +31,27 @@ def project_of(wheel: ZipFile) -> str:
 
 
 def fits(wheel: str, minor: int, flags: str = "", system: str = "manylinux") -> bool:
-    """Return whether the tags in this file name suit a CPython on this Linux machine."""
+    """Return whether the tags in this file name suit a CPython on this machine.
+
+    `system` is manylinux, musllinux, macosx with its version as in macosx_15_6, or a whole tag such as win_amd64.
+    """
     pythons, abis, platforms = (tags.split(".") for tags in Path(wheel).stem.split("-")[-3:])
-    if not any(tag == "any" or (tag.startswith((system, "linux")) and tag.endswith(machine())) for tag in platforms):
+    if not any(tag in ("any", system) or _runs_on(tag, system) for tag in platforms):
         return False
     if "abi3" in abis:
         return "t" not in flags and any(f"cp3{older}" in pythons for older in range(minor + 1))
     if "none" in abis:
         return any(tag in pythons for tag in ("py3", f"cp3{minor}", *(f"py3{older}" for older in range(minor + 1))))
     return f"cp3{minor}{flags}" in abis
+
+
+def _runs_on(tag: str, system: str) -> bool:
+    if system.endswith("linux"):
+        return tag.startswith((system, "linux")) and tag.endswith(machine())
+    needs, has = (re.match(r"macosx_(\d+)_(\d+)_?(.*)", each) for each in (tag, system))
+    if not (needs and has):
+        return False
+    return needs[3] in (machine(), "universal2") and (int(needs[1]), int(needs[2])) <= (int(has[1]), int(has[2]))
 
 
 def installed_path(member: str) -> str:
@@ -65,7 +77,7 @@ def unpack(wheel: ZipFile, info: ZipInfo, target: Path) -> None:
 
 def module_name(path: str) -> str:
     """Return the name under which the file is imported, or "" if it is no module."""
-    found = re.fullmatch(r"([\w/]+?)(/__init__)?(\.py|(\.[\w-]+)?\.so)", path)
+    found = re.fullmatch(r"([\w/]+?)(/__init__)?(\.py|(\.[\w-]+)?\.(so|pyd))", path)
     return found[1].replace("/", ".") if found else ""
 
 

@@ -9,6 +9,7 @@ import platform
 import re
 import shlex
 import sys
+import sysconfig
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,19 @@ from . import backend, contents
 from .backend import FOLDER
 
 
+def _system() -> str:
+    if platform.system() == "Windows":
+        return sysconfig.get_platform().replace("-", "_")
+    if platform.system() == "Darwin":
+        # To a Python that was built for 10.15, every later macOS is 10.16.
+        version = [*platform.mac_ver()[0].split("."), "0"][:2]
+        return "macosx_" + ("99_0" if version == ["10", "16"] else "_".join(version))
+    return "musllinux" if any(Path("/lib").glob("ld-musl-*")) and not platform.libc_ver()[0] else "manylinux"
+
+
 def _fits(wheel: str) -> bool:
-    system = "musllinux" if any(Path("/lib").glob("ld-musl-*")) and not platform.libc_ver()[0] else "manylinux"
-    return contents.fits(wheel, sys.version_info[1], sys.abiflags, system)
+    flags = getattr(sys, "abiflags", "t" if sysconfig.get_config_var("Py_GIL_DISABLED") else "")
+    return contents.fits(wheel, sys.version_info[1], flags, _system())
 
 
 def _choose(wheels: "list[dict[str, Any]]") -> "tuple[list[dict[str, Any]], dict[str, str]]":
@@ -42,12 +53,13 @@ def _choose(wheels: "list[dict[str, Any]]") -> "tuple[list[dict[str, Any]], dict
     return chosen, reasons
 
 
+def _remove(file: Path) -> None:
+    with suppress(OSError):
+        file.unlink()
+        os.removedirs(file.parent)  # An empty folder could be imported.
+
+
 def _stand_in_for_sources(wheel: "dict[str, Any]") -> None:
-    """Make the checkout's packages hold what the wheel holds, and their tests."""
-    for file in map(Path, wheel["lacking"]):
-        with suppress(OSError):
-            file.unlink()
-            os.removedirs(file.parent)  # An empty folder could be imported.
     with ZipFile(FOLDER / wheel["file"]) as archive:
         for path, info in contents.files(archive).items():
             # Bundled libraries are found from the module that links to them.
@@ -59,6 +71,9 @@ def _stand_in_for_sources(wheel: "dict[str, Any]") -> None:
 def main() -> None:
     chosen, reasons = _choose(json.loads((FOLDER / "offered.json").read_text()))
     (FOLDER / "placed.json").write_text(json.dumps({"wheels": chosen, "reasons": reasons}))
+    # The checkout's packages are to hold what the wheels hold, and their tests. Two wheels can share a package.
+    for file in (file for wheel in chosen for file in wheel["lacking"]):
+        _remove(Path(file))
     for wheel in chosen:
         print(f"Testing {Path(wheel['file']).name}", flush=True)
         _stand_in_for_sources(wheel)
@@ -67,5 +82,6 @@ def main() -> None:
     folders = []
     if not backend.install(chosen):
         print("python3 cannot install it, so it finds the wheel's files in the checkout.", flush=True)
-        folders = sorted({f"{FOLDER.parent / folder}:" for wheel in chosen for folder in wheel["sources"].values()})
-    (FOLDER / "variables.sh").write_text(f'export PYTHONPATH={shlex.quote("".join(folders))}"$PYTHONPATH"\n', "utf-8")
+        folders = sorted({FOLDER.parent / folder for wheel in chosen for folder in wheel["sources"].values()})
+    first = shlex.quote("".join(f"{folder}{os.pathsep}" for folder in folders))
+    (FOLDER / "variables.sh").write_bytes(os.fsencode(f'export PYTHONPATH={first}"$PYTHONPATH"\n'))
