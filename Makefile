@@ -1,7 +1,8 @@
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder --durations 10
-# With all that these import, this is what a leg's job runs on macOS and Windows too.
-ON_ANY_SYSTEM := $(addprefix slipway/ci/,__main__.py checkout.py legs/parts.py legs/inside packages/slipway_wheels)
+# With all that these import, this is what a job runs on macOS and Windows too.
+ON_ANY_SYSTEM := $(addprefix slipway/ci/,__main__.py checkout.py legs/parts.py legs/inside packages/installing.py \
+	packages/slipway_wheels)
 # The sandbox starts Python hundreds of times, so let it keep its bytecode.
 unexport PYTHONDONTWRITEBYTECODE
 

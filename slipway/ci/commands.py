@@ -51,6 +51,8 @@ COMMANDS = {
     "collect-wheels": Command("packages.building:collect", "packages"),
     "check-packages": Command("packages.checks:main", "packages"),
     "try-packages": Command("packages.trials:main", "packages"),
+    "try-wheels": Command("packages.installing:main"),
+    "nightly": Command("packages.nightly:main", "packages"),
     "reuse-published": Command("packages.index:reuse", "packages"),
     "stamp-wheels": Command("packages.stamping:main", "packages"),
     "check-publisher": Command("packages.publisher:main", "publisher"),
