@@ -1,6 +1,7 @@
-"""A leg's hooks and downloads from end to end: the rendered job of pytest-cpu, on GitHub's own runner."""
+"""A leg's hooks and downloads from end to end: the rendered job, on GitHub's own runner."""
 
 import json
+import os
 import shutil
 import tarfile
 from dataclasses import asdict, replace
@@ -27,22 +28,22 @@ SEE = '>> "$SEEN"'
 
 
 class Job:
-    def __init__(self, real_nodes, github):
-        self._github, [self._node] = github, real_nodes.boot(github)
+    def __init__(self, real_nodes, github, nodes=1):
+        self._github, [self._node, *_] = github, real_nodes.boot(github, nodes)
         self._python = real_nodes.folder / "python/bin/python3"
         self.artifacts, self._seen = self._node.root / "artifacts", self._node.root / "artifacts/seen"
         self.artifacts.mkdir()
         shutil.chown(self.artifacts, USER)
 
-    def start(self, keys, **more):
-        keys = {"python": "3.12", "secrets": ["TOKEN", "WITHHELD"], **keys}
+    def start(self, keys, debug_re_run=False, **more):
+        keys = {**({} if "pool" in keys else {"python": "3.12"}), "secrets": ["TOKEN", "WITHHELD"], **keys}
         keys["env"] = {"SEEN": str(self._seen), **keys.get("env", {})}
         leg = replace(LegDefinition.of("unit", Leg.model_validate(keys)), **more)
         tasks = [Task("leg", name, name) for name in leg.downloads] + [Task("leg", "unit", "id", asdict(leg))]
         plan = RunPlan("push", 1, tasks, {"legs/at-once": [task.id for task in tasks]})
         (folder := self.artifacts / f"plan-{plan.id}").mkdir()
         (folder / f"{plan.id}.json").write_text(json.dumps(plan, default=vars))
-        files = files_of(stack_of({"grants": {}}), "lib")
+        files = files_of(stack_of({"grants": {"pools": {"gpu": {}}}}), "lib")
         (lock := self._node.root / "slipway.lock").write_text(files[LOCK])
         script(python := self._node.root / "toolcache/bin/python", f'exec {self._python} "$@"')
         self._github.files["acme/slipway-test"] = jobs.repo_archive(tools_files())
@@ -57,9 +58,20 @@ class Job:
                 "actions/upload-artifact": f'rm -rf {uploaded}; cp -R "$INPUT_PATH" {uploaded}',
             }
         )
-        steps = yaml.safe_load(files[".github/workflows/pytest-cpu.yaml"])["jobs"]["test"]["steps"]
+        workflow = files[f".github/workflows/pytest-{'gpu' if leg.nodes else 'cpu'}.yaml"]
+        steps, inputs = yaml.safe_load(workflow)["jobs"]["test"]["steps"], {"name": "unit", "plan": plan.id}
         secrets = {"LEG_SECRETS": f"TOKEN={json.dumps(SECRET)}\nWITHHELD=\n"}
-        self._github.assign(jobs.message(steps, inputs={"name": "unit", "plan": plan.id}, secrets=secrets))
+        self._github.assign(jobs.message(steps, inputs=inputs, secrets=secrets, debug_re_run=debug_re_run))
+
+    def offer_a_tool(self):
+        """The leg `build` has handed on bin/tool."""
+        (self.artifacts / "files-build").mkdir()
+        script(built := self.artifacts / "built", "echo built")
+        with tarfile.open(self.artifacts / "files-build/build.tar", "w") as archive:
+            archive.add(built, "bin/tool")
+
+    def has_begun_a_hold(self):
+        return "systemctl start snap" in self._node.read("system.log")
 
     def ending(self):
         """Return the job's conclusion, and the outcome and cause in the record that it uploaded last."""
@@ -85,10 +97,7 @@ STATUS = telling("plain", "success()", "failure()", "cancelled()", "env.SEEN")
 
 
 def test_hooks_get_what_steps_of_a_job_would_and_the_command_cannot_change_them(job, github):
-    (job.artifacts / "files-build").mkdir()
-    script(built := job.artifacts / "built", "echo built")
-    with tarfile.open(job.artifacts / "files-build/build.tar", "w") as archive:
-        archive.add(built, "bin/tool")
+    job.offer_a_tool()
     given = {"A": "${{ secrets.token }}", "B": "${{ secrets['WITHHELD'] }}", "C": "${{ secrets.GITHUB_TOKEN }}"}
     before = [
         {"run": f'echo "$A|$B|$C|$D|$TEXT|$SLIPWAY_BRANCH|$(bin/tool)" {SEE}', "env": given | {"D": "${{ env.N }}"}},
@@ -151,3 +160,21 @@ def test_a_leg_without_hooks_runs_once_in_a_workflow_that_could_call_some(job, g
     job.start({"run": f"echo command {SEE}; touch out", "artifacts": "out"}, handed_on=True)
     assert (job.ending(), job.seen) == (("succeeded", "passed", ""), "command\n")
     assert ((job.artifacts / "files-unit").exists(), ".git/slipway-" in github.log) == (True, False)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.skipif("DOCKER_HOST" not in os.environ, reason="needs a Docker engine")
+def test_on_a_pool_every_rank_has_the_downloads_and_finally_follows_the_hold(real_nodes, github):
+    planted = json.dumps({"runs": {"using": "composite", "steps": []}})
+    command = f"bin/tool; while :; do echo '{planted}' > .git/slipway-finally/action.yml; done &>/dev/null & exit 3"
+    last = [{"run": f'echo "containers: $(docker ps --all --quiet)" {SEE}'}]
+    with real_nodes.engine() as image:
+        (job := Job(real_nodes, github, nodes=2)).offer_a_tool()
+        keys = {"image": image, "pool": "gpu", "nodes": 2, "run": command, "finally": last}
+        job.start(keys, debug_re_run=True, downloads=["build"])
+        eventually(lambda: github.result or job.has_begun_a_hold(), 240)
+        assert (len(real_nodes.containers()), job.seen) == (2, "")
+        github.cancel()
+        assert job.ending()[1:] == ("failed", "The leg unit failed with status 3.")
+    assert job.seen == "containers: \n"
+    assert [f"[rank {rank}] built" in github.log for rank in (0, 1)] == [True, True]

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..job import bash, run, tell, temporary
+from ..job import bash, tell, temporary
 from ..tasks import LegDefinition
 from . import artifact, shell
 from .carrier import RECORDS, remove_pth_files
@@ -129,8 +129,8 @@ class _InImage:
 class InContainer(_InImage):
     @contextmanager
     def start(self, script: str, secrets: dict[str, str], cache: Cache, log: Log) -> Iterator[Started]:
-        # The image may run as any user.
-        run("chmod", "-R", "a+rwX", *map(str, _mounted(cache)))
+        # The image may run as any user. What a hook's container action has left is root's, and stays as it is.
+        subprocess.run(["chmod", "-Rf", "a+rwX", *_mounted(cache)])
         name = f"slipway-leg-{uuid.uuid4().hex[:12]}"
         argv = ["docker", "run", "--rm", "--init", f"--name={name}", "--ipc=host", f"--workdir={self.workdir}"]
         argv += [f"--volume={Path.cwd()}:{self.workdir}", *(f"--env={secret}" for secret in secrets)]
