@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from unittest import mock
 
+import slipway.ci.legs.parts  # noqa: F401 Its annotations need the real Popen, which the fixture `docker` replaces.
 from slipway.ci.tasks import LegDefinition, RunPlan, Task
 from tests.ci.steps import step
 
