@@ -71,6 +71,12 @@ def test_the_readme_leads_to_every_page():
     assert set(PAGES) - {file for file, _ in links(README)} <= {README}
 
 
+def test_the_manual_is_short_and_a_library_s_developers_meet_no_pulumi():
+    assert sum(len(page.read_text("utf-8").split()) for page in (ROOT / "docs").rglob("*.md")) <= 22_700
+    for name in ("library", "legs", "recipes"):
+        assert "pulumi" not in (ROOT / f"docs/{name}.md").read_text("utf-8").lower()
+
+
 def yaml_blocks(text):
     return re.findall(r"```yaml\n(.*?)```", text, flags=re.DOTALL)
 

@@ -116,7 +116,7 @@ def _block(value: Node, spaced: bool = False) -> list[str]:
         entries = [_entry("-", item) for item in value]
     lines: list[str] = []
     for entry in entries:
-        if spaced and lines and (isinstance(value, Mapping) or len(entries) > 5):
+        if spaced and lines and (isinstance(value, Mapping) or len(entries) > 6):
             lines.append("")
         lines += entry
     return lines

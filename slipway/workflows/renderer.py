@@ -106,8 +106,9 @@ class Reusable:
 
     @property
     def on(self) -> Tree:
+        inputs: Tree = {name: value.tree for name, value in self.inputs.items()}
         call: Tree = {
-            "inputs": {name: value.tree for name, value in self.inputs.items()},
+            "inputs": Inline(inputs) if len(inputs) == 1 else inputs,
             "secrets": {name: Inline({"description": text}) for name, text in self.secrets.items()},
         }
         by_hand = {"workflow_dispatch": None} if self.by_hand else {}

@@ -155,7 +155,7 @@ class Chain:
             "stage",
             "Runs one stage's tasks, each in a job of its own.",
             dict(self._stage_jobs()),
-            {"stage": Input("The matrices, or the name of a stage that has to be planned first")},
+            {"stage": Input("The matrices, or what to plan them from")},
         )
         ids = [AT_ONCE, *(f"stage-{number}" for number in range(1, self.length + 1) if self.length > 1)]
         for number, id in enumerate(ids):

@@ -38,19 +38,14 @@ jobs:
     permissions: {contents: read}
     steps:
       - uses: acme/slipway-prod/start@0000000000000000000000000000000000000000
-
       - id: set-up
         uses: acme/slipway-prod/leg@0000000000000000000000000000000000000000
         with: {inputs: "${{ toJSON(inputs) }}", part: set-up}
-
       - {id: before, if: steps.set-up.outputs.before, uses: ./.git/slipway-before, with: {secrets: "${{ secrets.LEG_SECRETS }}"}} # zizmor: ignore[self-repository] the job writes it
-
       - id: run
         uses: acme/slipway-prod/leg@0000000000000000000000000000000000000000
         with: {inputs: "${{ toJSON(inputs) }}", secrets: "${{ secrets.LEG_SECRETS }}", part: run}
-
       - {id: finally, if: always() && (steps.run.outputs.finally || steps.run.outcome == 'skipped' && steps.set-up.outputs.finally), uses: ./.git/slipway-finally, with: {secrets: "${{ secrets.LEG_SECRETS }}"}} # zizmor: ignore[self-repository] the job writes it
-
       - if: always() && steps.set-up.outputs.hooks
         uses: acme/slipway-prod/leg@0000000000000000000000000000000000000000
         with: {inputs: "${{ toJSON(inputs) }}", part: end, outcomes: "${{ join(steps.*.outcome, ' ') }}"}

@@ -4,8 +4,7 @@
 name: slipway-docker-legs
 on:
   workflow_call:
-    inputs:
-      track: {type: string, required: true, description: "The stages, as the plan gives them"}
+    inputs: {track: {type: string, required: true, description: "The stages, as the plan gives them"}}
 permissions: {}
 
 jobs:

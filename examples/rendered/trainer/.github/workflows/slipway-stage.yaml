@@ -4,8 +4,7 @@
 name: slipway-stage
 on:
   workflow_call:
-    inputs:
-      stage: {type: string, required: true, description: "The matrices, or the name of a stage that has to be planned first"}
+    inputs: {stage: {type: string, required: true, description: "The matrices, or what to plan them from"}}
 permissions: {}
 
 jobs:
