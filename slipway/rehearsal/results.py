@@ -19,7 +19,14 @@ _IN_A_STAGE = re.compile(r"\w[^/:]* / (?:(?:At once|Stage \d+) / )?[^/(]+ \((\S+
 
 def short(name: str) -> str:
     """Return a job's name without the calls that lead to its task, such as `unit` or `torch-cpu / Build`."""
-    return _IN_A_STAGE.sub(lambda task: task[2] if task[2].startswith(task[1]) else f"{task[1]} / {task[2]}", name)
+    return _IN_A_STAGE.sub(lambda found: _task_and_job(found[1], found[2]), name)
+
+
+def _task_and_job(task: str, job: str) -> str:
+    """A leg's job has the leg's name, and GitHub may have cut that."""
+    if job.startswith(task):
+        return job
+    return task if job.endswith("...") and task.startswith(job[:-3]) else f"{task} / {job}"
 
 
 @dataclass(frozen=True)

@@ -44,9 +44,9 @@ _LINKS = {
 }
 
 
-def publish(registry_url: str) -> None:
-    """Puts the image into the sandbox's registry as REFERENCE. That needs no Docker engine."""
-    target = f"{registry_url.removeprefix('http://')}/{REFERENCE}"
+def publish(registry_url: str, reference: str = REFERENCE) -> None:
+    """Puts the image into the sandbox's registry. That needs no Docker engine."""
+    target = f"{registry_url.removeprefix('http://')}/{reference}"
     layout = _layout()
     env = {"DOCKER_CONFIG": str(layout)}
     subprocess.run([tool("crane"), "push", layout, target], env=env, check=True, capture_output=True)

@@ -1,6 +1,7 @@
 """For tests that rehearse the generated workflows."""
 
 import os
+import platform
 import shutil
 
 import pytest
@@ -10,6 +11,9 @@ from tests.sandbox.projects import CHECKOUT
 needs_engine = pytest.mark.skipif(
     not os.environ.get("DOCKER_HOST"),
     reason="NOT TESTED: images need a Docker engine, and DOCKER_HOST names none (see .ci/docker-engine)",
+)
+on_x86_linux = pytest.mark.skipif(
+    (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="NOT TESTED: other jobs run on this machine"
 )
 
 

@@ -1,19 +1,15 @@
 """Legs with hooks, on other systems, on request and with each other's files, and the jobs beside them."""
 
-import platform
-
 import pytest
 
 from slipway.spec.library import PATH
+from tests.rehearsal.fixtures import on_x86_linux
 from tests.rehearsal.small import REPO, job, small_repo, store, with_workflows, workflow
 from tests.rehearsal.test_command import rehearse
 from tests.rehearsal.test_composites import action
 
 pytestmark = pytest.mark.slow
 
-on_x86_linux = pytest.mark.skipif(
-    (platform.system(), platform.machine()) != ("Linux", "x86_64"), reason="NOT TESTED: other jobs run on this machine"
-)
 SETUP_UV = "astral-sh/setup-uv@20cfd1bf945f4377ade1205e4dbc17946fc9a30d"
 ELSEWHERE = "huggingface/doc-builder/.github/workflows/build_pr_documentation.yml"
 TELL = ".github/workflows/tell.yml"

@@ -189,6 +189,16 @@ def test_without_an_engine_a_pull_request_is_still_linted(rehearsal):
     assert (one(outcome, "cpu").result, one(outcome, "cpu").note) == ("not run", "no Docker engine")
 
 
+@under_grants
+@pytest.mark.exhaustive
+def test_without_an_engine_no_gate_fails_or_passes_for_the_images_that_were_not_built(rehearsal):
+    offline = replace(rehearsal, engine=None)
+    outcome = offline.pull_request(edited(DOCKERFILE))
+    assert set(gates(outcome).values()) <= {"not run", "provisional"}, outcome.report()
+    for each in (outcome, offline.schedule()):
+        assert "failure" not in {job.result for job in each.jobs.values()}, each.report()
+
+
 @needs_engine
 def test_a_tag_publishes_the_package_and_the_images_that_it_tested(rehearsal):
     outcome = rehearsal.tag("v0.1.0")
