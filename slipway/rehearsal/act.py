@@ -11,7 +11,7 @@ from shutil import which
 import psutil
 
 from slipway.errors import UserError
-from slipway.workflows.expressions import evaluate, text
+from slipway.spec.evaluation import evaluate, text
 
 from . import rewriting
 from .act_log import ActLog

@@ -4,7 +4,7 @@ import contextlib
 import shutil
 from pathlib import Path
 
-from slipway.workflows.expressions import InvalidWorkflowError
+from slipway.spec.evaluation import InvalidWorkflowError
 
 from . import other_repos
 from .job import Action, CannotRehearseError, Running, StepError

@@ -13,7 +13,7 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from slipway.workflows.expressions import Contexts, InvalidWorkflowError, evaluate, holds, text
+from slipway.spec.evaluation import Contexts, InvalidWorkflowError, evaluate, holds, text
 from slipway.workflows.matrix import combinations
 
 from .results import UNPROVEN, Job, Run, together

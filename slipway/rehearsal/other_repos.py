@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from slipway.workflows.expressions import InvalidWorkflowError
+from slipway.spec.evaluation import InvalidWorkflowError
 
 from .job import StepError
 from .repo import SandboxRepo

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from slipway.errors import UserError
 from slipway.sandbox.environment import ADMIN
-from slipway.workflows.expressions import InvalidWorkflowError, text
+from slipway.spec.evaluation import InvalidWorkflowError, text
 
 from . import changes, listing, other_repos, published
 from .actions import STAND_INS

@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from slipway.workflows.expressions import literal, substitute, text
+from slipway.spec.evaluation import literal, substitute, text
 
 from .act_log import END_OF_STEP
 from .composite import name_of, read

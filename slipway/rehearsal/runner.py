@@ -16,8 +16,8 @@ from typing import Any
 
 from slipway.controller import label
 from slipway.names import AwsNames
+from slipway.spec.evaluation import evaluate, text
 from slipway.spec.runs_on import system_of
-from slipway.workflows.expressions import evaluate, text
 
 from . import act, actions, composite, docker, machine, registries, rewriting, unmade
 from .engine import NO_ENGINE, Engine

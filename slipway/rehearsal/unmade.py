@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
-from slipway.workflows.expressions import Contexts, InvalidWorkflowError, evaluate, text
+from slipway.spec.evaluation import Contexts, InvalidWorkflowError, evaluate, text
 
 from .composite import name_of
 from .job import Running

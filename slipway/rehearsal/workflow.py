@@ -9,8 +9,8 @@ from typing import Any
 import yaml
 
 from slipway.marks import GENERATED
+from slipway.spec.evaluation import InvalidWorkflowError
 from slipway.spec.filters import matches
-from slipway.workflows.expressions import InvalidWorkflowError
 
 from .event import Event
 

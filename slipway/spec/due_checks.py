@@ -5,7 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 
 from . import walk
-from .legs import QUALITY, Leg, awaited, by_word, with_their_sources
+from .legs import QUALITY, Leg, awaited, by_word, matching_legs, with_their_sources
 from .problems import Problem, suggest
 from .repo import Repo
 
@@ -75,7 +75,8 @@ def _why_it_cannot_wait(repo: Repo, leg: Leg, key: str, name: str, earlier: Mapp
     if key == "downloads":
         has_files = all(other.artifacts for other in earlier.values())
         return None if has_files else f'"{name}" hands on no files. List them in its `artifacts`'
-    if "manual" not in leg.when and not any(_pipelines(each.when) & _pipelines(leg.when) for each in earlier.values()):
+    is_brought = "manual" in leg.when or name in leg.downloads
+    if not is_brought and not any(_pipelines(each.when) & _pipelines(leg.when) for each in earlier.values()):
         return f'"{name}" runs in none of this leg\'s pipelines. Compare their `when`'
     return None
 
@@ -88,7 +89,7 @@ def legs_can_wait_as_they_say(repo: Repo) -> Iterator[Problem]:
     for own, path, leg in (*waiting, *(("", path, leg) for path, leg in builds)):
         for key, names in (("after", leg.after), ("downloads", leg.downloads)):
             for place, name in walk.items((*path, key), names):
-                earlier = meant.get(name, {})
+                earlier = matching_legs(name, meant)
                 in_turn = any((own, other) in loops for other in earlier)
                 message = (
                     f'"{name}" would wait for this leg in turn'

@@ -16,7 +16,3 @@ def references(text: str, *, is_a_condition: bool = False) -> list[str]:
 
 def _is_a_reference(word: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z_][\w.*-]*", word)) and word not in ("true", "false", "null")
-
-
-def is_unclosed(text: str) -> bool:
-    return "${{" in EMBEDDED.sub("", text)

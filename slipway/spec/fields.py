@@ -36,6 +36,8 @@ class Section(BaseModel):
 
     other_keys: ClassVar[tuple[str, ...]] = ()
     """Keys that are dealt with before the model sees them, and that a misspelt key may have meant."""
+    in_place_of: ClassVar[dict[str, str]] = {}
+    """What to do about each key that a workflow would have here."""
 
     @model_validator(mode="before")
     @classmethod

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 
 from . import walk
-from .expressions import is_unclosed, references
+from .evaluation import mistake_in
+from .expressions import references
 from .hooks import Step
-from .legs import Leg
+from .legs import Leg, with_their_sources
 from .problems import KeyPath, Problem
 from .repo import Repo
+from .runs_on import system_of
 
 _CONTEXTS = ("github", "runner", "job", "env", "steps", "secrets")
 _IN_PLACE_OF = {
@@ -18,8 +20,10 @@ _IN_PLACE_OF = {
     "needs": "To get another leg's files, name it in `downloads`",
 }
 _BY_AN_AUTHOR = re.compile(r"github(\.head_ref|\.event(\..*)?)?")
-_FIXED = re.compile(r".*\.(number|sha|id|action|draft)")
-_MOVING = re.compile(r"github\.(head_ref|event\.pull_request\.head\.(ref|label))|refs/pull/")
+_FIXED = re.compile(r".*\.(number|sha|id|action|draft)|github\.event\.repository\.(name|full_name|default_branch)")
+_MOVING = re.compile(
+    r"github\.(head_ref|event\.pull_request\.head\.(ref|label))|refs/pull/|SLIPWAY_BRANCH|GITHUB_HEAD_REF"
+)
 
 
 def _steps(repo: Repo) -> Iterator[tuple[KeyPath, Leg, Step]]:
@@ -46,6 +50,12 @@ def steps_do_one_thing(repo: Repo) -> Iterator[Problem]:
             yield Problem((*path, key), f"is not for a step with `{'uses' if step.uses else 'run'}`. Remove it")
 
 
+def containers_run_on_linux(repo: Repo) -> Iterator[Problem]:
+    for path, leg, step in _steps(repo):
+        if (step.uses or "").startswith("docker://") and not step.if_ and (system := system_of(leg.runner)) != "Linux":
+            yield Problem((*path, "uses"), f"a {system} runner runs no containers. Say if: runner.os == 'Linux'")
+
+
 def steps_know_each_other(repo: Repo) -> Iterator[Problem]:
     """Each hook is an action of its own, which sees only its own steps."""
     for path, leg in walk.legs_of(repo):
@@ -65,9 +75,10 @@ def steps_know_each_other(repo: Repo) -> Iterator[Problem]:
 def expressions_can_be_filled_in(repo: Repo) -> Iterator[Problem]:
     for path, leg, step in _steps(repo):
         for place, text in _texts(path, step):
-            if is_unclosed(text):
-                yield Problem(place, "has a ${{ that does not end. Close it, and any quote in it")
-            for word in references(text, is_a_condition=place == (*path, "if")):
+            if mistake := mistake_in(text, is_a_condition=(is_a_condition := place == (*path, "if"))):
+                yield Problem(place, mistake)
+                continue
+            for word in references(text, is_a_condition=is_a_condition):
                 if message := _why_not(word, leg, in_a_script=place == (*path, "run")):
                     yield Problem(place, message, ((*path[:-2], "secrets"),))
 
@@ -84,7 +95,10 @@ def _why_not(reference: str, leg: Leg, *, in_a_script: bool) -> str | None:
 
 
 def the_tested_commit_stays(repo: Repo) -> Iterator[Problem]:
-    for path, leg, step in _steps(repo):
+    approved = {
+        ("tests", repo.tests[name].key) for name in with_their_sources(repo.legs_for_approved_forks, repo.tests)
+    }
+    for path, _, step in _steps(repo):
         is_a_checkout = (step.uses or "").lower().startswith("actions/checkout@")
         if is_a_checkout and step.with_.get("path", "").strip("./") == "":
             message = (
@@ -92,7 +106,7 @@ def the_tested_commit_stays(repo: Repo) -> Iterator[Problem]:
                 "step, or give it a `path`. The stack's `checkout` fetches submodules and LFS files"
             )
             yield Problem((*path, "uses"), message)
-        for place, text in _texts(path, step) if repo.fork_secrets and leg.secrets else ():
+        for place, text in _texts(path, step) if path[:2] in approved else ():
             if place[-1] != "if" and _MOVING.search(text):
                 message = "names a fork's branch, which can move after the approval. Use $SLIPWAY_COMMIT"
                 yield Problem(place, f"{message}, or github.event.pull_request.head.sha")
@@ -107,6 +121,7 @@ def forks_cannot_restore_what_a_secret_fetched(repo: Repo) -> Iterator[Problem]:
 
 LIBRARY_RULES = (
     steps_do_one_thing,
+    containers_run_on_linux,
     steps_know_each_other,
     expressions_can_be_filled_in,
     the_tested_commit_stays,

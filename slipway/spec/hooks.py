@@ -23,14 +23,14 @@ def check_pinned(uses: str) -> str:
 
 
 def _check_action(uses: str) -> str:
+    if re.search(r"\.github/workflows/.*\.ya?ml(@|$)", uses):
+        raise ValueError(f'"{uses}" is a workflow, and a step uses an action. The stack\'s `jobs` can call it')
     if re.fullmatch(r"(?a)\./(?!(.*/)?\.\.(/|$))[\w .@+/-]*", uses):
         return uses
     if uses.startswith("docker://"):
         if not re.fullmatch(r"[^\s@$]+@sha256:[0-9a-f]{64}", uses):
             raise ValueError(f'"{uses}" is not pinned. End it with the image\'s digest, as in @sha256:...')
         return uses
-    if "/.github/workflows/" in f"/{uses}":
-        raise ValueError(f'"{uses}" is a workflow, and a step uses an action. The stack\'s `jobs` can call it')
     if not re.fullmatch(r"(?a)\w[\w.-]*/[\w./-]+(@[\w./+-]*)?", uses):
         raise ValueError(f'"{uses}" is no action. Write OWNER/REPO@COMMIT, or ./FOLDER for one of this repo')
     return check_pinned(uses)

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from . import walk
-from .expressions import EMBEDDED, is_unclosed, references
+from .evaluation import mistake_in
+from .expressions import EMBEDDED, references
 from .own_jobs import RESULT, OwnJob
 from .problems import Problem
 from .repo import Repo
@@ -36,8 +37,8 @@ def inputs_can_be_filled_in(repo: Repo) -> Iterator[Problem]:
 
 
 def _problems_of(text: str, job: OwnJob) -> Iterator[str]:
-    if is_unclosed(text):
-        yield "has a ${{ that does not end. Close it, and any quote in it"
+    if mistake := mistake_in(text):
+        yield mistake
     elif any(RESULT in source for source in EMBEDDED.findall(text)):
         yield f"{RESULT} is not filled in inside an expression. Pass it by itself, and test it in the workflow"
     else:

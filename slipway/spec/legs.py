@@ -1,8 +1,13 @@
 """One entry of a repo's `tests`."""
 
+import fnmatch
+import json
+import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from graphlib import TopologicalSorter
-from typing import Annotated, Any, Literal
+from itertools import chain
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, PlainSerializer, PrivateAttr, WrapValidator, model_validator
 
@@ -43,6 +48,7 @@ _REFERENCE = (
 )
 
 LegName = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}", "a name of up to 40 letters, digits, ., - and _")]
+LegWord = Annotated[str, matching(r"[A-Za-z0-9*][A-Za-z0-9_.*-]{0,39}", "a leg's name, or a pattern such as build-*")]
 Image = Annotated[
     str,
     matching(
@@ -65,8 +71,10 @@ Workdir = Annotated[str, matching(r"(?a)(/(?!\.\.?(/|$))[\w.@+-]+)+", "an absolu
 
 def _check_docker_option(option: str) -> str:
     flag = option.partition("=")[0]
-    if " " in flag and flag.startswith("-"):
-        raise ValueError(f'"{option}" would be one argument. Write "{option.replace(" ", "=", 1)}", one option an item')
+    takes_any_text = flag in ("-e", "--env", "-l", "--label", "--health-cmd")
+    if flag.startswith("-") and (" " in flag or (" --" in option and not takes_any_text)):
+        items = (re.sub(r"^([^= ]+) +", r"\1=", each) for each in re.split(r" +(?=--?[a-z])", option))
+        raise ValueError(f'"{option}" would be one argument. Write {json.dumps([*items])}, one option an item')
     if key := {"-w": "workdir", "--workdir": "workdir", "--entrypoint": "keep_entrypoint"}.get(flag):
         raise ValueError(f"Slipway sets {flag} itself. Use the leg's `{key}`")
     if flag in ("--name", "-d", "--detach"):
@@ -79,6 +87,18 @@ DockerOptions = Steps[Annotated[Line, AfterValidator(_check_docker_option)]]
 
 class Leg(MatrixSection):
     """One test command, and where and when it runs."""
+
+    in_place_of: ClassVar[dict[str, str]] = {
+        "include": "Write the matrix as a list of maps, or add another leg",
+        "strategy": "Put `matrix` in the leg itself",
+        "needs": "Say `after`, or `downloads` for their files",
+        "runs-on": "Say `runner`",
+        "container": "Say `image`",
+        "steps": "Put the commands in `run`, and actions in `before` or `finally`",
+        "services": "Start them with `docker run` in a step of `before`",
+        "if": "Say `when`, `paths` or `label`",
+        "branches": "A leg runs for every branch, and its command can test $SLIPWAY_BRANCH",
+    }
 
     image: Image = ""
     """An `IMAGE_NAME` from the image config, or a full reference to an outside image, such as `python:3.12`."""
@@ -101,10 +121,10 @@ class Leg(MatrixSection):
     label: Annotated[Line, Field(max_length=50)] | None = None
     """On a pull request, run only if it has this label."""
     cron: Annotated[str, AfterValidator(check_cron)] | None = None
-    """Its schedule, in UTC, in place of the first of `daily.cron`. Under `grants`, it must be one of the others."""
-    after: Several[LegName] = ()
-    """Start only once these have passed: `quality`, or other legs. A leg with a matrix stands for all of it."""
-    downloads: Several[LegName] = ()
+    """Its `daily` schedule, in UTC. Under `grants`, one of `daily.cron`. To run only then, say `when: daily`."""
+    after: Several[LegWord] = ()
+    """Start once these have passed: `quality`, or legs. A matrix's name stands for all of it, and `*` for any text."""
+    downloads: Several[LegWord] = ()
     """Legs whose `artifacts` are put back where they were. They run first, wherever this leg does."""
     before: Steps[Step] = ()
     """A composite action's steps, which run on the runner before the command."""
@@ -198,22 +218,24 @@ def by_word(legs: Mapping[str, Leg]) -> dict[str, dict[str, Leg]]:
     return meant
 
 
+def matching_legs(word: str, words: Mapping[str, dict[str, Leg]]) -> dict[str, Leg]:
+    """Return the legs that a word stands for, which may hold a `*`. `words` comes from `by_word`."""
+    found = fnmatch.filter(words, word) if "*" in word else [word]
+    return {name: leg for each in found for name, leg in words.get(each, {}).items()}
+
+
 def awaited(legs: Mapping[str, Leg]) -> dict[str, tuple[str, ...]]:
     """Return what each leg waits for directly: the names of legs, and `quality`."""
-    meant: dict[str, Iterable[str]] = {QUALITY: [QUALITY], **by_word(legs)}
-    return {
-        name: tuple(dict.fromkeys(other for word in leg.waits_for for other in meant.get(word, ())))
-        for name, leg in legs.items()
-    }
+    words = by_word(legs)
+    meaning = cache(lambda word: [*matching_legs(word, words)] or ([QUALITY] if word == QUALITY else []))
+    return {name: (*dict.fromkeys(chain(*map(meaning, leg.waits_for))),) for name, leg in legs.items()}
 
 
 def downloaded(legs: Mapping[str, Leg]) -> dict[str, tuple[str, ...]]:
     """Return the names of the legs whose files each leg downloads."""
-    meant = by_word(legs)
-    return {
-        name: tuple(dict.fromkeys(other for word in leg.downloads for other in meant.get(word, ())))
-        for name, leg in legs.items()
-    }
+    words = by_word(legs)
+    meaning = cache(lambda word: matching_legs(word, words))
+    return {name: (*dict.fromkeys(chain(*map(meaning, leg.downloads))),) for name, leg in legs.items()}
 
 
 def with_their_sources(names: Iterable[str], legs: Mapping[str, Leg]) -> set[str]:

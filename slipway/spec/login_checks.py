@@ -20,7 +20,8 @@ def legs_can_pull_from_ecr(repo: Repo) -> Iterator[Problem]:
     """A runner of the team's own, or a step of `before`, can have a login that Slipway does not know of."""
     for path, leg in walk.legs_of(repo):
         is_in_ecr = leg.outside and _ECR.fullmatch(registry_of(leg.image))
-        if is_in_ecr and not (repo.pulls_from_ecr(leg) or leg.on_own_runner or leg.before):
+        logs_in = any(re.search(r"(?i)log.?in", step.uses or step.run or "") for step in leg.before)
+        if is_in_ecr and not (repo.pulls_from_ecr(leg) or leg.on_own_runner or logs_in):
             name = repository_of(leg.image).partition("/")[2]
             message = "a leg can pull only from ECR in the stack's own account and region. Copy the image there"
             if repo.grants:

@@ -24,7 +24,7 @@ from .fields import (
     matching,
 )
 from .hooks import Step
-from .legs import WORKDIR, DockerOptions, Image, Leg, LegName, Workdir
+from .legs import WORKDIR, DockerOptions, Image, Leg, LegWord, Workdir
 from .matrix import MatrixSection, expand
 from .runs_on import Runner
 
@@ -53,7 +53,7 @@ class Wheels(MatrixSection):
     """The runner pool. With no `pool` and no `runner`, the build runs on a standard GitHub-hosted runner."""
     runner: Runner = ()
     """In place of `pool`, as for a leg."""
-    downloads: Several[LegName] = ()
+    downloads: Several[LegWord] = ()
     """The library's legs whose `artifacts` go into these wheels. A release runs them first."""
     before: Steps[Step] = ()
     """Steps to run first, as for a leg."""

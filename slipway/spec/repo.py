@@ -191,7 +191,7 @@ class Repo(LibraryFile):
     def wheel_sources(self) -> dict[str, Leg]:
         """The legs whose files go into a release's wheels. They run before there is a wheel to test."""
         builds = self.release.build_legs if self.release else {}
-        names = with_their_sources(builds, self.tests | builds) if builds else set()
+        names = with_their_sources(builds, self.tests | builds) if builds else set[str]()
         return {name: leg for name, leg in self.tests.items() if name in names}
 
     @property

@@ -83,6 +83,7 @@ def staging_can_be_built(stack: Stack) -> Iterator[Problem]:
         return
     if stack.staging.registry == "ecr" and not stack.aws:
         message = "images are staged in ECR, so the stack needs an aws section, or staging.registry: dockerhub"
+        message += " and a staging.name there"
         yield from (Problem(("repos", key, "images"), message, (("aws",), ("staging",))) for key in users)
     if stack.staging.registry == "dockerhub" and stack.staging.name.count("/") != 1:
         yield Problem(

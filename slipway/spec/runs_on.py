@@ -16,9 +16,11 @@ RunnerLabel = Annotated[
 ]
 
 _STANDARD = re.compile(
-    r"(?i)ubuntu-(latest|slim|\d\d\.04(-arm)?)|windows-(latest|20\d\d|11)(-vs20\d\d)?(-arm)?|macos-(latest|\d\d(-intel)?)"
+    r"(?i)ubuntu-(latest|slim|(2[2468]|3[02468])\.04(-arm)?)"
+    r"|windows-(latest|(202[25]|203\d)(-vs20\d\d)?|11(-vs20\d\d)?-arm)"
+    r"|macos-(latest|14|(15|2[6-9]|3\d)(-intel)?)"
 )
-"""GitHub's larger runners, such as macos-15-xlarge, are paid for even in a public repo, and are not among these."""
+"""Those that GitHub has retired are not among these, nor its larger ones, which are paid for even in a public repo."""
 _NAMED: dict[System, str] = {"Windows": r"(?i)windows", "macOS": r"(?i)mac[ _.-]?os"}
 _SHORT: dict[System, str] = {
     "Windows": r"(?i)(?<![a-z])win(nt|srv|server)?(?![a-z])",

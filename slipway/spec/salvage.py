@@ -134,6 +134,8 @@ def _explain(root: type[Section], error: ErrorDetails) -> Problem:
 
 
 def _unknown_key(root: type[Section], path: KeyPath) -> Problem:
+    if advice := getattr(_kind_at(root, path[:-1]), "in_place_of", {}).get(path[-1]):
+        return Problem(path, f"unknown key. {advice}")
     known = _keys_at(root, path[:-1])
     return Problem(path, "unknown key." + (suggest(str(path[-1]), known) or f" Expected {', '.join(known)}"))
 

@@ -13,7 +13,6 @@ from slipway.spec.fields import Section
 from slipway.spec.problems import Problem
 
 from .emit import Node, Noted
-from .expressions import mistake_in
 from .lock import settings_of
 from .renderer import Renderer, Workflow, local_workflow, workflow_path
 from .stages import Room
@@ -46,9 +45,6 @@ def problems(renderer: Renderer, files: Mapping[str, str]) -> Iterator[Problem]:
     for name, job in renderer.repo.jobs.items():
         if job.uses in files:
             yield Problem((*repo, "jobs", name, "uses"), f"Slipway writes {job.uses} itself. Give yours another name")
-        for key, text in job.with_.items():
-            if mistake := mistake_in(text, "github"):
-                yield Problem((*repo, "jobs", name, "with", key), mistake)
     for pipeline in renderer.planned:
         yield from (Problem((*repo, "tests"), message) for message in _of_the_largest_run(renderer, pipeline))
     for workflow in (*renderer.callees.values(), *renderer.pipelines):

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
-from .expressions import InvalidWorkflowError, equal, text
+from slipway.spec.evaluation import InvalidWorkflowError, equal, text
 
 _MAX_MATRIX = 256
 

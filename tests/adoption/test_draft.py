@@ -11,7 +11,7 @@ import yaml
 
 from slipway.adoption.draft.file import Draft
 from slipway.adoption.draft.library import Library
-from slipway.ci.legs.shell import script
+from slipway.ci.legs.shell import in_any_image, script
 from slipway.observe.github.workflow_file import WorkflowFile
 from slipway.spec import Repo
 from slipway.spec.library import read_library
@@ -60,7 +60,7 @@ def run(tmp_path):
 
     def run(found):
         for leg in found.legs.values():
-            command = script(str(tmp_path), [], leg.run)
+            command = in_any_image(script(str(tmp_path), [], leg.run))
             done = subprocess.run(command, env=given | leg.env, input="", capture_output=True, text=True)
             yield done.stdout.strip().replace(str(tmp_path), "."), done.returncode == 0
 

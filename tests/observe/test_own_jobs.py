@@ -94,6 +94,12 @@ def test_an_input_must_fit_on_every_event_and_a_required_one_must_be_given(told)
     assert_told(told({A: required}), 'jobs.a.with: .* needs the input "x". Add that to `with`')
 
 
+def test_a_secret_that_the_workflow_reads_is_to_be_declared_and_not_dropped(told):
+    files = {A: workflow(env={"KEY": "${{ secrets.API_KEY }}"})}
+    lines = told(files, {"a": {"uses": A, "secrets": "API_KEY"}})
+    assert_told(lines, 'reads the secret "API_KEY", and does not declare it. Declare it under on.workflow_call.secrets')
+
+
 def test_permissions_count_wherever_they_are_asked_for(told):
     replaced = workflow(permissions={"pages": "write"}, jobs={"work": {"permissions": {}}})
     assert_told(told({A: replaced}), 'jobs.a.permissions: .* "pages: write". Add that to `permissions`')
@@ -104,6 +110,14 @@ def test_permissions_count_wherever_they_are_asked_for(told):
     assert told(files, granted) == []
     files[A] = workflow(jobs={"in": {"uses": f"./{B}", "permissions": {}}})
     assert_told(told(files, granted), "jobs.a.uses: .* Add that to `permissions`, in a.yml")
+
+
+@pytest.mark.parametrize(
+    ("when", "mode", "is_refused"), [("released", "read", True), ("released", "none", False), ("pr", "read", False)]
+)
+def test_a_job_after_a_release_cannot_ask_for_the_cache(told, when, mode, is_refused):
+    files, jobs = {A: workflow(**{"cache-mode": mode})}, {"a": {"uses": A, "when": when}}
+    assert_told(told(files, jobs, grants={}, release={}), *["a release may use no cache"] * is_refused)
 
 
 @pytest.mark.parametrize(

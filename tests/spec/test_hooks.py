@@ -75,6 +75,11 @@ def test_steps_keep_their_text_get_a_shell_and_take_the_matrixs_values():
         ("run: echo ${{ secrets.HF_TOKEN }}", "Add HF_TOKEN there"),
         ("run: echo ${{ toJSON(secrets) }}", "only the leg's `secrets`, each by its name"),
         ("run: echo ${{ github.sha", "does not end"),
+        ("{run: a, if: runner.os = 'Linux'}", 'GitHub could not read this. Unexpected "="'),
+        ("{run: a, if: succes()}", '"succes" is not available'),
+        ('{run: a, if: runner.os == "Linux"}', "only in single quotes"),
+        ("run: echo ${{ }}", "ends too soon"),
+        ("uses: ./.github/workflows/c.yml", "The stack's `jobs` can call it"),
         ("run: echo ${{ github.event.pull_request.title }}", "which the shell would run. Pass it in `env`"),
         ("run: echo ${{ github['head_ref'] }}", "which the shell would run"),
         ("{run: a, if: \"steps.build.outcome == 'success'\"}", 'has the id "build"'),
@@ -106,3 +111,15 @@ def test_an_approved_forks_leg_may_not_follow_its_branch(ref):
     assert read(text).tests["t"].before
     [found] = refusals(text, **APPROVING)
     assert "can move after the approval" in found
+
+
+def test_nor_may_a_leg_whose_files_such_a_leg_downloads():
+    text = with_step("run: git checkout $SLIPWAY_BRANCH", more="artifacts: out/")
+    assert read(text, **APPROVING).tests["t"].before
+    [found] = refusals(f"{text}\n  user: {{python: '3.12', run: x, secrets: HF_TOKEN, downloads: t}}", **APPROVING)
+    assert "can move after the approval" in found
+
+
+def test_a_container_is_refused_as_a_step_on_another_system():
+    [found] = refusals(with_step(f"uses: docker://a@sha256:{'1' * 64}", more="runner: macos-15"))
+    assert "a macOS runner runs no containers" in found

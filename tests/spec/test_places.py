@@ -4,11 +4,13 @@ import json
 
 import pytest
 
+from slipway.spec.legs import awaited, downloaded
 from slipway.spec.library import written
 from tests.spec.test_library import HOSTED, chain, read, refusals
 
 STANDARD = ["macos-15", "macos-15-intel", "macOS-latest", "windows-2025", "windows-11-arm", "ubuntu-24.04-arm"]
 OWN = ["macos-15-xlarge", "ubuntu-latest-8-cores", "[self-hosted, macos-15]", "{group: gpus}", "CUDA-Windows-x64"]
+OWN += ["ubuntu-20.04", "macos-13", "windows-2019", "windows-11"]  # GitHub has no such runner.
 MATRIX = "tests:\n  t:\n    matrix: {py: ['3.10', '3.12'], torch: ['2.8', '2.9']}\n    run: x {py} {torch}\n"
 MATRIX += "    python: '{py}'\n"
 
@@ -100,6 +102,14 @@ def test_a_pull_requests_hosted_leg_cannot_reach_a_gpu_through_another_leg():
     assert read(text).tests["export"].downloads == ("train",)
     [found] = refusals(f"{text}  t: {{{HOSTED}, downloads: export}}")
     assert 'tests.t.downloads[0]: a leg on a standard hosted runner cannot wait for "train"' in found
+
+
+def test_a_pattern_stands_for_the_legs_that_it_matches():
+    build = f"{{{HOSTED}, artifacts: out/, matrix: {{os: [linux, mac], cuda: [12, 13]}}}}"
+    legs = read(f"tests: {{build: {build}, t: {{{HOSTED}, downloads: '*-mac-*', after: 'b*-12'}}}}").tests
+    assert downloaded(legs)["t"] == ("build-mac-12", "build-mac-13")
+    assert set(awaited(legs)["t"]) == {"build-linux-12", "build-mac-12", "build-mac-13"}
+    assert 'no leg "win-*"' in refusals(f"tests: {{t: {{{HOSTED}, downloads: win-*}}}}")[0]
 
 
 def joining(*names):

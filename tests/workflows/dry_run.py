@@ -27,11 +27,11 @@ from slipway.rehearsal.masking import Masker
 from slipway.rehearsal.results import Job, Run, worst
 from slipway.rehearsal.workflow import Workflows, listed, starts
 from slipway.spec import library
+from slipway.spec.evaluation import evaluate, holds, text
 from slipway.spec.grants import covering
 from slipway.spec.image_registries import ecr_addresses, pulled_from_ecr
 from slipway.spec.images import Images
 from slipway.workflows import files_of, requirements_of
-from slipway.workflows.expressions import evaluate, holds, text
 from slipway.workflows.tools import tools_files
 from tests.ci.steps import step as run_step
 from tests.workflows.hub import Hub
@@ -238,9 +238,8 @@ class Deployed:
         self.commits = {}
         """The library's file at `head`, `fork-point` or `origin/BRANCH`, where it differs from the checkout's."""
         self.look_up = lambda url: DIGEST
-        self.workflows = Workflows(
-            {path: text.encode() for path, text in (self.files | own_workflows(self.repo)).items()}
-        )
+        texts = {path: text.encode() for path, text in (self.files | own_workflows(self.repo)).items()}
+        self.workflows = Workflows(texts, texts.get)
         self.environments = {environment.name: environment for environment in self.needs.environments}
 
     @cached_property

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from greenlet import greenlet
 
-from slipway.workflows.expressions import evaluate
+from slipway.spec.evaluation import evaluate
 from tests.workflows.dry_run import events_of, pull
 from tests.workflows.hub import Hub
 

@@ -10,10 +10,10 @@ from slipway.ci.settings import PATH as LOCK
 from slipway.controller import label
 from slipway.marks import CODE_OWNERS, is_ours
 from slipway.spec import Leg, library, tag_form
+from slipway.spec.evaluation import evaluate
 from slipway.spec.grants import STAGES
 from slipway.spec.legs import with_their_sources
 from slipway.spec.runs_on import runs_on
-from slipway.workflows.expressions import evaluate
 from slipway.workflows.requirements import RoleArn
 from tests.workflows.dry_run import (
     OWNERS,

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from slipway.workflows import files_of, problems_of
+from slipway.workflows import files_of
 from tests.judges import workflow_errors
 from tests.spec.projects import HEAD, mistakes
 from tests.workflows.dry_run import EVENTS, OWNERS, Deployed, failing, pulls
@@ -103,7 +103,7 @@ def test_it_is_told_of_a_cancelled_leg_and_of_a_file_that_cannot_be_planned():
 def test_it_is_told_of_a_legs_own_schedule_but_not_of_a_run_on_request():
     repo = deployed(TELL)
     assert calls(repo.walk(WEEKLY, ending=failing("weekly"))) == [{"result": "It was failure."}]
-    assert calls(manual("unit", repo)) == []
+    assert calls(manual("unit", repo)) == calls(manual("unti", repo)) == []
 
 
 def test_on_a_pull_request_it_is_told_again_only_when_another_leg_has_run():
@@ -129,6 +129,7 @@ def test_its_own_failure_fails_the_gate_and_after_a_release_it_is_told_of_succes
         ("with: {a: '${{ secrets.A }}'}", "cannot read `secrets`. Name the secret in the job's `secrets`"),
         ("with: {a: '${{ needs.unit.result }}'}", "say after: tests, and write {result}"),
         ("with: {a: '${{ github.sha'}", "does not end"),
+        ("with: {a: '${{ github.sha == }}'}", "ends too soon"),
         ("with: {a: b, A: c}", "only by case"),
         ("secrets: {token: PYPI_TOKEN}", "one of the platform's credentials"),
         ("after: unit", "after: expected 'tests', not \"unit\""),
@@ -139,8 +140,3 @@ def test_its_own_failure_fails_the_gate_and_after_a_release_it_is_told_of_succes
 def test_a_call_that_cannot_work_is_refused(tmp_path, keys, message):
     [found] = mistakes(tmp_path, HEAD + f"repos: {{lib: {{grants: {{}}, jobs: {{own: {{uses: {FILE}, {keys}}}}}}}}}\n")
     assert message in found
-
-
-def test_an_expression_that_github_could_not_parse_is_refused():
-    [problem] = problems_of(stack_of({"jobs": {"own": {"uses": FILE, "with": {"a": "${{ github.sha == }}"}}}}))
-    assert (problem.path[2:], "ends too soon" in problem.message) == (("jobs", "own", "with", "a"), True)

@@ -1,5 +1,7 @@
 """A leg that downloads another's files gets them in every pipeline, from a run of that leg on the same commit."""
 
+import json
+
 import pytest
 
 from tests.workflows.dry_run import OWNERS, Deployed, failing, pulls
@@ -58,6 +60,33 @@ def test_a_label_repeats_no_source_that_has_passed_unless_its_files_are_gone(has
     assert (order(walked), walked.failures) == (["build", "slow"] if has_expired else ["slow"], {})
     uploads = [given["name"] for given in walked.started[0].inputs("actions/upload-artifact")]
     assert ("files-.earlier" in uploads) != has_expired
+
+
+def test_nor_does_it_hold_back_a_later_wave_of_images():
+    tests = {"build": {"image": "base-cpu", "run": "make", "artifacts": "out/", "when": "manual"}}
+    tests["soak"] = {"image": "base-cpu", "run": "pytest", "downloads": "build", "required": False}
+    images = {"matrix": "m.yaml", "after": {"app": "base"}}
+    walked = deployed(tests, images=images).walk("pr", only="pr-docker.yaml", ending=failing("build"))
+    assert ("app" in walked.built, walked.checks["pr-docker gate"]) == (True, "success")
+
+
+def test_waiting_for_a_leg_that_is_not_due_starts_none_of_its_sources():
+    gpu = GPU | {"when": "push", "paths": "csrc/**", "downloads": "build"}
+    assert deployed({"build": BUILD, "gpu": gpu, "last": GPU | {"when": "push", "after": "gpu"}}).walk("push").legs == [
+        "last"
+    ]
+
+
+def test_a_forks_new_leg_cannot_hide_behind_a_secret_that_the_base_has_added_since():
+    repo = deployed({"data": BUILD | {"secrets": "HF_TOKEN"}, "new": CPU | {"downloads": "data"}}, fork_secrets=True)
+    merged = json.loads(repo.file)["tests"]
+    files = {
+        "origin/stacked": {"data": merged["data"]},
+        "fork-point": {"data": BUILD},
+        "head": merged | {"data": BUILD},
+    }
+    repo.commits = {commit: json.dumps({"tests": tests}) for commit, tests in files.items()}
+    assert "tests.new: a fork cannot add or change a leg" in repo.walk("fork").failures["pr-cpu gate"]
 
 
 def test_a_leg_on_request_brings_its_sources_and_no_other_leg():

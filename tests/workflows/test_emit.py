@@ -3,8 +3,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from slipway.spec.evaluation import evaluate
 from slipway.workflows.emit import Folded, Inline, Noted, dump, literal
-from slipway.workflows.expressions import evaluate
 from tests.workflows.specs import awkward_text
 
 texts = awkward_text | st.text(st.characters(codec="utf-8"), max_size=12)

@@ -43,6 +43,13 @@ def test_with_nothing_daily_there_is_no_schedule_and_a_run_must_name_its_legs():
     assert request(repo, legs="unit").built == ["base-cpu"]
 
 
+def test_variables_need_a_leg_to_go_to():
+    jobs = {"docs": {"uses": ".github/workflows/docs.yaml", "when": "daily"}}
+    repo = Deployed(stack_of({"tests": {"unit": CPU | {"when": "pr"}}, "jobs": jobs}))
+    assert request(repo).failures == {}
+    assert "No leg is daily" in request(repo, env="A=1").failures["Plan"]
+
+
 def test_variables_replace_the_legs_own_and_stay_text():
     repo = Deployed(stack_of({"tests": {"unit": CPU | {"env": {"SEED": "1", "KEEP": "a"}}}}))
     typed = """SEED=2 ARGS="-k 'a or b'" \n EMPTY= WIN=C:\\data#1 RAW='$(x)${{a}}=b'"""

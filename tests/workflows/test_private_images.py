@@ -73,6 +73,10 @@ def test_a_repo_that_builds_no_image_can_log_in_to_a_registry(login, image):
         ({"images": {"private": [f"ecr:team-{n}" for n in range(70)]}}, "than an IAM policy has room for"),
         ({"images": {"private": "ghcr", "dockerfile": "a"}}, "is required"),
         ({"images": {}}, "is required"),
+        (
+            {"tests": {"t": BASE | {"image": f"9{ECR[1:]}/a:1", "before": [{"run": "ls"}]}}},
+            "only from ECR in the stack's",
+        ),
     ],
 )
 def test_a_login_that_cannot_work_or_opens_too_much_is_refused(repo, message):

@@ -6,7 +6,7 @@ from functools import cache
 import pytest
 
 from slipway.rehearsal.event import Event
-from slipway.workflows.expressions import evaluate
+from slipway.spec.evaluation import evaluate
 from tests.workflows.dry_run import EVENTS, OWNERS, Deployed, failing, pulls
 from tests.workflows.hub import Hub
 from tests.workflows.specs import FULL, SELECTIVE, stack_of

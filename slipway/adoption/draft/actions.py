@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from slipway.workflows.expressions import Partial, text
+from slipway.spec.evaluation import Partial, text
 
 from .artifacts import Offer, Upload, sources
 from .library import Library

@@ -2,7 +2,7 @@
 
 import re
 
-from slipway.workflows.expressions import text
+from slipway.spec.evaluation import text
 
 from . import hooks
 from .library import Library

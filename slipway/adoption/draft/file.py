@@ -10,12 +10,12 @@ from pathlib import Path
 from slipway.errors import UserError
 from slipway.observe.github.workflow_file import WorkflowFile
 from slipway.spec import Leg, Repo, library
+from slipway.spec.evaluation import text
 from slipway.spec.grants import STAGES
 from slipway.spec.leg_checks import why_no_leg_gets
 from slipway.spec.legs import QUALITY
 from slipway.spec.problems import SpecError
 from slipway.workflows.emit import dump
-from slipway.workflows.expressions import text
 
 from ..entry import printable, wrapped
 from .artifacts import Offer

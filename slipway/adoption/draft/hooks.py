@@ -2,9 +2,9 @@
 
 import re
 
+from slipway.spec.evaluation import text
 from slipway.spec.expressions import EMBEDDED, references
 from slipway.workflows.emit import literal
-from slipway.workflows.expressions import text
 
 from .actions import Setup
 from .source import LeftOutError, Map, as_map

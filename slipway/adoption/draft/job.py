@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pydantic import BaseModel, ValidationError
 
 from slipway.spec import Leg
+from slipway.spec.evaluation import InvalidWorkflowError, text
 from slipway.spec.own_jobs import OwnJob
-from slipway.workflows.expressions import InvalidWorkflowError, text
 from slipway.workflows.matrix import Combination, combinations
 
 from . import machine

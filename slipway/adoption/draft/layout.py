@@ -3,8 +3,8 @@
 import re
 from itertools import groupby
 
+from slipway.spec.evaluation import text
 from slipway.spec.expressions import EMBEDDED
-from slipway.workflows.expressions import text
 
 from . import actions, shell
 from .actions import Setup

@@ -3,9 +3,9 @@
 import re
 import shlex
 
+from slipway.spec.evaluation import text
 from slipway.spec.image_names import is_reference
 from slipway.spec.runs_on import is_standard, system_of
-from slipway.workflows.expressions import text
 
 from .source import LeftOutError, Map, Notes, as_list, refuse_other_keys
 from .values import Values

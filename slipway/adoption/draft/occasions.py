@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from slipway.spec import Repo, filters
 from slipway.spec.cron import check_cron
-from slipway.workflows.expressions import Partial, text
+from slipway.spec.evaluation import Partial, text
 
 from .source import LeftOutError, Map, Notes, as_list, as_map, refuse_other_keys
 from .values import UNTOLD

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from slipway.workflows.expressions import text
+from slipway.spec.evaluation import text
 
 Map = dict[str, Any]
 

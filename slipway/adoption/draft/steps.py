@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from slipway.workflows.expressions import text
+from slipway.spec.evaluation import text
 
 from . import actions, hooks, shell
 from .actions import Setup

@@ -8,8 +8,7 @@ from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from slipway.spec.expressions import EMBEDDED
-from slipway.workflows.expressions import (
+from slipway.spec.evaluation import (
     InvalidWorkflowError,
     Partial,
     UnknownValueError,
@@ -17,6 +16,7 @@ from slipway.workflows.expressions import (
     holds,
     text,
 )
+from slipway.spec.expressions import EMBEDDED
 
 from .source import LeftOutError, Map
 

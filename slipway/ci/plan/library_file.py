@@ -1,16 +1,15 @@
 """Reads the library's file for a run."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
-from slipway.spec import Repo
+from slipway.spec import Leg, Repo
 from slipway.spec.library import PATH, locate, read_library
 from slipway.spec.problems import Problem, SpecError
 
 from .. import changes
 from ..settings import Settings
-from ..tasks import Task
+from .due import Due
 from .pipelines import helpers_of, legs_of
 from .pulls import Pull
 
@@ -40,16 +39,33 @@ def place_of(problem: str) -> dict[str, str]:
     return found.groupdict() if found else {}
 
 
-def needing_a_login(tasks: Iterable[Task], repo: Repo) -> list[Task]:
-    """Return those that cannot get their image unless their job can assume a role."""
-    legs = ((task, repo.tests[task.name]) for task in tasks if task.kind == "leg")
-    return [task for task, leg in legs if repo.pulls_from_ecr(leg) and not leg.pool]
+def problems_without_secrets(
+    pull: Pull, found: Due, repo: Repo, data: bytes | None, settings: Settings
+) -> tuple[list[str], set[str]]:
+    """Return what fails the gate of a fork or of Dependabot, and the ids of the legs that cannot run for those."""
+    legs = ((task, repo.tests[task.name]) for task in found.tasks if task.kind == "leg")
+    no_login = {task.id: leg for task, leg in legs if repo.pulls_from_ecr(leg) and not leg.pool}
+    problems = [Problem(("tests", leg.key, "image"), _NO_LOGIN) for id, leg in no_login.items() if id in found.required]
+    problems += [Problem(("tests", key), _CHANGED_BY_A_FORK) for key in _moved_and_unknown(pull, repo, data, settings)]
+    return sorted({str(each) for each in locate(data, problems)}) if problems else [], {*no_login}
 
 
-def refusals_of_a_fork(tasks: Iterable[Task], repo: Repo, data: bytes | None) -> list[str]:
-    keys = dict.fromkeys(repo.tests[task.name].key for task in tasks if task.required)
-    problems = [Problem(("tests", key, "image"), _NO_LOGIN) for key in keys]
-    return [str(each) for each in locate(data, problems)] if problems else []
+def _moved_and_unknown(pull: Pull, merged: Repo, data: bytes | None, settings: Settings) -> set[str]:
+    """Return the legs that the merge leaves to pr-gpu-secrets, though the file which that reads does not have them."""
+    if not (legs := _in_the_approved_run(merged)):
+        return set()
+    files = (changes.file_at(f"origin/{branch}", PATH) for branch in (pull.base, settings.default_branch))
+    if (before := next((each for each in files if each is not None), None)) == data:
+        return set()
+    try:
+        known = read_library(before, settings.terms).tests
+    except SpecError:
+        return set()  # That pipeline's own gate says so.
+    return {leg.key for name, leg in legs.items() if leg != known.get(name)}
+
+
+def _in_the_approved_run(repo: Repo) -> dict[str, Leg]:
+    return legs_of("pr-gpu-secrets", repo) | helpers_of("pr-gpu-secrets", repo)
 
 
 def refuse_a_forks_changes(pull: Pull, base: Repo, settings: Settings) -> None:
@@ -62,7 +78,6 @@ def refuse_a_forks_changes(pull: Pull, base: Repo, settings: Settings) -> None:
         known = [base.tests, read_library(before, settings.terms).tests]
     except SpecError:
         known = [base.tests]
-    repo = read_library(theirs, settings.terms)
-    legs = legs_of("pr-gpu-secrets", repo) | helpers_of("pr-gpu-secrets", repo)
+    legs = _in_the_approved_run(read_library(theirs, settings.terms))
     if keys := {leg.key for name, leg in legs.items() if all(leg != each.get(name) for each in known)}:
         raise SpecError(locate(theirs, [Problem(("tests", key), _CHANGED_BY_A_FORK) for key in keys]))

@@ -60,7 +60,8 @@ def _lines(base: str | None, labels: set[str], is_draft: bool) -> Iterator[str]:
         yield from _table(name, rows, repo)
         hours += sum(repo.tests[task.name].node_hours for task in found.tasks if task.kind == "leg")
         listed |= {task.name for task in tasks}
-    if others := [f"{name} ({', '.join(leg.when)})" for name, leg in repo.tests.items() if name not in listed]:
+    unlisted = (leg for name, leg in repo.tests.items() if name not in listed)
+    if others := dict.fromkeys(f"{leg.key} ({', '.join(leg.when)})" for leg in unlisted):
         yield f"\nNever on a pull request: {', '.join(others)}."
     yield f"\nAt most {node_time(hours)} on pools." if hours else "\nNo pool is used."
 

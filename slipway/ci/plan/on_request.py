@@ -9,28 +9,30 @@ from slipway.spec.filters import matches
 from slipway.spec.problems import suggest
 
 from ..job import StepError
-from .pipelines import has_daily_work
+from .pipelines import has_daily_work, legs_of
 from .run_tasks import Occasion
 
 _EXAMPLE = 'SEED=1 ARGS="-k slow"'
 
 
 def occasion(inputs: Mapping[str, str | None], ref: str, repo: Repo) -> Occasion:
+    variables = _variables(inputs.get("env") or "", repo)
+    has_a_default = bool(legs_of("daily", repo)) if variables else has_daily_work(repo)
     return Occasion(
         "workflow_dispatch",
-        chosen=_chosen(inputs.get("legs") or "", repo),
-        variables=_variables(inputs.get("env") or "", repo),
+        chosen=_chosen(inputs.get("legs") or "", repo, has_a_default=has_a_default),
+        variables=variables,
         is_protected=ref.startswith("refs/heads/") and matches(repo.protected, [ref.removeprefix("refs/heads/")]),
     )
 
 
-def _chosen(typed: str, repo: Repo) -> frozenset[str]:
+def _chosen(typed: str, repo: Repo, *, has_a_default: bool) -> frozenset[str]:
     chosen = frozenset(typed.lower().replace(",", " ").split())
     names = list(dict.fromkeys(each for name, leg in repo.tests.items() for each in (leg.key, name)))
     choices = f"Choose from: {', '.join(names) or 'none'}."
     if unknown := sorted(chosen - {name.lower() for name in names}):
         raise StepError(f"This branch has no leg {', '.join(unknown)}.{suggest(unknown[0], names)} {choices}")
-    if not chosen and not has_daily_work(repo):
+    if not chosen and not has_a_default:
         raise StepError(f"No leg is daily, so name those to run in `legs`. {choices}")
     return chosen
 

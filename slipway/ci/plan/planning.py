@@ -63,10 +63,7 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
         )
     data = library_file.of_the_base(tested) if tested else library_file.in_checkout()
     repo = read_library(data, settings.terms)
-    for sentence in losses.idle_legs(repo):
-        tell("warning", sentence)
-    if blank.pipeline == "release" and (obstacles := list(losses.obstacles_to_a_release(repo))):
-        raise StepError("\n".join(obstacles))
+    _tell_of_losses(blank.pipeline, repo)
     pipeline = Pipeline(blank.pipeline, repo, settings, occasions.read(blank.pipeline, repo, settings))
     if tested:
         library_file.refuse_a_forks_changes(tested, repo, settings)
@@ -78,9 +75,9 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
     tasks += pipeline.coverage(found)
     found = due(tasks, labels, is_draft=is_draft)
     problems, stuck = images.problems(found.tasks, data)
-    no_login = [] if pipeline.occasion.has_secrets else library_file.needing_a_login(found.tasks, repo)
-    problems += library_file.refusals_of_a_fork(no_login, repo, data)
-    stuck |= {task.id for task in no_login}
+    if pull and not pipeline.occasion.has_secrets:
+        more, without_a_login = library_file.problems_without_secrets(pull, found, repo, data, settings)
+        problems, stuck = problems + more, stuck | without_a_login
     plan = replace(blank, tasks=tasks, problems=problems, images=images.as_data())
     words = ["draft"] if is_draft else []
     if pull and now and (reason := pull.why_nothing_starts(now)):
@@ -101,6 +98,13 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
     ]
     stages = schedule(blank.pipeline, tasks, starting, found.required)
     return replace(plan, stages=stages, idle_runs=earlier.idle_runs), failed
+
+
+def _tell_of_losses(pipeline: str, repo: Repo) -> None:
+    for sentence in losses.idle_legs(repo):
+        tell("warning", sentence)
+    if pipeline == "release" and (obstacles := list(losses.obstacles_to_a_release(repo))):
+        raise StepError("\n".join(obstacles))
 
 
 def _starting(tasks: Sequence[Task], found: Due, earlier: Earlier, stuck: set[str]) -> list[Task]:

@@ -80,7 +80,10 @@ class Pipeline:
         lint, builds = list(self._lint()), {image.name: self._build(image) for image in images}
         legs = {name: self._leg(name, leg) for name, leg in legs_of(self.name, self.repo).items()}
         for name, leg in helpers_of(self.name, self.repo).items():
-            legs[name] = replace(self._leg(name, leg), is_helper=not self._is_chosen(name, leg))
+            task, is_helper = self._leg(name, leg), not self._is_chosen(name, leg)
+            can_be_awaited = not is_helper or (self.name == "pr-gpu" and {"pr", "merge-queue"} & {*leg.when})
+            why_not = task.why_not if can_be_awaited else "no leg that is due downloads its files"
+            legs[name] = replace(task, is_helper=is_helper, why_not=why_not)
         if self.name == "release" and self.repo.release:
             legs |= {name: self._leg(name, leg) for name, leg in self.repo.release.build_legs.items()}
             legs |= {name: replace(legs[name], track="wheels") for name in self._make_the_wheels}
@@ -89,7 +92,8 @@ class Pipeline:
         waves = self._link(legs, [] if self.name == "release" else lint, builds, images)
         for image in images:
             earlier = [builds[each.name] for each in images if each.wave < image.wave]
-            earlier += [legs[name] for name, wave in waves.items() if wave < image.wave and legs[name].required]
+            testers = (legs[name] for name, wave in waves.items() if wave < image.wave)
+            earlier += [task for task in testers if task.required and not task.is_helper]
             builds[image.name].after.extend(task.id for task in earlier)
             builds[image.name].wants.extend(builds[base].id for base in image.bases)
         tasks = (*lint, *builds.values(), *legs.values(), *self._package(), *self._own_jobs())
@@ -273,8 +277,6 @@ class Pipeline:
             return reason
         if occasion.chosen:
             return "" if self._is_chosen(name, leg) else "this run did not choose it"
-        if self.name == "daily" and "daily" not in leg.when:
-            return "it is no daily leg"
         if occasion.schedule not in ("", cron := leg.cron or self.repo.daily.default):
             return f"it runs on the schedule {cron}"
         # A changed image can break a leg whatever else has changed, so pr-docker does not look at `paths`.

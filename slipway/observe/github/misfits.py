@@ -1,11 +1,12 @@
 """Why GitHub would start no job of a workflow, because of one job's call. These are the rules of its own parser."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple, get_args
 
+from slipway.spec.evaluation import text
 from slipway.spec.expressions import EMBEDDED
 from slipway.spec.own_jobs import Scope
-from slipway.workflows.expressions import text
 
 from .workflow_file import WorkflowFile, as_map
 
@@ -31,7 +32,11 @@ def misfits(job: dict[str, Any], granted: object, callee: WorkflowFile) -> Itera
         known = {name.lower(): as_map(details) for name, details in as_map(declared.get(section)).items()}
         for name in sorted(given.keys() - known.keys()):
             others = f" (it takes {', '.join(declared[section])})" if known else ""
-            yield Misfit(f'it has no {kind} "{given[name]}"', (key,), f"Take that out of `{key}`{others}")
+            if re.search(rf"(?i)\b{section}\.{re.escape(name)}(?![\w-])", callee.text):
+                fix = f"Declare it under on.workflow_call.{section}"
+                yield Misfit(f'it reads the {kind} "{given[name]}", and does not declare it', (), fix)
+            else:
+                yield Misfit(f'it has no {kind} "{given[name]}"', (key,), f"Take that out of `{key}`{others}")
         for name, details in known.items() if job.get(key) != "inherit" else ():
             if name not in given and text(details.get("required")).lower() == "true":
                 yield Misfit(f'it needs the {kind} "{name}"', (key,), f"Add that to `{key}`")

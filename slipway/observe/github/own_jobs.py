@@ -20,6 +20,8 @@ from .misfits import Misfit, misfits
 from .trial_runs import Holder, TrialRun, trial_runs
 from .workflow_file import WorkflowFile
 
+_WANTS_THE_CACHE = Misfit("it has a `cache-mode`, and a release may use no cache", (), "Remove that key")
+
 
 class _Finding(NamedTuple):
     keys: tuple[str, ...]
@@ -61,6 +63,8 @@ class _Pipeline:
                     yield _Finding((key,), call.unchecked, is_refused=False)
                 if call.workflow:
                     yield from (self._misfit(call, each) for each in misfits(call.job, call.granted, call.workflow))
+                    if first.caller.cache_modes == {"none"} and call.workflow.cache_modes - {"none"}:
+                        yield self._misfit(call, _WANTS_THE_CACHE)
                     if call.is_local and (message := self._second_run(self._spec.jobs[key], call.workflow)):
                         yield _Finding((key,), message, is_refused=False)
 

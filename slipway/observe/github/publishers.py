@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from slipway.spec import tag_form
+from slipway.spec.evaluation import InvalidWorkflowError, Partial, UnknownValueError, evaluate, holds
 from slipway.spec.expressions import EMBEDDED
 from slipway.spec.image_names import repository_of
 from slipway.spec.problems import SpecError
-from slipway.workflows.expressions import InvalidWorkflowError, Partial, UnknownValueError, evaluate, holds
 
 from .context import RepoContext
 from .image_config import read_image_config

@@ -6,8 +6,8 @@ from itertools import count
 from typing import Any
 
 from slipway.spec import Repo, tag_form
+from slipway.spec.evaluation import InvalidWorkflowError, Partial, UnknownValueError, evaluate, holds, text
 from slipway.spec.expressions import EMBEDDED, references
-from slipway.workflows.expressions import InvalidWorkflowError, Partial, UnknownValueError, evaluate, holds, text
 
 from .calls import Call
 from .misfits import Misfit, is_an_expression, wrong_type

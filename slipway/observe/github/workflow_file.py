@@ -54,6 +54,11 @@ class WorkflowFile:
     text: str
 
     @property
+    def cache_modes(self) -> set[str]:
+        """Those that the workflow and its jobs declare."""
+        return {str(each["cache-mode"]) for each in (self._tree, *self.jobs.values()) if "cache-mode" in each}
+
+    @property
     def name(self) -> str:
         return posixpath.basename(self.path.partition("@")[0])
 

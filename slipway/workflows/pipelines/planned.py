@@ -83,10 +83,11 @@ class Planned(Jobs):
         jobs = {f"job-{number}": name for number, name in enumerate(own_jobs_of(self.pipeline, repo), 1)}
         told = [id for id, name in jobs.items() if repo.jobs[name].after]
         # Off a pull request, a run that is cancelled or cannot be planned is news too.
-        always = not self._on_pull_requests
+        always, has_no_plan = not self._on_pull_requests, "needs.plan.result == 'failure'"
+        has_no_plan += " && !(inputs.legs || inputs.env)" if self.pipeline == "daily" else ""
 
         def any_is_due(ids: Sequence[str]) -> str:
-            reasons = [*map(self.due, ids), *(["needs.plan.result == 'failure'"] if always else [])]
+            reasons = [*map(self.due, ids), *([has_no_plan] if always else [])]
             return f"({' || '.join(reasons)})" if len(reasons) > 1 else reasons[0]
 
         if told:

@@ -7,13 +7,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NoReturn
 
-from slipway.spec.expressions import EMBEDDED, STRING
+from .expressions import EMBEDDED, STRING
 
 Contexts = Mapping[str, Any]
 """Contexts by name. In a condition, the status functions are here too."""
 
 _TOKEN = re.compile(rf"{STRING}|-?\d+(?:\.\d+)?|[A-Za-z_][\w-]*|[=!<>]=|&&|\|\||\S")
 _STATUS = {"success", "failure", "cancelled", "always"}
+_CONTEXTS = ("github", "env", "vars", "job", "steps", "runner", "secrets", "strategy", "matrix", "needs", "inputs")
 _LITERALS = ("true", "false", "null")
 _PRECEDENCE = (("||",), ("&&",), ("==", "!="), ("<", "<=", ">", ">="))
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "==": operator.eq}
@@ -74,13 +75,18 @@ def holds(condition: object, contexts: Contexts) -> bool:
     return _truthy(evaluate(source if "${{" in source else f"${{{{ {source} }}}}", contexts))
 
 
-def mistake_in(value: str, *contexts: str) -> str | None:
-    """Return why GitHub could not parse the expressions in this text, which may read these contexts."""
-    try:
-        for source in EMBEDDED.findall(value):
-            _Parser(source, dict.fromkeys((*contexts, "case"))).whole()
-    except InvalidWorkflowError as error:
-        return str(error)
+def mistake_in(value: str, *, is_a_condition: bool = False) -> str | None:
+    """Return why GitHub could not parse the expressions in this text. Which contexts they may read is not judged."""
+    if "${{" in EMBEDDED.sub("", value):
+        return "has a ${{ that does not end. Close it, and any quote in it"
+    known = dict.fromkeys((*_CONTEXTS, *_STATUS, "case", "hashfiles"))
+    for source in [value] if is_a_condition and "${{" not in value else EMBEDDED.findall(value):
+        if '"' in re.sub(STRING, "", source):
+            return "an expression takes text only in single quotes"
+        try:
+            _Parser(source, known).whole()
+        except (InvalidWorkflowError, ValueError) as error:
+            return f"GitHub could not read this. {error}"
     return None
 
 

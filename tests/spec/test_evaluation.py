@@ -1,6 +1,6 @@
 import pytest
 
-from slipway.workflows.expressions import InvalidWorkflowError, evaluate, substitute
+from slipway.spec.evaluation import InvalidWorkflowError, evaluate, substitute
 from tests.rehearsal.cases import CONTEXTS, EXPRESSIONS
 
 
