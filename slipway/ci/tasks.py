@@ -42,6 +42,8 @@ class LegDefinition:
     env: dict[str, str] = field(default_factory=dict)
     secrets: list[str] = field(default_factory=list)
     cache: list[str] = field(default_factory=list)
+    keeps_cache: bool = True
+    """If not, it finds the folders of `cache` empty, and they are not saved."""
     artifacts: list[str] = field(default_factory=list)
     downloads: list[str] = field(default_factory=list)
     """The names of the legs whose `artifacts` it gets."""

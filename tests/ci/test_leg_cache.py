@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import sys
+import tarfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -68,9 +69,50 @@ def test_what_is_a_month_old_or_no_longer_asked_for_is_dropped(leg, tmp_path):
 
 
 def test_a_cache_may_not_hide_files_of_the_checkout(leg, checkout):
-    checkout.write({"data/labels.csv": "a"})
+    checkout.commit({"data/labels.csv": "a"})
     assert "::error::The cache would hide what the checkout has at ./data" in leg("./data", "true").log
     assert Path("data/labels.csv").exists()
+
+
+def test_a_folder_that_a_hook_or_a_download_has_filled_is_used_as_it_is_and_not_saved(leg, checkout, tmp_path):
+    checkout.write({"data/labels.csv": "gated"})
+    ran = leg("./data\npip", "grep gated data/labels.csv; touch data/more $PIP_CACHE_DIR/wheel")
+    assert (ran.ok, "::warning::./data is not cached, because" in ran.log) == (True, True)
+    assert [word for word in (b"gated", b"more", b"wheel") if word in saved(tmp_path)] == [b"wheel"]
+
+
+@pytest.mark.parametrize("glob", ["out/weights/", "out", "out/weights/*.bin", "**/*.bin", "*/*/a.bin"])
+def test_the_files_of_a_cached_folder_are_handed_on_when_fetched_and_when_restored(checkout, tmp_path, glob):
+    for command, is_changed in (("echo a > out/weights/a.bin; cd /; exit 0", "true"), ("true", "false")):
+        keys = {"cache": ["./out/weights"], "artifacts": [glob, "gen.py"], "handed_on": True}
+        leg = LegDefinition("fetch", f"touch gen.py; {command}", python="3", **keys)
+        assert planned(leg, LEG_PYTHON=sys.executable).outputs == {"cache-changed": is_changed}
+        with tarfile.open(planned(leg, "end-leg").outputs["files"]) as archive:
+            assert archive.getnames() == ["gen.py", "out/weights/a.bin"]
+        checkout.git("clean", "-fdxq")
+
+
+@pytest.mark.parametrize(
+    ("glob", "is_copied"), [("data/*.log", True), (".", True), ("**/*.log", False), ("data.log", False)]
+)
+def test_a_failed_leg_keeps_its_status_and_copies_only_a_folder_that_its_artifacts_name(checkout, glob, is_copied):
+    command = "touch data/a.log; (exit 7) | cat; touch data/b.log"
+    ran = planned(
+        LegDefinition("a", command, python="3", cache=["./data"], artifacts=[glob]), LEG_PYTHON=sys.executable
+    )
+    assert ("failed with status 7" in ran.log, os.listdir("data")) == (True, ["a.log"])  # noqa: PTH208
+    assert Path("data").is_symlink() != is_copied
+
+
+def test_a_leg_that_keeps_no_cache_finds_its_folders_and_neither_restores_nor_saves(checkout, docker):
+    leg = LegDefinition("unit", "echo x > data/set.csv", python="3", cache=["./data"], keeps_cache=False)
+    nightly = {"GITHUB_WORKFLOW": "daily", "GITHUB_EVENT_NAME": "schedule", "LEG_PYTHON": sys.executable}
+    outputs = planned(leg, "read-leg", **nightly).outputs
+    assert (outputs["restores-cache"], outputs["saves-cache"]) == ("", "")
+    assert planned(leg, **nightly).ok
+    checkout.git("clean", "-fdxq")
+    assert planned(replace(leg, image="a:1", nodes=1, command="test -d data/"), **nightly).ok
+    assert "--cache=" not in str(docker.called("slipway-node", "run"))
 
 
 def test_a_folder_that_a_runner_has_already_is_left_alone(leg, tmp_path, capfd):

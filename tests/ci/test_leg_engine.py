@@ -121,6 +121,13 @@ def test_every_ranks_tests_summary_and_coverage_come_back_from_any_user(leg, che
     assert {file.name for file in uploaded().glob("sub/*")} == {".coverage", *([".coverage.rank1"] if where else [])}
 
 
+@pytest.mark.parametrize("where", [{}, {"pool": "gpu", "nodes": 2}], ids=["hosted", "pool"])
+def test_a_cached_folder_that_artifacts_names_is_in_the_checkout_afterwards(leg, where):
+    command = "echo a > weights/a.bin; grep slipway-cache /proc/mounts"
+    assert leg(command, "--user=4321", cache="./weights", artifacts="weights/", **where).ok
+    assert {file.name: file.read_text() for file in Path("weights").iterdir()} == {"a.bin": "a\n"}
+
+
 def test_a_pool_leg_that_may_use_no_cache_still_finds_its_folders(leg, capfd):
     command = "touch $PIP_CACHE_DIR/a data/sets/a ~/models/a; ! grep slipway-cache /proc/mounts"
     assert leg(command, cache="pip\n./data/sets\n~/models", pool="gpu", env={"GITHUB_WORKFLOW": "release"}).ok

@@ -13,7 +13,7 @@ import yaml
 from slipway.ci.legs import composite
 from slipway.ci.tasks import LegDefinition
 from slipway.workflows.tools import tools_files
-from tests.ci.legs import planned, record
+from tests.ci.legs import planned, record, uploaded
 from tests.ci.test_leg_on_a_pool import DEBUGGED
 from tests.judges import action_errors
 
@@ -107,3 +107,32 @@ def test_our_program_keeps_its_python_and_libraries_and_what_it_starts_gets_the_
     argv = [tmp_path / "slipway-bin/slipway-ci", "set-up", "env | grep -E 'LD_LIB|MSYS|KEPT'"]
     ran = subprocess.run(argv, env=env | {"PATH": os.defpath, "LD_LIBRARY_PATH": "/b"}, capture_output=True, text=True)
     assert (ran.stderr, ran.stdout) == ("ours: /a b\n", "LD_LIBRARY_PATH=/b\n")
+
+
+def test_what_before_exports_is_masked_in_the_results_but_for_paths_and_short_values(checkout, tmp_path):
+    hidden = {"AUTH": "minted-1", "OLD": "second-value", "SLASHED": "/K7MDENG/bPxRfiCY"}
+    shown = {"SHORT": "3.12.1", "CACHE": f"{tmp_path}/not/yet", "LIBS": f"/usr/lib:{tmp_path}", "SAME": "as-it-was"}
+    words = " ".join(f"${name}" for name in [*hidden, *shown, "FLAGS"])
+    leg = LegDefinition("unit", f"mkdir test-results; echo {words} > test-results/out", python="3", hooks=BOTH)
+    first = {"OLD": "first-value", "SAME": "as-it-was", "SLIPWAY_PYTHON": sys.executable}
+    planned(leg, "write-hooks", PART="set-up", **first)
+    assert planned(leg, **first | hidden | shown, FLAGS=f"-I{tmp_path} --login=minted-2").ok
+    expected = [*["***"] * 3, *shown.values(), f"-I{tmp_path}", "***"]
+    assert (uploaded() / "test-results/out").read_text().split() == expected
+
+
+def test_a_hook_that_extends_the_jobs_path_leaves_that_of_the_legs_container(checkout, docker):
+    leg = LegDefinition("unit", "true", image="a:1", env={"PATH": "/opt/conda/bin:/usr/bin:/bin"}, hooks=BOTH)
+    planned(leg, "write-hooks", PART="set-up")
+    planned(leg, PATH=f"/opt/uv:{os.environ['PATH']}")
+    assert "export PATH=/opt/conda/bin:/usr/bin:/bin\n" in docker.called("docker", "run")[0][-1]
+
+
+@pytest.mark.parametrize("name", ["PART", "INPUTS", "LEG_PYTHON"])
+def test_the_variables_of_our_own_steps_do_not_replace_the_legs(checkout, docker, name):
+    leg = LegDefinition("unit", f'test "${name}" = 2', image="a:1", env={name: "2"}, hooks=BOTH)
+    planned(leg, "write-hooks", PART="set-up")
+    assert planned(leg, LEG_PYTHON="/a/python").ok
+    planned(leg, "write-hooks", PART="run")
+    [step] = yaml.safe_load(Path(".git/slipway-finally/action.yml").read_text())["runs"]["steps"]
+    assert step["env"][name] == "${{ '2' }}"

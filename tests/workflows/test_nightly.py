@@ -4,7 +4,10 @@ import subprocess
 from functools import cache
 
 import pytest
+import yaml
 
+from slipway.ci.plan.runs import title
+from slipway.ci.tasks import Task
 from slipway.controller.model.trust import NIGHTLY_WORKFLOW
 from slipway.sandbox.toolchain import tool
 from slipway.setup.by_hand import steps_by_hand
@@ -75,7 +78,8 @@ def test_githubs_own_parser_and_the_linters_take_the_workflows(tmp_path, more):
 def test_it_follows_every_daily_job_and_runs_a_releases_legs_on_the_wheels_without_a_cache(owner):
     walked = daily(deployed(owner))
     assert (walked.failures, publishing(walked)) == ({}, ["upload", "nightly-out"])
-    legs = [(leg.name, leg.wheel, bool(leg.cache)) for leg in walked.definitions]
+    legs = [(leg.name, leg.wheel, bool(leg.cache and leg.keeps_cache)) for leg in walked.definitions]
+    assert [leg.cache for leg in walked.definitions if leg.name == "unit"] == [["~/.cache"]] * 2
     assert set(legs[:3]) == {("unit", False, True), ("soak", False, False), ("flaky", False, False)}
     assert set(legs[3:]) == {("unit", True, False), ("gpu", True, False)}
     assert walked.envs("lint")
@@ -166,3 +170,26 @@ ON_GITHUB = {"python": "3.12", "run": "make", "to": "github"}
 def test_a_nightly_that_cannot_work_is_refused(release, message):
     (problem,) = problems(stack_of({"release": release}))
     assert (problem.path[2:], message in problem.message) == (("release", "nightly"), True)
+
+
+def test_githubs_cut_of_a_jobs_name_leaves_the_tasks_id_in_every_pipeline():
+    more = {"images": {"matrix": "m.yaml"}, "release": {"pypi": "token", "nightly": "pypi", "images": True}}
+    files = Deployed(stack_of(REPO | more), owner="grants").files
+    workflows = {f"./{path}": yaml.safe_load(text) for path, text in files.items() if "/workflows/" in path}
+
+    def callers_of_tasks(path):
+        for job in workflows[path]["jobs"].values():
+            if job.get("uses") in workflows and "inputs.stage" in str(job.get("strategy")):
+                yield job["name"]
+            elif job.get("uses") in workflows:
+                yield from (f"{job['name']} / {rest}" for rest in callers_of_tasks(job["uses"]))
+
+    longest = max((name for path in workflows for name in callers_of_tasks(path)), key=len)
+    assert longest.startswith("Nightly")
+    assert len(f"{longest} ({title(Task('leg', 'x' * 64, '0123abcd'))}) / ...") <= 100
+
+
+def test_a_pool_leg_with_the_longest_name_does_not_fail_the_nightly():
+    tests = {"g" * 40: LEG | {"pool": "gpu"}}
+    walked = daily(Deployed(stack_of({"tests": tests, "release": {"pypi": "token", "nightly": "pypi"}})))
+    assert (walked.failures, publishing(walked)) == ({}, ["upload", "nightly-out"])

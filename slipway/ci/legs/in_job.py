@@ -42,7 +42,7 @@ def for_a_developer() -> None:
         return for_leg.from_work_tree(leg, settings, setting("GITHUB_SHA")) if leg.is_on_own_image else leg.image
 
     secrets = shell.secrets(leg.secrets)
-    hooks.at_first(leg)
+    hooks.at_first()
     try:
         if leg.downloads:
             downloads.unpack(downloads.incoming(leg, RunPlan("", 0)))

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 from urllib.parse import quote, quote_plus
 
 _SHORTEST = 4
@@ -17,6 +18,9 @@ _CUT = b"..."
 _CREDENTIAL = re.compile(r"(TOKEN|SECRET|PASSWORD|_KEY)$")
 _IN_AN_ADDRESS = re.compile(rf"://[^/:@\s]*:([^/@\s]{{{_TELLING},}})@")
 """The password of a private index, as in PIP_INDEX_URL."""
+_SHORTEST_EXPORT = 8
+"""Most of what is shorter is a version, a number or a switch."""
+_ABSOLUTE_PATH = re.compile(r"""(?:\b[A-Za-z]:)?[\\/][^\\/\s:;,'"][^\s:;,'"]*""")
 
 
 def of_the_job() -> list[str]:
@@ -27,6 +31,21 @@ def of_the_job() -> list[str]:
         with suppress(ValueError):  # What cannot be read here reaches no leg and no build.
             found.append(str(json.loads(line.partition("=")[2]) or ""))
     return found
+
+
+def among_exports(values: Iterable[str]) -> list[str]:
+    """Return what may be a credential in the values that hooks have exported. Only the runner knows what they masked.
+
+    Paths are spared, since tracebacks and coverage data are full of them.
+    """
+    spared = (_ABSOLUTE_PATH.sub(_without_a_path, value) for value in values if not os.path.exists(value))  # noqa: PTH110
+    return [part for value in spared for part in value.split("\0") if len(part) >= _SHORTEST_EXPORT]
+
+
+def _without_a_path(found: re.Match[str]) -> str:
+    """A tool's folder may be made only later, so it is enough that one above it exists, other than the root."""
+    path = Path(found[0])
+    return "\0" if any(map(os.path.exists, [path, *path.parents][:-1])) else found[0]
 
 
 class Masker:

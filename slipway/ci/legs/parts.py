@@ -47,8 +47,8 @@ def read() -> None:
         "writes-hooks": leg.hooks and not ends,
         "staged": runs and leg.staged,
         "wheel": leg.wheel,
-        "restores-cache": uses_actions_cache and cache.may_restore(),
-        "saves-cache": uses_actions_cache and cache.may_save(),
+        "restores-cache": uses_actions_cache and cache.may_restore(leg),
+        "saves-cache": uses_actions_cache and cache.may_save(leg),
     }.items():
         output(name, "true" if is_needed else "")
 

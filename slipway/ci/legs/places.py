@@ -41,6 +41,8 @@ class Cache:
     mounts: dict[str, str] = field(default_factory=dict)
     """Where a container has each part of the cache, by the part's name."""
     commands: list[str] = field(default_factory=list)
+    afterwards: list[str] = field(default_factory=list)
+    """The lines that follow the command, and put copies of cached folders where `artifacts` looks for them."""
     close: Callable[[], None] = lambda: None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..job import summary, tell
 from ..tasks import LegDefinition
-from . import artifact, carrier, junit, masking, record, sessions
+from . import artifact, carrier, hooks, junit, masking, record, sessions
 from .dumping import Dump
 from .log import OUT_OF_MEMORY, Log
 from .measurements import Measurements
@@ -32,6 +32,7 @@ class Results:
     def __init__(self, leg: LegDefinition) -> None:
         self._leg, self.outcome, self.cause, self.seconds = leg, "stopped", "", 0.0
         self.log, self._sources = Log(), Sources(leg.workdir)
+        self._exported = masking.among_exports(hooks.exported(leg).values())
         self._learn_secrets()
         self._sessions: list[sessions.Session] = []
         self._tests: list[Test] = []
@@ -42,7 +43,7 @@ class Results:
         self._save_record()  # It stands if this step is killed.
 
     def _learn_secrets(self) -> None:
-        self._secrets = [*masking.of_the_job(), *self.log.masks]
+        self._secrets = [*masking.of_the_job(), *self._exported, *self.log.masks]
         self._masker = masking.Masker(self._secrets)
 
     def read(self, workdir: str, status: int | None) -> None:

@@ -61,7 +61,7 @@ def _run(
     cancellation: Cancellation,
     ends_at: float,
 ) -> None:
-    cache = open_cache(leg.cache, place)
+    cache = open_cache(leg, place)
     print(f"Running {leg.name} {place}", flush=True)
     wheels = Wheels(leg) if leg.wheel else None
     project = copies.Copies(wheels.fingerprints if wheels else {}, is_on_own_image=leg.is_on_own_image)
@@ -75,7 +75,7 @@ def _run(
     ]
     if ALL_SKIPPED in leg.allow:
         (carrier.FOLDER / ALL_SKIPPED).touch()  # The plugin looks for this.
-    script = shell.script(place.workdir, preparation, command)
+    script = shell.script(place.workdir, preparation, shell.followed_by(command, cache.afterwards))
     watchdog = Watchdog(leg, ends_at, results.log, cancellation)
     began, status = time.monotonic(), None
     try:

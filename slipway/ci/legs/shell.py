@@ -12,12 +12,20 @@ from ..settings import Settings
 
 HOW_TO_REPEAT = "To run this in your own checkout:"
 _BASH_IF_THERE = 'command -v bash >/dev/null && exec bash -eo pipefail -c "$0"; exec sh -ec "$0"'
-_OURS = ("INPUTS", "LEG_DEFINITION", "LEG_PYTHON", "LEG_SECRETS", "BUILD_SECRETS")
+OURS = ("INPUTS", "LEG_DEFINITION", "LEG_PYTHON", "LEG_SECRETS", "BUILD_SECRETS")
 
 
 def script(workdir: str, preparation: list[str], command: str) -> str:
     """Return these lines and then the leg's command. An image's entrypoint may have changed the directory."""
     return "\n".join([f"cd {shlex.quote(workdir)}", *preparation, command])
+
+
+def followed_by(command: str, afterwards: list[str]) -> str:
+    """Return a command that runs these lines however this one ends, and keeps its status."""
+    if not afterwards:
+        return command
+    apart = ["set +e", f"(set -e; eval {shlex.quote(command)})", "slipway_status=$?", "set -e"]
+    return "\n".join([*apart, *afterwards, 'exit "$slipway_status"'])
 
 
 def in_any_image(script: str) -> list[str]:
@@ -38,7 +46,7 @@ def environment() -> dict[str, str]:
         import nt
 
         spelling = {name.upper(): name for name in nt.environ}  # Python has them in capitals, and bash minds the case.
-    return {spelling.get(name, name): value for name, value in os.environ.items() if name not in _OURS}
+    return {spelling.get(name, name): value for name, value in os.environ.items() if name not in OURS}
 
 
 def secrets(named: Container[str] | None) -> dict[str, str]:

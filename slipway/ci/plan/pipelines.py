@@ -10,7 +10,7 @@ PIPELINES = (*PULL_REQUEST_PIPELINES, "push", "daily", "release", "release-docke
 def legs_of(pipeline: str, repo: Repo) -> dict[str, Leg]:
     """Return the legs that the pipeline can ever run, but for those that it runs only because others wait for them."""
     if pipeline == "release":
-        return _without_caches(repo.wheel_legs)
+        return repo.wheel_legs
     promotes = bool(repo.release and repo.release.images)
     for_forks = repo.legs_for_approved_forks
 
@@ -37,13 +37,7 @@ def helpers_of(pipeline: str, repo: Repo) -> dict[str, Leg]:
     own = legs_of(pipeline, repo)
     more = {"daily": repo.tests, "pr-gpu": legs_of("pr-cpu", repo), "release": repo.wheel_sources}.get(pipeline, {})
     names = with_their_sources([*own, *more], repo.tests)
-    helpers = {name: leg for name, leg in repo.tests.items() if name in names and name not in own}
-    return _without_caches(helpers) if pipeline == "release" else helpers
-
-
-def _without_caches(legs: dict[str, Leg]) -> dict[str, Leg]:
-    """A nightly runs a release's plan in `daily`, whose caches anyone who can push may fill with a run by hand."""
-    return {name: leg.model_copy(update={"cache": ()}) if leg.cache else leg for name, leg in legs.items()}
+    return {name: leg for name, leg in repo.tests.items() if name in names and name not in own}
 
 
 def lints(pipeline: str, repo: Repo) -> bool:

@@ -242,6 +242,8 @@ class Pipeline:
             image=self.settings.pins.get(leg.image, leg.image),
             env=leg.env | dict(self.occasion.variables),
             handed_on=name in self._handed_on,
+            # A nightly runs a release's plan in `daily`, whose caches anyone who can push may fill with a run by hand.
+            keeps_cache=self.name != "release",
         )
         route = {
             "minutes": leg.timeout_minutes,

@@ -18,6 +18,8 @@ RUN_NAME = "#{0} into {1}: {2}"
 """A run's name holds its pull request, base and title, because GitHub gives a fork's run no `pull_requests`."""
 PACKAGE, PACKAGE_JOB = "package", "Package"
 """The id of the task that builds and tries the packages, and the name of its job."""
+COLLECT, TRIAL_JOB = "collect", "Try on another system"
+"""The id of the job that outputs where wheels have to be tried, and the name of the matrix that does so."""
 
 _RUN_NAME = re.compile(r"#(\d+) into (\S+):")
 _TASK = re.compile(r"\(\S+ ([0-9a-f]{8})\) / ")
@@ -26,8 +28,11 @@ _PAUSES = (2, 4, 8, 16, 30)
 
 
 def title(task: Task) -> str:
-    """Return what a task's matrix puts into its job's name. GitHub cuts a name at 100 characters."""
-    return f"{task.name[:32]} {task.id}"
+    """Return what a task's matrix puts into its job's name.
+
+    GitHub cuts a name at 100 characters, and the id must be left after the longest chain of callers, a nightly's.
+    """
+    return f"{task.name[:27]} {task.id}"
 
 
 def own_job_id(name: str) -> str:
