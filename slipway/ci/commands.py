@@ -49,6 +49,7 @@ COMMANDS = {
     "choose-pythons": Command("packages.pythons:main", "packages"),
     "build-packages": Command("packages.building:build", "packages"),
     "collect-wheels": Command("packages.building:collect", "packages"),
+    "match-testers": Command("packages.testers:main", "plan"),
     "check-packages": Command("packages.checks:main", "packages"),
     "try-packages": Command("packages.trials:main", "packages"),
     "try-wheels": Command("packages.installing:main"),

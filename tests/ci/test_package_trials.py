@@ -9,8 +9,11 @@ import pytest
 
 from slipway.ci.packages import sdists
 from slipway.ci.packages.slipway_wheels import trial
+from slipway.spec import library
 from tests.ci import steps
 from tests.ci.wheels import describe, sdist, wheel
+from tests.workflows.dry_run import Deployed
+from tests.workflows.specs import stack_of
 
 INIT = "gizmo/__init__.py"
 ASKS_FOR_AN_EXTRA = "try:\n    import absent\nexcept ImportError:\n    raise SystemExit('Install gizmo[cli]')"
@@ -231,7 +234,7 @@ def test_a_wheel_for_another_system_goes_to_a_runner_or_is_warned_of(step, dist,
     package = {"to": "pypi", "wheel": False, "sdist": False}
     assert step("collect-wheels", packages={"gizmo": package}, builds={"a": {"package": "gizmo", "to": "pypi"}}).ok
     ran = step("try-packages")
-    assert " ".join(word for each in json.loads(ran.outputs.get("elsewhere", "[]")) for word in each.values()) == place
+    assert " ".join(word for each in json.loads(ran.outputs["elsewhere"]) for word in each.values()) == place
     assert ("::warning::No plain runner tries these" in ran.log) == (not place)
 
 
@@ -244,3 +247,47 @@ def test_that_runner_tries_the_wheels_that_were_left_to_it(step, dist, code, ok)
     ran = step("try-wheels", "macos-latest", "3.12")
     assert ran.ok == ok == ("installs and imports" in ran.summary) == ("No module named 'absent'" not in ran.log)
     assert not step("try-wheels", "windows-latest", "3.12").ok
+
+
+GPU = {"image": "a/b:1", "pool": "gpu"}
+
+
+def matched(step, checkout, dist, leg, tag, files=None):
+    """Run the step that sees whether the leg, which `tested_by` names, fits a wheel. No other leg counts."""
+    tests = {"named": leg | {"run": "pytest"}, "other": {"python": "3.12", "runner": "windows-latest", "run": "pytest"}}
+    package = {"tested_by": "named", "wheels": {"python": "3.12", "run": "make"}}
+    repo = Deployed(stack_of({"tests": tests, "release": {"pypi": "token", "packages": {"gizmo": package}}}))
+    checkout.write({library.PATH: repo.file})
+    known = {"build": "own", "tested_by": ["named"], "tried_on": ["windows-latest", "3.12"]}
+    describe(dist, (wheel(dist / "pypi", files, tag=tag), known))
+    assert step("match-testers", terms=repo.settings["terms"]).ok
+    return json.loads((dist / "release.json").read_text())[0]["fits_a_tester"]
+
+
+@pytest.mark.parametrize(
+    ("leg", "tag", "fits"),
+    [
+        (GPU, "cp310-cp310-manylinux_2_28_x86_64", True),
+        (GPU, "py3-none-win_amd64", False),
+        (GPU, "py3-none-macosx_14_0_arm64", False),
+        (GPU, "py3-none-manylinux_2_28_aarch64", False),
+        ({"image": "a/b:1", "runner": ["self-hosted", "ARM64"]}, "py3-none-manylinux_2_28_aarch64", True),
+        ({"image": "a/b:1", "runner": {"group": "farm"}}, "py3-none-manylinux_2_28_aarch64", False),
+        ({"python": "3.12"}, "cp310-cp310-manylinux_2_28_x86_64", False),
+        ({"python": "3.12", "runner": "windows-2025"}, "cp310-abi3-win_amd64", True),
+        ({"python": "3.12", "runner": "windows-11-arm"}, "py3-none-win_amd64", False),
+        ({"python": "3.12", "runner": "macos-15"}, "cp312-cp312-macosx_14_0_arm64", True),
+        ({"python": "3.12", "runner": "macos-15-intel"}, "cp312-cp312-macosx_14_0_arm64", False),
+    ],
+)
+def test_a_named_leg_fits_only_the_wheels_of_its_system_processor_and_python(step, checkout, dist, leg, tag, fits):
+    assert matched(step, checkout, dist, leg, tag) == fits
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("python", "ok"), [("3.12", True), ("3.11", False)])
+def test_a_wheel_that_fails_is_left_only_to_a_named_leg_that_can_get_it(step, checkout, dist, python, ok):
+    matched(step, checkout, dist, {"python": python}, "py312-none-any", {INIT: "import torch_of_the_user"})
+    (dist.parent / "bin/python").symlink_to("python3.12")
+    ran = step("try-wheels", "windows-latest", "3.12")
+    assert (ran.ok, "::warning::" in ran.log, "No leg in `tested_by` fits gizmo" in ran.log) == (ok, ok, not ok)

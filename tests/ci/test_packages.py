@@ -332,7 +332,9 @@ def test_a_compiled_file_may_differ_only_where_the_published_sdist_shows_the_sam
     published = wheel(index.folder, {"gizmo/_c.so": start + b"1"}, tag=COMPILED)
     built = wheel(dist / "pypi", {"gizmo/_c.so": start + b"2"}, tag=COMPILED)
     describe(dist, built, sdist(dist / "pypi", {"c.c": "new"}))
-    assert "with another gizmo/_c.so" in step("reuse-published").log
+    log = step("reuse-published").log
+    assert "with another gizmo/_c.so. With no sdist there" in log
+    assert ("release a new version" in log, "re-run" in log.lower()) == (True, False)
     sdist(index.folder, {"c.c": "old"})
     assert "with another gizmo-1.0.0/c.c" in step("reuse-published").log
     sdist(index.folder, {"c.c": "new"}, year=2021)

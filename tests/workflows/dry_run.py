@@ -44,6 +44,7 @@ DIGEST = "sha256:" + "d" * 64
 _STEERING = ("plan", "stage", "gate", "wake", "read-leg", "list-images")
 _COMMAND = re.compile(r'(?:exec )?(?:slipway-ci|python3 .*__main__.py") ([\w-]+).*')
 _MADE_UP = {"version": "1.0.0", "package": "lib", "sha256": "<built>", "date": "20260102", "cache-changed": "true"}
+_MADE_UP["elsewhere"] = "[]"
 
 
 def pull(number=7, repo="acme/lib", author="ann", base="stacked", head="head", draft=False, labels=()):

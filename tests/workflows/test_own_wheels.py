@@ -7,6 +7,7 @@ import pytest
 from tests.judges import workflow_errors
 from tests.workflows import dry_run
 from tests.workflows.dry_run import Deployed, pulls
+from tests.workflows.hub import Hub
 from tests.workflows.specs import problems, stack_of
 
 pytestmark = pytest.mark.slow
@@ -54,6 +55,30 @@ def test_wheels_are_tried_on_standard_runners_before_any_leg_and_a_failure_publi
     assert not any(job.secrets or job.permissions for job in trials)
     walked = repo.walk("tag", ending=lambda job: "failure" if job.runner == "windows-latest" else "success")
     assert not {"unit", "publish-lib", "announce"} & {*keys(walked)}
+
+
+@pytest.mark.parametrize("occasion", ["tag", "schedule"])
+@pytest.mark.parametrize("lost", ["nothing", "a job", "the output"])
+def test_a_trial_that_is_missing_publishes_nothing_whatever_needs_says(monkeypatch, occasion, lost):
+    class Listing(Hub):
+        def list_job(self, run, name, conclusion=None, **more):
+            has_died = lost == "a job" and "windows-latest" in name and conclusion
+            super().list_job(run, name, "failure" if has_died else conclusion, **more)
+
+    places = json.dumps([{"runner": runner, "python": "3.12"} for runner in ("macos-latest", "windows-latest")])
+    monkeypatch.setitem(dry_run._MADE_UP, "elsewhere", "" if lost == "the output" else places)
+    monkeypatch.setitem(dry_run._MADE_UP, "new", "true")
+    repo = Deployed(stack({"release": {"pypi": "token", "nightly": "pypi", "packages": {"lib": {"wheels": OWN}}}}))
+    assert any(job.publishes for job in repo.walk(occasion, hub=Listing(())).started) == (lost == "nothing")
+
+
+def test_own_wheels_are_held_against_the_legs_in_tested_by_before_they_leave_the_job():
+    walked = Deployed(stack(lib={"tested_by": "unit", "wheels": OWN})).walk("tag")
+    [steps] = [
+        [step.get("run", step.get("id")) for step in job.steps] for job in walked.started if job.key == "collect"
+    ]
+    order = [steps.index(each) for each in ("slipway-ci collect-wheels", "slipway-ci match-testers", "built")]
+    assert order == sorted(order)
 
 
 @pytest.mark.parametrize(

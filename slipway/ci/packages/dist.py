@@ -29,6 +29,8 @@ class Built:
     """The job that built a wheel with the repo's own command."""
     tested_by: list[str] | None = None
     """The names or keys of the legs that test it, or None for all."""
+    fits_a_tester: bool = False
+    """For a wheel of the repo's own command, whether any of the legs in `tested_by` can get it."""
     max_file_mb: int = 100
     fits_a_hosted_runner: bool = True
     """If not, each leg that it fits tries it."""
@@ -54,6 +56,11 @@ class Built:
     @property
     def is_for_index(self) -> bool:
         return self.file.startswith("pypi/")
+
+    @property
+    def is_left_to_legs(self) -> bool:
+        """Whether it may fail on a plain machine. A named leg fails by itself if it cannot get a package's one file."""
+        return bool(self.tested_by) and (self.fits_a_tester or not self.build)
 
     @property
     def stands_for_sdist(self) -> bool:

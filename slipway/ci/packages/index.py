@@ -65,12 +65,18 @@ def _contents(name: str, data: bytes) -> dict[str, bytes]:
         return {member.name: file.read() for member in sdist if member.isfile() and (file := sdist.extractfile(member))}
 
 
-def _differences(built: dist.Built, published: bytes, same_source: bool) -> list[str]:
+def _require_same_source(built: dist.Built, published: bytes, has_same_sdist: bool) -> None:
     ours, theirs = _contents(built.name, built.location.read_bytes()), _contents(built.name, published)
     differing = sorted(path for path in ours | theirs if ours.get(path) != theirs.get(path))
     # A compiler rarely writes the same bytes twice.
     compiled = [path for path in differing if all(side.get(path, b"").startswith(_COMPILED) for side in (ours, theirs))]
-    return [path for path in differing if not (same_source and path in compiled)]
+    others = [path for path in differing if path not in compiled]
+    if others or (compiled and not has_same_sdist):
+        why = "" if others else " With no sdist there, nothing shows that it was compiled from the same source."
+        raise StepError(
+            f"The index already has {built.name}, with another {(others or compiled)[0]}.{why} "
+            "It never takes a version twice, so release a new version."
+        )
 
 
 def reuse(*, names_its_commit: bool = False) -> None:
@@ -86,11 +92,8 @@ def reuse(*, names_its_commit: bool = False) -> None:
             continue
         if (published := web.request("GET", entry["url"])) is None:
             raise StepError(f"The index lists {built.name}, but does not serve it yet. Re-run the failed jobs.")
-        if not names_its_commit and (differing := _differences(built, published, built.project in same_sdist)):
-            raise StepError(
-                f"The index already has {built.name}, with another {differing[0]}. It never takes a version twice. "
-                "Release a new version or, if this commit was published, re-run only the failed jobs of that run."
-            )
+        if not names_its_commit:
+            _require_same_source(built, published, built.project in same_sdist)
         if not built.is_wheel:
             same_sdist.add(built.project)
         built.location.write_bytes(published)

@@ -52,9 +52,9 @@ def tried(wheels: Iterable[dist.Built], files: list[dist.Built], python: str, ve
 
 
 def judge(failures: list[Failure]) -> None:
-    for failure in (failure for built, failure in failures if built.tested_by):
+    for failure in (failure for built, failure in failures if built.is_left_to_legs):
         tell("warning", f"{failure} So a release relies on the legs in `tested_by` to try it, if it fits any of them.")
-    if failures := [(built, failure) for built, failure in failures if not built.tested_by]:
+    if failures := [(built, failure) for built, failure in failures if not built.is_left_to_legs]:
         key = f"release.packages.{failures[0][0].package or failures[0][0].project}"
         advice = (
             "Declare what it needs, or add what it lacks. Mark a command that needs an extra, as in `cli:main [name]`. "
@@ -62,6 +62,12 @@ def judge(failures: list[Failure]) -> None:
             f"the legs that have those in the stack's {key}.tested_by, and they try it. "
             f"If it needs another index, put PIP_EXTRA_INDEX_URL in {key}.env."
         )
+        if unfit := [built.name for built, _ in failures if built.tested_by]:
+            advice += (
+                f"\nNo leg in `tested_by` fits {dist.some(unfit)}. Also name one with each wheel's `runner` and "
+                "`python`, whose command installs what the package needs and imports it. An arm machine of your own "
+                "counts if its `runner` has the label ARM64."
+            )
         raise StepError("\n".join([*(failure for _, failure in failures), advice]))
 
 

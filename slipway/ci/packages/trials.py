@@ -31,8 +31,8 @@ def _hand_over(wheels: list[dist.Built], *, is_manual: bool) -> None:
     handed = [] if is_manual else [built for built in wheels if built.tried_on]
     for built in handed:
         summary(f"- `{built}` is for another machine, and is tried on {built.tried_on[0]}.")
-    if places := sorted({tuple(built.tried_on) for built in handed}):
-        output("elsewhere", json.dumps([{"runner": runner, "python": python} for runner, python in places]))
+    places = sorted({tuple(built.tried_on) for built in handed})
+    output("elsewhere", json.dumps([{"runner": runner, "python": python} for runner, python in places]))
     if left := [str(built) for built in wheels if built not in handed]:
         untried = (
             f"No plain runner tries these, so they are published untried unless a leg fits them: {dist.some(left)}"

@@ -16,7 +16,7 @@ from ..job import StepError, output, setting, summary
 from ..tasks import RunPlan
 from .due import Due, due
 from .pulls import Pull
-from .runs import Result, Run, download, runs_on, standing
+from .runs import COLLECT, TRIAL_JOB, Result, Run, download, patiently, runs_on, standing
 from .stages import OPTIONAL_TRACKS
 from .waking import wake
 
@@ -87,6 +87,21 @@ def _of_one_run(plan: RunPlan, needs: Mapping[str, Any], verdict: _Verdict) -> N
     told = ("plan", "legs", "gate") if verdict.problems else ()
     verdict.problems += _ended_badly({name: job for name, job in needs.items() if name not in told})
     _explain(plan, found, missing, needs, verdict)
+    if COLLECT in needs and not verdict.problems:
+        verdict.problems += _missing_trials(needs[COLLECT].get("outputs", {}).get("elsewhere"), this)
+
+
+def _missing_trials(places: str | None, this: Run) -> list[str]:
+    """`needs` can show a matrix as passed though one of its jobs died while it was being set up."""
+    if not places:
+        return [f"`{COLLECT}` did not say where the wheels have to be tried. Re-run all jobs."]
+    if not (wanted := len(json.loads(places))):
+        return []
+    for _ in patiently():
+        jobs = (job for job in this.jobs() if job["run_attempt"] == this.attempt and job["conclusion"] == "success")
+        if (passed := sum(job["name"].rpartition(" / ")[2].startswith(TRIAL_JOB) for job in jobs)) >= wanted:
+            return []
+    return [f"Of the {wanted} jobs `{TRIAL_JOB}`, {passed} passed. Re-run the others."]
 
 
 def _of_this_pull(plan: RunPlan, pull: Pull, runs: list[Run], needs: Mapping[str, Any], verdict: _Verdict) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slipway.ci.packages.pythons import OTHER_RUNNERS
-from slipway.ci.plan.runs import PACKAGE, PACKAGE_JOB
+from slipway.ci.plan.runs import COLLECT, PACKAGE, PACKAGE_JOB, TRIAL_JOB
 from slipway.spec.release import Release
 
 from ..actions import PYTHON, command
@@ -53,7 +53,7 @@ def check_tags(projects: str) -> Tree:
 def add_tested_files(jobs: Planned, recipe: Recipe, needs: list[str], unless_failed: Sequence[str]) -> str:
     """Add the jobs that build, try and test every file, and return the one that hands them all on."""
     built = _add_builds(jobs, recipe, needs, unless_failed)
-    tried = [_add_trials_elsewhere(jobs, built)] if built == "collect" else []
+    tried = [_add_trials_elsewhere(jobs, built)] if built == COLLECT else []
     if jobs.renderer.repo.wheel_legs:
         jobs.track("legs", needs=[built], unless_failed=tried)
     return built
@@ -72,14 +72,16 @@ def _add_builds(jobs: Planned, recipe: Recipe, needs: list[str], unless_failed: 
         needs = first = [jobs.add("build", "Build", body, needs=needs, unless_failed=unless_failed)]
         steps.append(fetch(renderer, "build", artifact="first-files"))
     wheels = jobs.track("wheels", needs=needs, unless_failed=() if first else unless_failed)
+    has_testers = bool(renderer.repo.release.testers)
     steps += [
         renderer.action("download", {"pattern": "artifacts-wheels-*", "folder": "wheels"}, name="Download the wheels"),
         command("Add the wheels", "collect-wheels"),
+        *([command("See which wheels fit a leg in `tested_by`", "match-testers")] if has_testers else []),
         *recipe.checks,
         *recipe.last,
     ]
     body = _finishing(renderer, steps, **outputs("tried", "elsewhere"))
-    return jobs.add("collect", "Collect the wheels", body, needs=[*first, wheels])
+    return jobs.add(COLLECT, "Collect the wheels", body, needs=[*first, wheels])
 
 
 def _add_trials_elsewhere(jobs: Planned, built: str) -> str:
@@ -94,7 +96,7 @@ def _add_trials_elsewhere(jobs: Planned, built: str) -> str:
     # The code of a dependency could have written that output, and must not choose a machine of the organization's.
     runner = expr(f"contains(fromJSON('{json.dumps([*OTHER_RUNNERS])}'), matrix.runner) && matrix.runner || '{RUNNER}'")
     body = {"strategy": strategy, **hosted(steps, minutes=60, permissions={}), "runs-on": runner}
-    return jobs.add("try", "Try on another system", body, needs=[built], when=places)
+    return jobs.add("try", TRIAL_JOB, body, needs=[built], when=f"contains({places}, 'runner')")
 
 
 def add_check(jobs: Planned) -> None:
