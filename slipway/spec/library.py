@@ -1,6 +1,7 @@
 """A library's own file: what the stack says about it, and how a job or a developer's machine reads it."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from . import grant_checks, leg_checks, login_checks, package_checks
@@ -11,7 +12,7 @@ from .repo import LibraryFile, Repo
 from .salvage import explain_nulls, salvage
 from .stack import Stack, StackFile
 
-__all__ = ["PATH", "LibraryFile", "locate", "read_library", "terms", "written"]
+__all__ = ["PATH", "LibraryFile", "in_checkout", "locate", "read_library", "terms", "written"]
 
 PATH = ".github/slipway.yaml"
 
@@ -42,6 +43,10 @@ def terms(stack: Stack, key: str) -> dict[str, Any]:
     granting = repo.model_copy(update={"grants": repo.granted, "daily": daily})
     more = {name: value for name, value in (("lost", [*repo.lost]), ("ecr", ecr_addresses(stack, key))) if value}
     return {"stages": repo.stages, **more, **granting.model_dump(mode="json", include=_TERMS, exclude_defaults=True)}
+
+
+def in_checkout(checkout: Path = Path()) -> bytes | None:
+    return (checkout / PATH).read_bytes() if (checkout / PATH).is_file() else None
 
 
 def read_library(data: bytes | None, terms: Mapping[str, Any]) -> Repo:

@@ -18,11 +18,10 @@ from pathlib import Path
 from slipway.errors import UserError
 from slipway.spec import Leg, Repo
 from slipway.spec.legs import QUALITY, by_word, downloaded
-from slipway.spec.library import PATH, read_library
+from slipway.spec.library import PATH, in_checkout, read_library
 from slipway.spec.runs_on import system_of
 
 from ..job import StepError
-from ..plan.library_file import in_checkout
 from ..settings import Settings
 from ..tasks import LegDefinition
 from . import artifact, downloads, local_machine, local_step, work_tree

@@ -4,12 +4,11 @@ import re
 from dataclasses import replace
 
 from slipway.spec import Leg
-from slipway.spec.library import read_library
+from slipway.spec.library import in_checkout, read_library
 from slipway.spec.problems import SpecError
 from slipway.spec.runs_on import runs_on, system_of
 
 from ..job import StepError
-from ..plan.library_file import in_checkout
 from ..settings import Settings
 from . import dist
 from .slipway_wheels import contents

@@ -1,10 +1,9 @@
 """Reads the library's file for a run."""
 
 import re
-from pathlib import Path
 
 from slipway.spec import Leg, Repo
-from slipway.spec.library import PATH, locate, read_library
+from slipway.spec.library import PATH, in_checkout, locate, read_library
 from slipway.spec.problems import Problem, SpecError
 
 from .. import changes
@@ -21,10 +20,6 @@ _NO_LOGIN = (
     "is in ECR, and a fork or Dependabot gets no login there. Ask a maintainer to push the branch to the repo, "
     "or give the leg a `pool`, whose nodes have their own"
 )
-
-
-def in_checkout(checkout: Path = Path()) -> bytes | None:
-    return (checkout / PATH).read_bytes() if (checkout / PATH).is_file() else None
 
 
 def of_the_base(pull: Pull) -> bytes | None:

@@ -9,14 +9,13 @@ from pathlib import Path
 from slipway.errors import UserError
 from slipway.spec import Repo
 from slipway.spec.filters import matches
-from slipway.spec.library import PATH, read_library
+from slipway.spec.library import PATH, in_checkout, read_library
 from slipway.spec.problems import SpecError
 
 from ..job import StepError
 from ..settings import PATH as LOCK
 from ..settings import Settings
 from ..tasks import Task
-from . import library_file
 from .due import due
 from .pipelines import exists
 from .run_images import RunImages
@@ -35,7 +34,7 @@ def describe(checkout: Path, base: str | None, labels: Collection[str], *, is_dr
 
 
 def _lines(base: str | None, labels: set[str], is_draft: bool) -> Iterator[str]:
-    settings, data = Settings.load(), library_file.in_checkout()
+    settings, data = Settings.load(), in_checkout()
     base = base or _default_base(settings)
     try:
         repo = read_library(data, settings.terms)

@@ -6,7 +6,7 @@ from functools import cache
 
 from slipway.spec import Repo
 from slipway.spec.image_names import is_reference
-from slipway.spec.library import read_library
+from slipway.spec.library import in_checkout, read_library
 from slipway.spec.problems import SpecError
 
 from .. import changes
@@ -61,7 +61,7 @@ def _plan(blank: RunPlan) -> tuple[RunPlan, list[str]]:
         raise StepError(
             f"GitHub still merges this pull request into its old base. Push a commit, to test it on {pull.base}."
         )
-    data = library_file.of_the_base(tested) if tested else library_file.in_checkout()
+    data = library_file.of_the_base(tested) if tested else in_checkout()
     repo = read_library(data, settings.terms)
     _tell_of_losses(blank.pipeline, repo)
     pipeline = Pipeline(blank.pipeline, repo, settings, occasions.read(blank.pipeline, repo, settings))
